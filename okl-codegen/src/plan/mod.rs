@@ -1,0 +1,146 @@
+//! The launch plan: a kernel's signature, and its host code as data. Exported kernels store it.
+
+use std::fmt;
+
+use okl_parser::Scalar;
+use serde::{Deserialize, Serialize};
+
+/// How to launch one kernel. `Display` shows it to a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// The kernel's name.
+    pub name: String,
+    /// Its signature.
+    pub parameters: Vec<Parameter>,
+    /// Its sub-kernels.
+    pub blocks: Vec<Block>,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    /// Its name in the OKL file.
+    pub name: String,
+    /// What it takes.
+    pub kind: ParameterKind,
+}
+
+/// What a parameter takes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ParameterKind {
+    /// A number, a vector or a struct, by value. An enum is its integer type.
+    Value(Element),
+    /// Device memory, or null.
+    Pointer {
+        /// What it points at.
+        element: Element,
+        /// False if the kernel cannot write through it.
+        writable: bool,
+    },
+}
+
+/// The type of a value, or of what a pointer points at.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Element {
+    /// A number.
+    Scalar(Scalar),
+    /// A vector, a struct, an array or a pointer.
+    Aggregate {
+        /// Its name in C.
+        name: String,
+        /// In bytes.
+        size: usize,
+        /// In bytes.
+        align: usize,
+        /// The one type that all of it is made of, if there is one, as in `float4`.
+        scalar: Option<Scalar>,
+    },
+    /// `void`, or a type from a system header. Any memory will do.
+    Unknown,
+}
+
+/// One top-level `@outer` loop: an entry point of the module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    /// The symbol to look up.
+    pub entry: String,
+    /// Its arguments.
+    pub slots: Vec<Slot>,
+    /// The bytes of `@shared` memory that it declares.
+    pub shared_bytes: u64,
+    /// The line of its `@outer` loop.
+    pub line: u32,
+}
+
+/// The kind of one argument of an entry point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Slot {
+    /// Filled by a `Value::Bits`, whose low bytes hold it.
+    Scalar(Scalar),
+    /// Filled by a `Value::Argument` or `Value::Null`.
+    Pointer,
+    /// Filled by a `Value::Argument`: a struct of this many bytes, found at that offset in that by-value argument.
+    Aggregate(usize),
+}
+
+/// An argument of a kernel or of one of its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// A number of the parameter's own type: an integer extended to 64 bits, or a float's `to_bits`.
+    Bits(u64),
+    /// The memory or struct given as the kernel's argument `index`, from `offset` bytes on.
+    Argument {
+        /// The parameter's position.
+        index: u32,
+        /// Zero, unless host code moved the pointer.
+        offset: i64,
+    },
+    /// A null pointer.
+    Null,
+}
+
+/// One launch of one block. No count is zero, and `grid` is within what the target allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch<'a> {
+    /// The position in `Plan::blocks`.
+    pub block: usize,
+    /// Work-groups along each axis, fastest first. The CPU targets loop by themselves and ignore it.
+    pub grid: [u64; 3],
+    /// Work-items in a group along each axis, which the caller checks against the device's limits.
+    pub lanes: [u64; 3],
+    /// One for each of the block's slots.
+    pub arguments: &'a [Value],
+}
+
+/// Host code did something that C leaves undefined, such as a division by zero, or broke a promise of its kernel.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct PlanError {
+    place: String,
+    message: String,
+}
+
+/// Runs plans. It keeps its buffers, so that only its first run of a plan allocates.
+#[derive(Debug, Default)]
+pub struct Evaluator {}
+
+impl Evaluator {
+    /// Runs the host code of `plan` on one value for each parameter, and hands each launch to `launch`.
+    /// `structs` gives the bytes of the by-value struct argument at a position.
+    pub fn run<'s, E: From<PlanError>>(
+        &mut self,
+        plan: &Plan,
+        arguments: &[Value],
+        structs: &dyn Fn(usize) -> &'s [u8],
+        launch: impl FnMut(Launch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let _ = (plan, arguments, structs, launch);
+        unimplemented!()
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

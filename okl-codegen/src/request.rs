@@ -1,0 +1,81 @@
+//! What a translation is asked for, and what it gives back.
+
+use okl_parser::Input;
+use serde::{Deserialize, Serialize};
+
+use crate::Plan;
+
+/// A language to emit. Each block of a kernel becomes one entry point, whose arguments are its [`Slot`](crate::Slot)s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Target {
+    /// C++17: `extern "C" void entry(void **arguments)`, given the address of each argument. It runs the whole grid.
+    /// It needs `-fopenmp-simd` for speed, and `-fno-strict-aliasing -fsigned-char` to mean what it does on a GPU.
+    Serial,
+    /// As `Serial`, with `-fopenmp`.
+    OpenMp,
+    /// `extern "C" __global__ void entry(arguments...)`, in C++17.
+    Cuda,
+    /// As `Cuda`.
+    Hip,
+    /// OpenCL C 1.2. A pointer is two arguments: a buffer, which may be null, and a `ulong` offset in bytes.
+    OpenCl,
+    /// `extern "C" void entry(sycl::queue &, const size_t *grid, const size_t *lanes, void **arguments)`, which
+    /// submits the work and may throw. Kernel names live in the namespace that the macro `OKL_MODULE` names: by
+    /// default a hash of the source, which a build must replace with one that covers its flags too.
+    Sycl,
+}
+
+/// What to translate, and how.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// The file and its defines. OCCA's predefined macros are added to them.
+    pub input: Input,
+    /// The language to emit.
+    pub target: Target,
+    /// The one kernel to translate, so that an error in another does no harm; `None` for all of them.
+    pub kernel: Option<String>,
+    /// Whether to place barriers between `@inner` loops.
+    pub add_barriers: bool,
+    /// Whether to run the passes that only make code faster.
+    pub optimize: bool,
+    /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
+    pub line_directives: bool,
+}
+
+impl Request {
+    /// All kernels of `input`, with everything switched on.
+    pub fn new(input: Input, target: Target) -> Self {
+        Self { input, target, kernel: None, add_barriers: true, optimize: true, line_directives: true }
+    }
+}
+
+/// A translated file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Translation {
+    /// The text for the back end's compiler.
+    pub source: String,
+    /// One for each kernel, in the file's order.
+    pub plans: Vec<Plan>,
+    /// Each rendered for a person.
+    pub warnings: Vec<String>,
+    /// The headers that `source` includes, which the back end's compiler must find.
+    pub system_headers: Vec<String>,
+}
+
+/// Why a file was not translated.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// Its errors and warnings, each rendered for a person.
+    #[error("{}", .0.join("\n\n"))]
+    Diagnostics(Vec<String>),
+    /// It has no kernel of the name that was asked for.
+    #[error("no kernel is named `{wanted}`; the file has: {}", .found.join(", "))]
+    NoSuchKernel {
+        /// The name asked for.
+        wanted: String,
+        /// The kernels of the file.
+        found: Vec<String>,
+    },
+}

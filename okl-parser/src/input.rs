@@ -1,0 +1,35 @@
+//! What the front end is given to read.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Supplies the files that `#include` asks for.
+pub trait Loader {
+    /// The bytes of the file at `path`, or `None` if there is none, in which case the search goes on.
+    fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>>;
+}
+
+/// One OKL file and what comes before it. The parts are read in the order `defines`, `includes`, `headers`, `text`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Input {
+    /// The name that diagnostics and `#line` use. `#include "..."` looks beside it first.
+    pub path: PathBuf,
+    /// The file's bytes: UTF-8, or UTF-16 with a byte-order mark.
+    pub text: Vec<u8>,
+    /// Macros, as name and replacement. A name may have parameters, as in `OP(a,b)`.
+    pub defines: Vec<(String, String)>,
+    /// Files to include.
+    pub includes: Vec<PathBuf>,
+    /// Lines of source text.
+    pub headers: Vec<String>,
+    /// Folders that `#include` searches, in order.
+    pub include_paths: Vec<PathBuf>,
+}
+
+impl Input {
+    /// A file with no defines or includes.
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), text: text.into(), ..Self::default() }
+    }
+}

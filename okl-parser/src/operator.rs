@@ -1,0 +1,104 @@
+//! C's operators. Launch plans store them, so a new one goes at the end.
+#![allow(missing_docs)]
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum UnaryOp {
+    Plus,
+    Minus,
+    Not,
+    Complement,
+    Deref,
+    Address,
+    PreIncrement,
+    PreDecrement,
+    PostIncrement,
+    PostDecrement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum BinaryOp {
+    Mul,
+    Div,
+    Rem,
+    Add,
+    Sub,
+    Shl,
+    Shr,
+    Lt,
+    Gt,
+    Le,
+    Ge,
+    Eq,
+    Ne,
+    BitAnd,
+    BitXor,
+    BitOr,
+    And,
+    Or,
+    Comma,
+}
+
+impl UnaryOp {
+    pub fn spelling(self) -> &'static str {
+        match self {
+            Self::Plus => "+",
+            Self::Minus => "-",
+            Self::Not => "!",
+            Self::Complement => "~",
+            Self::Deref => "*",
+            Self::Address => "&",
+            Self::PreIncrement | Self::PostIncrement => "++",
+            Self::PreDecrement | Self::PostDecrement => "--",
+        }
+    }
+
+    /// Whether it is `++` or `--`.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::PreIncrement | Self::PreDecrement) || self.is_postfix()
+    }
+
+    pub fn is_postfix(self) -> bool {
+        matches!(self, Self::PostIncrement | Self::PostDecrement)
+    }
+}
+
+impl BinaryOp {
+    pub fn spelling(self) -> &'static str {
+        self.spelling_and_precedence().0
+    }
+
+    /// Higher binds tighter. Assignment and `?:` have 2, between the comma's 1 and the 3 of `||`.
+    pub fn precedence(self) -> u8 {
+        self.spelling_and_precedence().1
+    }
+
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Lt | Self::Gt | Self::Le | Self::Ge | Self::Eq | Self::Ne)
+    }
+
+    fn spelling_and_precedence(self) -> (&'static str, u8) {
+        match self {
+            Self::Mul => ("*", 12),
+            Self::Div => ("/", 12),
+            Self::Rem => ("%", 12),
+            Self::Add => ("+", 11),
+            Self::Sub => ("-", 11),
+            Self::Shl => ("<<", 10),
+            Self::Shr => (">>", 10),
+            Self::Lt => ("<", 9),
+            Self::Gt => (">", 9),
+            Self::Le => ("<=", 9),
+            Self::Ge => (">=", 9),
+            Self::Eq => ("==", 8),
+            Self::Ne => ("!=", 8),
+            Self::BitAnd => ("&", 7),
+            Self::BitXor => ("^", 6),
+            Self::BitOr => ("|", 5),
+            Self::And => ("&&", 4),
+            Self::Or => ("||", 3),
+            Self::Comma => (",", 1),
+        }
+    }
+}

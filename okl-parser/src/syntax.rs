@@ -1,0 +1,297 @@
+//! The syntax tree: what was written, with no names resolved. The checker reads a template's once for each use.
+#![allow(missing_docs)]
+
+use std::rc::Rc;
+
+use crate::operator::{BinaryOp, UnaryOp};
+use crate::source::Span;
+
+pub type Name = Rc<str>;
+
+#[derive(Clone, Debug)]
+pub struct Ident {
+    pub name: Name,
+    pub span: Span,
+}
+
+#[derive(Debug, Default)]
+pub struct Unit {
+    pub items: Vec<Item>,
+    /// The `#include <...>` lines that the loader did not find, left for the back end's compiler: name and place.
+    pub system_headers: Vec<Ident>,
+}
+
+/// Something at file scope. `extern "C"` and stray semicolons are dropped.
+#[derive(Debug)]
+pub enum Item {
+    Declaration(Declaration),
+    Function(Function),
+    /// A template of a function, a function's prototype or a struct.
+    Template(Vec<TemplateParameter>, Box<Item>),
+    Namespace(Option<Ident>, Vec<Item>),
+    UsingNamespace(Path),
+    /// `using std::sqrt;`
+    Using(Path),
+    StaticAssert(Expr, Option<String>),
+    Pragma(Pragma),
+}
+
+#[derive(Debug)]
+pub struct TemplateParameter {
+    pub name: Ident,
+    /// The type of a value parameter; `None` for `typename` and `class`.
+    pub ty: Option<TypeName>,
+    pub default: Option<TypeOrExpr>,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub specifiers: Specifiers,
+    /// Its first derivation is `Derived::Function`.
+    pub declarator: Declarator,
+    pub body: Vec<Stmt>,
+    /// From the first specifier to the closing brace.
+    pub span: Span,
+}
+
+/// Variables, members, prototypes or typedefs. `using a = b;` is given as the typedef that it means.
+#[derive(Debug)]
+pub struct Declaration {
+    pub specifiers: Specifiers,
+    pub declarators: Vec<Declarator>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Specifiers {
+    pub base: Base,
+    pub qualifiers: Qualifiers,
+    pub keywords: Vec<Keyword>,
+    /// Those before and among the specifiers, which apply to every declarator.
+    pub attributes: Vec<Attribute>,
+    /// The argument of `alignas`, `_Alignas`, `__align__` or `__attribute__((aligned))`.
+    pub alignment: Option<Box<Expr>>,
+    pub span: Span,
+}
+
+/// A specifier that is no part of the type. Hints such as `inline`, `register` and `__device__` are dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keyword {
+    Typedef,
+    Static,
+    Extern,
+    Constexpr,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Qualifiers {
+    pub constant: bool,
+    pub volatile: bool,
+    /// `restrict`, `__restrict` or `__restrict__`.
+    pub restrict: bool,
+}
+
+#[derive(Debug)]
+pub enum Base {
+    /// Keywords such as `unsigned`, `long` and `void`, as written. `_Bool` is given as `bool`.
+    Words(Vec<Name>),
+    Auto,
+    /// `decltype` or `typeof`.
+    TypeOf(Box<Expr>),
+    /// A typedef, a struct or a template parameter, or a name that nothing declares.
+    Named(Path),
+    Record(Box<Record>),
+    Enum(Box<Enum>),
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub is_union: bool,
+    pub name: Option<Ident>,
+    /// `None` where the struct is only named.
+    pub members: Option<Vec<Declaration>>,
+    pub alignment: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Enum {
+    /// `enum class`.
+    pub scoped: bool,
+    pub name: Option<Ident>,
+    pub underlying: Option<TypeName>,
+    pub enumerators: Option<Vec<(Ident, Option<Expr>)>>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Declarator {
+    /// `None` in a type name or an unnamed parameter. An operator function is named like `operator+`.
+    pub name: Option<Ident>,
+    /// From the name outwards: `*a[3]` is `[Array, Pointer]`, and `(*a)[3]` is `[Pointer, Array]`.
+    pub derived: Vec<Derived>,
+    /// Those within and after the declarator, and after its initialiser.
+    pub attributes: Vec<Attribute>,
+    pub alignment: Option<Box<Expr>>,
+    pub bit_width: Option<Box<Expr>>,
+    /// An initialiser or a default argument. `a{1}` is given as `a = {1}`, and `a(1)` as `a = 1`.
+    pub init: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Derived {
+    Pointer(Qualifiers),
+    Reference,
+    Array(Option<Expr>),
+    /// `(void)` is given as no parameters.
+    Function(Vec<TypeName>),
+}
+
+/// A parameter, or a type in a cast, `sizeof` or template argument.
+#[derive(Debug)]
+pub struct TypeName {
+    pub specifiers: Specifiers,
+    pub declarator: Declarator,
+}
+
+#[derive(Debug)]
+pub enum TypeOrExpr {
+    Type(Box<TypeName>),
+    Expr(Box<Expr>),
+}
+
+/// `a`, `std::sqrt` or `power<3>`.
+#[derive(Debug)]
+pub struct Path {
+    pub scopes: Vec<Ident>,
+    pub name: Ident,
+    pub arguments: Option<Vec<TypeOrExpr>>,
+    pub span: Span,
+}
+
+/// `@name` or `@name(arguments)`. The grammar takes any name; the checker knows which exist.
+#[derive(Debug)]
+pub struct Attribute {
+    pub name: Ident,
+    pub arguments: Vec<AttributeArgument>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum AttributeArgument {
+    Value(Expr),
+    /// `check=false`
+    Named(Ident, Expr),
+    /// `@outer(1)`, within `@tile`.
+    Attribute(Attribute),
+    /// Nothing between two commas.
+    Empty,
+}
+
+#[derive(Debug)]
+pub struct Pragma {
+    /// What follows `#pragma`, with macros expanded.
+    pub text: String,
+    /// The count of `#pragma unroll COUNT`.
+    pub unroll_count: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    /// Those before and after it, and in a loop's fourth clause. A declaration keeps its own in its specifiers.
+    pub attributes: Vec<Attribute>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum StmtKind {
+    /// `;`, which is also what `@barrier;` is attached to.
+    Empty,
+    Expr(Expr),
+    Declaration(Box<Declaration>),
+    Block(Vec<Stmt>),
+    If(Expr, Box<Stmt>, Option<Box<Stmt>>),
+    For(Box<For>),
+    /// `for (declaration : range) body`
+    ForEach(Box<TypeName>, Expr, Box<Stmt>),
+    While(Expr, Box<Stmt>),
+    DoWhile(Box<Stmt>, Expr),
+    Switch(Expr, Box<Stmt>),
+    /// Labels and pragmas are statements of their own. Where one starts an unbraced body, the body is a `Block`.
+    Case(Expr),
+    Default,
+    Label(Ident),
+    Pragma(Pragma),
+    Goto(Ident),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    Asm(Box<Asm>),
+    StaticAssert(Expr, Option<String>),
+    UsingNamespace(Path),
+    Using(Path),
+}
+
+#[derive(Debug)]
+pub struct For {
+    /// A declaration, an expression or empty.
+    pub init: Stmt,
+    pub condition: Option<Expr>,
+    pub update: Option<Expr>,
+    pub body: Stmt,
+}
+
+/// GNU inline assembly. Strings keep their quotes and escapes.
+#[derive(Debug)]
+pub struct Asm {
+    pub volatile: bool,
+    pub template: String,
+    /// A constraint, with its `[name]` if it has one, and an operand.
+    pub outputs: Vec<(String, Expr)>,
+    pub inputs: Vec<(String, Expr)>,
+    pub clobbers: Vec<String>,
+}
+
+/// Parentheses leave no node.
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    /// A preprocessing number, as written.
+    Number(Name),
+    /// As written, with its quotes.
+    Character(Name),
+    /// As written, with its quotes. Adjacent literals are joined by a space.
+    String(Name),
+    /// Also `true`, `false` and `nullptr`.
+    Path(Box<Path>),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// `=`, or the operator of a compound assignment.
+    Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
+    Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// Also `real(x)` for a named type, which the checker tells from a call.
+    Call(Box<Expr>, Vec<Expr>),
+    Index(Box<Expr>, Box<Expr>),
+    /// `a.b`; `a->b` is given as `(*a).b`.
+    Member(Box<Expr>, Ident),
+    /// `(T) x`, `int(x)` and `static_cast<T>(x)` with its kin. With a `List`: `(T){..}`, `T{..}` and `int()`.
+    Cast(Box<TypeName>, Box<Expr>),
+    SizeOf(TypeOrExpr),
+    AlignOf(TypeOrExpr),
+    /// A braced initialiser. `.a = 1`, `[2] = 1` and GNU's `a: 1` have designators.
+    List(Vec<(Vec<Designator>, Expr)>),
+}
+
+#[derive(Debug)]
+pub enum Designator {
+    Member(Ident),
+    Index(Expr),
+}

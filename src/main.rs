@@ -1,0 +1,3 @@
+//! The `okl` command.
+
+fn main() {}
