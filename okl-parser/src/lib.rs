@@ -3,8 +3,11 @@
 #[doc(hidden)]
 pub mod diagnostic;
 mod input;
+mod limits;
 #[doc(hidden)]
 pub mod operator;
+mod parse;
+mod preprocess;
 mod scalar;
 #[doc(hidden)]
 pub mod source;
@@ -22,6 +25,8 @@ pub fn parse(
     sources: &mut source::Sources,
     diagnostics: &mut Vec<diagnostic::Diagnostic>,
 ) -> Option<syntax::Unit> {
-    let _ = (input, loader, sources, diagnostics);
-    unimplemented!()
+    preprocess::preprocess(input, loader, sources, diagnostics)
+        .and_then(|tokens| parse::parse(tokens, sources))
+        .map_err(|error| diagnostics.push(*error))
+        .ok()
 }

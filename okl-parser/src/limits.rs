@@ -1,0 +1,31 @@
+//! How large an input may be. Each limit is far above real code; together they bound the time, the memory and the
+//! stack that any input can take.
+
+/// Bytes in one file.
+pub(crate) const FILE_BYTES: usize = 64 << 20;
+
+/// Bytes in all the files of one translation, counting a file each time that it is included.
+pub(crate) const TOTAL_BYTES: usize = 128 << 20;
+
+/// Tokens read from files, and also tokens left after preprocessing. A table of a million numbers has up to three
+/// million.
+pub(crate) const TOKENS: usize = 5_000_000;
+
+/// Tokens that macros copy, and characters that `#` and `##` join, in one translation.
+pub(crate) const EXPANSION_WORK: usize = 12_000_000;
+
+/// Files that are open at once through `#include`.
+pub(crate) const INCLUDE_DEPTH: usize = 200;
+
+/// Uses of `#include` and `__has_include` in one translation.
+pub(crate) const INCLUDES: usize = 20_000;
+
+/// Brackets, statements, template arguments or macro calls within one another, and `*` or `[]` in one declarator.
+pub(crate) const NESTING: usize = 1024;
+
+/// The depth of the syntax tree, to which each operator of a chain and each `else if` adds one. Later passes recurse
+/// this far.
+pub(crate) const TREE_DEPTH: usize = 11_000;
+
+/// Warnings that the preprocessor keeps.
+pub(crate) const WARNINGS: usize = 100;

@@ -1,0 +1,186 @@
+//! Reads declarations and function definitions, and records the names that they declare.
+
+use super::builder::Parts;
+use super::scopes::Meaning;
+use super::{Parser, Place, Rule, unsupported};
+use crate::diagnostic::{Fallible, fail};
+use crate::preprocess::Symbol;
+use crate::syntax::{
+    Attribute, Base, Declaration, Declarator, Derived, Enum, Function, Ident, Item, Keyword, Record, Specifiers,
+};
+
+impl Parser<'_> {
+    /// A declaration or a function at file scope. It starts at the token `first`, with `attributes`.
+    pub(super) fn definition(&mut self, first: usize, attributes: Vec<Attribute>, place: Place) -> Fallible<Item> {
+        let (specifiers, declarator) = self.declaration_head(attributes, place)?;
+        match declarator {
+            Some(declarator) if self.starts_function_body(&declarator) => {
+                let body = self.nested(|parser| {
+                    for name in parameter_names(&declarator) {
+                        parser.declare(name, Meaning::Value, Place::Local);
+                    }
+                    parser.eat(Symbol::OPEN_BRACE);
+                    parser.statements()
+                })?;
+                Ok(Item::Function(Function { specifiers, declarator, body, span: self.span_from(first) }))
+            }
+            _ => self.finish_declaration(first, specifiers, declarator, place).map(Item::Declaration),
+        }
+    }
+
+    /// The specifiers and the first declarator. Where there is no declarator, the `;` is read too.
+    pub(super) fn declaration_head(
+        &mut self,
+        attributes: Vec<Attribute>,
+        place: Place,
+    ) -> Fallible<(Specifiers, Option<Declarator>)> {
+        let mut specifiers = self.specifiers(place)?;
+        specifiers.attributes.splice(..0, attributes);
+        if matches!(specifiers.base, Base::Record(_) | Base::Enum(_)) && self.eat(Symbol::SEMICOLON) {
+            return Ok((specifiers, None));
+        }
+        let declarator = self.declarator(&mut specifiers, place)?;
+        Ok((specifiers, Some(declarator)))
+    }
+
+    /// Reads on from a `declaration_head`, through the `;`.
+    pub(super) fn finish_declaration(
+        &mut self,
+        first: usize,
+        mut specifiers: Specifiers,
+        mut next: Option<Declarator>,
+        place: Place,
+    ) -> Fallible<Declaration> {
+        let mut declarators = Vec::with_capacity(1);
+        while let Some(mut declarator) = next.take() {
+            if place == Place::Member && is_function(&declarator) {
+                return unsupported(declarator.span, "a member function");
+            }
+            if self.starts_function_body(&declarator) {
+                return fail(declarator.span, "a function cannot be defined here");
+            }
+            self.read(Rule::declarator_tail, |builder, parts| builder.declarator_tail(parts, &mut declarator))?;
+            declarators.push(declarator);
+            if self.previous().is(Symbol::COMMA) {
+                next = Some(self.declarator(&mut specifiers, place)?);
+            }
+        }
+        Ok(Declaration { specifiers, declarators, span: self.span_from(first) })
+    }
+
+    fn starts_function_body(&self, declarator: &Declarator) -> bool {
+        is_function(declarator) && self.next().is(Symbol::OPEN_BRACE)
+    }
+
+    fn declarator(&mut self, specifiers: &mut Specifiers, place: Place) -> Fallible<Declarator> {
+        let first = self.position();
+        let mut declarator =
+            self.read(Rule::declarator, |builder, parts| builder.declarator(specifiers.span, parts, specifiers))?;
+        declarator.span = self.span_from(first);
+        let meaning = match place {
+            _ if specifiers.keywords.contains(&Keyword::Typedef) => Meaning::Type,
+            Place::Template => Meaning::FunctionTemplate,
+            _ => Meaning::Value,
+        };
+        match &declarator.name {
+            Some(_) if self.next().is(Symbol::SCOPE) => {
+                return unsupported(declarator.span, "declaring a qualified name");
+            }
+            Some(name) => self.declare(name, meaning, place),
+            None if place == Place::Member && self.next().is(Symbol::COLON) => {}
+            None => return Err(self.source.missing_declarator(first, self.position()).into()),
+        }
+        Ok(declarator)
+    }
+
+    fn specifiers(&mut self, place: Place) -> Fallible<Specifiers> {
+        let (first, start) = (self.position(), self.next().span);
+        let mut specifiers = self.read(Rule::specifiers, |builder, parts| builder.specifiers(start, parts))?;
+        let has_body = self.next().is(Symbol::OPEN_BRACE);
+        match &mut specifiers.base {
+            Base::Record(record) => {
+                self.declare_tag(record.name.as_ref(), has_body, place);
+                if has_body {
+                    self.record_body(record)?;
+                }
+            }
+            Base::Enum(enumeration) => {
+                self.declare_tag(enumeration.name.as_ref(), has_body, place);
+                if has_body {
+                    self.enum_body(enumeration, place)?;
+                }
+            }
+            _ => {}
+        }
+        if has_body {
+            self.read(Rule::more_specifiers, |builder, mut parts| {
+                // GNU's `struct { ... } __attribute__((aligned(N)))` aligns the struct and not just one variable.
+                if let Base::Record(record) = &mut specifiers.base
+                    && let Some(part) = parts.part_if(Rule::alignment)
+                {
+                    let mut alignment = record.alignment.take().map(Box::new);
+                    builder.align(part, &mut alignment)?;
+                    record.alignment = alignment.map(|boxed| *boxed);
+                }
+                builder.add_specifiers(parts, &mut specifiers)
+            })?;
+        }
+        specifiers.span = self.span_from(first);
+        Ok(specifiers)
+    }
+
+    /// `struct a` with no body refers to an earlier struct, and leaves alone a variable that hides it.
+    fn declare_tag(&mut self, name: Option<&Ident>, has_body: bool, place: Place) {
+        let Some(name) = name else { return };
+        let known = self.source.symbols.find(&name.name).and_then(|symbol| self.scopes.meaning(&[], symbol));
+        if has_body || known.is_none() {
+            self.declare(name, Meaning::Type, place);
+            // Spelling afresh counts the nesting of the new template's arguments.
+            self.spelling.discard();
+        }
+    }
+
+    fn record_body(&mut self, record: &mut Record) -> Fallible<()> {
+        self.eat(Symbol::OPEN_BRACE);
+        let members = record.members.insert(Vec::new());
+        self.nested(|parser| {
+            while !parser.eat(Symbol::CLOSE_BRACE) {
+                let first = parser.position();
+                let (attributes, rule) = parser.read(Rule::member, |builder, mut parts| {
+                    Ok((builder.attributes(&mut parts)?, parts.part().as_rule()))
+                })?;
+                if rule == Rule::declaration {
+                    let (specifiers, declarator) = parser.declaration_head(attributes, Place::Member)?;
+                    members.push(parser.finish_declaration(first, specifiers, declarator, Place::Member)?);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn enum_body(&mut self, enumeration: &mut Enum, place: Place) -> Fallible<()> {
+        let enumerators: Vec<_> = self.read(Rule::enumerators, |builder, parts| {
+            let parts = parts.map(|enumerator| enumerator.into_inner());
+            parts
+                .map(|mut parts| Ok((builder.ident(&parts.part()), builder.optional_expression(parts.next())?)))
+                .collect()
+        })?;
+        for (name, _) in enumerators.iter().filter(|_| !enumeration.scoped) {
+            self.declare(name, Meaning::Value, place);
+        }
+        enumeration.enumerators = Some(enumerators);
+        Ok(())
+    }
+}
+
+pub(super) fn is_function(declarator: &Declarator) -> bool {
+    matches!(declarator.derived.first(), Some(Derived::Function(_)))
+}
+
+fn parameter_names(function: &Declarator) -> impl Iterator<Item = &Ident> {
+    let parameters = match function.derived.first() {
+        Some(Derived::Function(parameters)) => &parameters[..],
+        _ => &[],
+    };
+    parameters.iter().filter_map(|parameter| parameter.declarator.name.as_ref())
+}

@@ -1,0 +1,186 @@
+//! Reads what stands at file scope.
+
+use super::builder::{Builder, Parts};
+use super::declaration::is_function;
+use super::scopes::Meaning;
+use super::{Pair, Parser, Place, Rule, unsupported};
+use crate::diagnostic::{Fallible, fail};
+use crate::limits;
+use crate::preprocess::Symbol;
+use crate::syntax::{Attribute, Base, Declaration, Ident, Item, Keyword, Path, TemplateParameter, TypeName};
+
+/// The first phrase of an item.
+enum Head {
+    Whole(Box<Item>),
+    Using(Using),
+    Empty,
+    Linkage,
+    Namespace(Vec<Ident>),
+    Template,
+    Declaration,
+}
+
+/// What starts with `using`, at file scope or in a function.
+pub(super) enum Using {
+    Namespace(Path),
+    Name(Path),
+    Alias(Box<Declaration>),
+}
+
+impl Parser<'_> {
+    /// Reads items up to the end of the file or past a `}`.
+    pub(super) fn items(&mut self) -> Fallible<Vec<Item>> {
+        let mut items = Vec::new();
+        while !self.at_end() && !self.eat(Symbol::CLOSE_BRACE) {
+            let first = self.position();
+            let (attributes, head) = self.item_head()?;
+            if let Some(attribute) = attributes.first().filter(|_| !matches!(head, Head::Template | Head::Declaration))
+            {
+                return fail(attribute.span, format!("expected a declaration after `@{}`", attribute.name.name));
+            }
+            match head {
+                Head::Whole(item) => items.push(*item),
+                Head::Using(using) => items.push(match self.obey(using, Place::File)? {
+                    Using::Namespace(path) => Item::UsingNamespace(path),
+                    Using::Name(path) => Item::Using(path),
+                    Using::Alias(typedef) => Item::Declaration(*typedef),
+                }),
+                Head::Empty => {}
+                Head::Linkage => items.extend(self.nested(Self::items)?),
+                Head::Namespace(names) => items.push(self.namespace(&names)?),
+                Head::Template => items.push(self.nested(|parser| parser.template(first, attributes))?),
+                Head::Declaration => items.push(self.definition(first, attributes, Place::File)?),
+            }
+        }
+        Ok(items)
+    }
+
+    fn item_head(&mut self) -> Fallible<(Vec<Attribute>, Head)> {
+        self.read(Rule::item, |builder, mut parts| {
+            let (attributes, part) = (builder.attributes(&mut parts)?, parts.part());
+            let head = match part.as_rule() {
+                Rule::declaration => Head::Declaration,
+                Rule::empty => Head::Empty,
+                Rule::linkage => Head::Linkage,
+                Rule::template => Head::Template,
+                Rule::namespace => Head::Namespace(part.into_inner().map(|name| builder.ident(&name)).collect()),
+                Rule::pragma => Head::Whole(Box::new(Item::Pragma(builder.pragma(part)?))),
+                Rule::static_assert => {
+                    let (condition, message) = builder.static_assert(part)?;
+                    Head::Whole(Box::new(Item::StaticAssert(condition, message)))
+                }
+                _ => Head::Using(builder.using(part)?),
+            };
+            Ok((attributes, head))
+        })
+    }
+
+    /// The body of `namespace a::b {`, which has any number of names.
+    fn namespace(&mut self, names: &[Ident]) -> Fallible<Item> {
+        let Some((name, inner)) = names.split_first() else {
+            return Ok(Item::Namespace(None, self.nested(Self::items)?));
+        };
+        self.scopes.enter_namespace(self.symbol(name));
+        self.spelling.discard();
+        let items =
+            self.nested(|parser| if inner.is_empty() { parser.items() } else { Ok(vec![parser.namespace(inner)?]) })?;
+        self.scopes.leave_namespace();
+        self.spelling.discard();
+        Ok(Item::Namespace(Some(name.clone()), items))
+    }
+
+    /// What follows `template <`.
+    fn template(&mut self, first: usize, mut attributes: Vec<Attribute>) -> Fallible<Item> {
+        let mut parameters = Vec::new();
+        while parameters.is_empty() || self.previous().is(Symbol::COMMA) {
+            let parameter = self.read(Rule::template_parameter, |builder, mut parts| {
+                let (name, ty) = builder.template_parameter(parts.part())?;
+                Ok(TemplateParameter {
+                    name,
+                    ty,
+                    default: parts.next().map(|part| builder.type_or_expression(part)).transpose()?,
+                })
+            })?;
+            self.declare(
+                &parameter.name,
+                if parameter.ty.is_some() { Meaning::Value } else { Meaning::Type },
+                Place::Local,
+            );
+            parameters.push(parameter);
+        }
+        let start = self.position();
+        if let (more, Head::Declaration) = self.item_head()? {
+            attributes.extend(more);
+            let item = self.definition(first, attributes, Place::Template)?;
+            let is_supported = match &item {
+                Item::Declaration(declaration) => match &declaration.declarators[..] {
+                    [] => matches!(declaration.specifiers.base, Base::Record(_)),
+                    [prototype] => is_function(prototype),
+                    _ => false,
+                },
+                _ => true,
+            };
+            if is_supported {
+                return Ok(Item::Template(parameters, Box::new(item)));
+            }
+        }
+        unsupported(self.span_from(start), "a template of anything but a function or a struct")
+    }
+
+    /// Makes visible the names that `using` brings in.
+    pub(super) fn obey(&mut self, using: Using, place: Place) -> Fallible<Using> {
+        match &using {
+            Using::Namespace(path) => {
+                let names: Vec<_> = path.scopes.iter().chain([&path.name]).map(|name| self.symbol(name)).collect();
+                if self.scopes.use_namespace(&names, place == Place::Local) > limits::NESTING {
+                    return fail(path.span, format!("more than {} namespaces are in use", limits::NESTING));
+                }
+            }
+            Using::Name(path) => {
+                let scopes: Vec<_> = path.scopes.iter().map(|name| self.symbol(name)).collect();
+                if let Some(meaning) = self.scopes.meaning(&scopes, self.symbol(&path.name)) {
+                    self.declare(&path.name, meaning, place);
+                }
+            }
+            Using::Alias(typedef) => {
+                for name in typedef.declarators.iter().flat_map(|declarator| &declarator.name) {
+                    self.declare(name, Meaning::Type, place);
+                }
+            }
+        }
+        Ok(using)
+    }
+
+    fn symbol(&self, name: &Ident) -> Symbol {
+        self.source.symbols.find(&name.name).unwrap_or(Symbol::EMPTY)
+    }
+}
+
+impl Builder<'_> {
+    pub fn using(&mut self, pair: Pair) -> Fallible<Using> {
+        let (rule, span, mut parts) = (pair.as_rule(), self.span(&pair), pair.into_inner());
+        Ok(match rule {
+            Rule::using_namespace => Using::Namespace(self.path(parts.part())?),
+            Rule::using_name => Using::Name(self.path(parts.part())?),
+            _ => {
+                let name = self.ident(&parts.part());
+                let TypeName { mut specifiers, mut declarator } = self.type_name(parts.part())?;
+                specifiers.keywords.push(Keyword::Typedef);
+                (declarator.span, declarator.name) = (name.span, Some(name));
+                Using::Alias(Box::new(Declaration { specifiers, declarators: vec![declarator], span }))
+            }
+        })
+    }
+
+    /// Its name, and its type if it is a value.
+    fn template_parameter(&mut self, pair: Pair) -> Fallible<(Ident, Option<TypeName>)> {
+        if pair.as_rule() == Rule::type_parameter {
+            return Ok((self.ident(&pair.into_inner().part()), None));
+        }
+        let (span, mut ty) = (self.span(&pair), self.parameter(pair)?);
+        match ty.declarator.name.take() {
+            Some(name) => Ok((name, Some(ty))),
+            None => unsupported(span, "a template parameter with no name"),
+        }
+    }
+}

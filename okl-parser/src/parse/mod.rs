@@ -1,0 +1,185 @@
+//! Tokens to the syntax tree.
+//!
+//! `okl.pest` matches one phrase at a time: a statement's head, the specifiers of a declaration, one declarator. The
+//! [`Parser`] asks for the phrases in order and records what each declares, so that the grammar always knows which
+//! names are types. A [`Builder`] turns the match of one phrase into its piece of the tree.
+
+mod brackets;
+mod builder;
+mod declaration;
+mod expression;
+mod hints;
+mod item;
+mod scopes;
+mod spelling;
+mod statement;
+mod syntax_error;
+mod types;
+mod words;
+
+use pest::Parser as _;
+
+use self::builder::Builder;
+use self::grammar::{Grammar, Rule};
+use self::scopes::{Meaning, Scopes};
+use self::spelling::Spelling;
+pub(crate) use self::words::binary_operator;
+use crate::diagnostic::{Fallible, fail};
+use crate::limits;
+use crate::preprocess::{Kind, Preprocessed, Symbol, Symbols, Token};
+use crate::source::{Sources, Span};
+use crate::syntax::{Ident, Unit};
+
+mod grammar {
+    #![allow(missing_docs)]
+
+    #[derive(pest_derive::Parser)]
+    #[grammar = "parse/okl.pest"]
+    pub(super) struct Grammar;
+}
+
+type Pair<'i> = pest::iterators::Pair<'i, Rule>;
+type Pairs<'i> = pest::iterators::Pairs<'i, Rule>;
+
+pub(crate) fn parse(preprocessed: Preprocessed, sources: &Sources) -> Fallible<Unit> {
+    let Preprocessed { tokens, symbols, system_headers } = preprocessed;
+    let mut tokens = hints::remove(tokens, &symbols)?;
+    brackets::check(&tokens, sources)?;
+    tokens.push(Token::nothing(tokens.last().map_or(Span::default(), |last| last.span.after())));
+    let source = Source { tokens: &tokens, symbols: &symbols, sources };
+    let mut parser =
+        Parser { source, scopes: Scopes::new(&symbols), spelling: Spelling::new(source), nesting: 0, depth: 0 };
+    Ok(Unit { items: parser.items()?, system_headers })
+}
+
+/// The tokens, which end with a `Kind::Nothing`, and what gives them text and places.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    tokens: &'a [Token],
+    symbols: &'a Symbols,
+    sources: &'a Sources,
+}
+
+impl<'a> Source<'a> {
+    fn text(self, index: usize) -> &'a str {
+        self.symbols.text(&self.tokens[index])
+    }
+
+    fn ident(self, index: usize) -> Ident {
+        let token = &self.tokens[index];
+        Ident { name: self.symbols.name(token.symbol).clone(), span: token.span }
+    }
+
+    /// From the token `first` through the token `last`.
+    fn span(self, first: usize, last: usize) -> Span {
+        let start = self.tokens[first].span;
+        if last <= first { start } else { self.sources.join(start, self.tokens[last].span) }
+    }
+}
+
+struct Parser<'a> {
+    source: Source<'a>,
+    scopes: Scopes<'a>,
+    spelling: Spelling<'a>,
+    /// How many statements, structs and namespaces are open, not counting the links of an `else if` chain.
+    nesting: usize,
+    /// The same, counting them.
+    depth: usize,
+}
+
+impl Parser<'_> {
+    /// Matches `phrase` at the next token, builds something from the match, and moves past it.
+    fn read<T>(&mut self, phrase: Rule, build: impl FnOnce(&mut Builder, Pairs) -> Fallible<T>) -> Fallible<T> {
+        self.spelling.fill(&self.scopes)?;
+        let (text, token_at) = self.spelling.rest();
+        let mut builder = Builder::new(self.source, &self.scopes, token_at, self.depth);
+        // Every phrase has an error rule for its last choice, so pest fails only when the stack runs low.
+        let Some(matched) = Grammar::parse(phrase, text).ok().and_then(|mut pairs| pairs.next()) else {
+            return too_deep(self.next().span);
+        };
+        let length = matched.as_span().end();
+        if length == text.len() {
+            return Err(builder.syntax_error(matched).into());
+        }
+        let built = build(&mut builder, matched.into_inner())?;
+        self.spelling.advance(length);
+        Ok(built)
+    }
+
+    /// The index of the next token.
+    fn position(&self) -> usize {
+        self.spelling.position()
+    }
+
+    fn next(&self) -> &Token {
+        &self.source.tokens[self.position()]
+    }
+
+    fn previous(&self) -> &Token {
+        &self.source.tokens[self.position().saturating_sub(1)]
+    }
+
+    fn at_end(&self) -> bool {
+        self.next().kind == Kind::Nothing
+    }
+
+    /// Moves past the next token if it is `symbol`.
+    fn eat(&mut self, symbol: Symbol) -> bool {
+        let found = self.next().is(symbol);
+        if found {
+            self.spelling.skip_token();
+        }
+        found
+    }
+
+    /// From the token `first` through the last one read.
+    fn span_from(&self, first: usize) -> Span {
+        self.source.span(first, self.position().saturating_sub(1))
+    }
+
+    /// Reads something that nests, with a scope of its own for the names that it declares.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
+        if self.nesting == limits::NESTING {
+            return too_deep(self.next().span);
+        }
+        (self.nesting, self.depth) = (self.nesting + 1, self.depth + 1);
+        let mark = self.scopes.mark();
+        let result = read(self)?;
+        while let Some(symbol) = self.scopes.undeclare_since(mark) {
+            self.spelling.respell(symbol, &self.scopes);
+        }
+        if self.scopes.forget_usings_since(mark) {
+            self.spelling.discard();
+        }
+        (self.nesting, self.depth) = (self.nesting - 1, self.depth - 1);
+        Ok(result)
+    }
+
+    fn declare(&mut self, name: &Ident, meaning: Meaning, place: Place) {
+        if let Some(symbol) = self.source.symbols.find(&name.name) {
+            match place {
+                Place::File | Place::Template => self.scopes.declare_in_namespace(symbol, meaning),
+                Place::Member | Place::Local => self.scopes.declare_local(symbol, meaning),
+            }
+            self.spelling.respell(symbol, &self.scopes);
+        }
+    }
+}
+
+/// Where a declaration stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    File,
+    /// At file scope, after `template <...>`.
+    Template,
+    Member,
+    Local,
+}
+
+fn too_deep<T>(span: Span) -> Fallible<T> {
+    fail(span, format!("this is nested more than {} deep", limits::NESTING))
+}
+
+fn unsupported<T>(span: Span, what: &str) -> Fallible<T> {
+    fail(span, format!("{what} is not supported in OKL"))
+}

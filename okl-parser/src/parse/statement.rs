@@ -1,0 +1,210 @@
+//! Reads statements.
+
+use super::builder::{Builder, Parts};
+use super::item::Using;
+use super::{Pair, Parser, Place, Rule};
+use crate::diagnostic::{Fallible, fail};
+use crate::limits;
+use crate::preprocess::Symbol;
+use crate::syntax::{Asm, Attribute, Expr, For, Stmt, StmtKind, TypeName};
+
+/// The first phrase of a statement.
+enum Head {
+    Whole(StmtKind),
+    Using(Using),
+    Declaration,
+    Block,
+    If(Expr),
+    For,
+    While(Expr),
+    Do,
+    Switch(Expr),
+}
+
+impl Parser<'_> {
+    /// Reads statements up to and past a `}`.
+    pub(super) fn statements(&mut self) -> Fallible<Vec<Stmt>> {
+        let mut statements = Vec::new();
+        while !self.eat(Symbol::CLOSE_BRACE) {
+            self.statement_with_labels(&mut statements)?;
+        }
+        Ok(statements)
+    }
+
+    /// Appends any labels and pragmas, and the statement after them unless the block ends first.
+    fn statement_with_labels(&mut self, statements: &mut Vec<Stmt>) -> Fallible<()> {
+        let mut attributes = Vec::new();
+        loop {
+            let mut statement = self.statement(attributes)?;
+            let is_prefix = matches!(
+                statement.kind,
+                StmtKind::Case(_) | StmtKind::Default | StmtKind::Label(_) | StmtKind::Pragma(_)
+            );
+            if !is_prefix || self.next().is(Symbol::CLOSE_BRACE) {
+                statements.push(statement);
+                return Ok(());
+            }
+            // Attributes before a pragma are meant for the statement after it.
+            attributes = std::mem::take(&mut statement.attributes);
+            statements.push(statement);
+        }
+    }
+
+    /// The body of a loop or a branch.
+    fn body(&mut self) -> Fallible<Stmt> {
+        self.nested(Self::single_statement)
+    }
+
+    fn single_statement(&mut self) -> Fallible<Stmt> {
+        let (first, mut statements) = (self.position(), Vec::with_capacity(1));
+        self.statement_with_labels(&mut statements)?;
+        Ok(match <[Stmt; 1]>::try_from(statements) {
+            Ok([statement]) => statement,
+            Err(several) => {
+                Stmt { kind: StmtKind::Block(several), attributes: Vec::new(), span: self.span_from(first) }
+            }
+        })
+    }
+
+    fn statement(&mut self, mut attributes: Vec<Attribute>) -> Fallible<Stmt> {
+        let first = self.position();
+        let kind = match self.head(Rule::statement, &mut attributes)? {
+            Head::Whole(kind) => kind,
+            Head::Using(using) => match self.obey(using, Place::Local)? {
+                Using::Namespace(path) => StmtKind::UsingNamespace(path),
+                Using::Name(path) => StmtKind::Using(path),
+                Using::Alias(typedef) => StmtKind::Declaration(typedef),
+            },
+            Head::Declaration => self.local_declaration(first, std::mem::take(&mut attributes))?,
+            Head::Block => StmtKind::Block(self.nested(Self::statements)?),
+            Head::If(condition) => StmtKind::If(condition, Box::new(self.body()?), self.else_branch()?),
+            Head::For => self.nested(|parser| parser.for_loop(&mut attributes))?,
+            Head::While(condition) => StmtKind::While(condition, Box::new(self.body()?)),
+            Head::Do => StmtKind::DoWhile(
+                Box::new(self.body()?),
+                self.read(Rule::do_tail, |builder, mut parts| builder.expression(parts.part()))?,
+            ),
+            Head::Switch(value) => StmtKind::Switch(value, Box::new(self.body()?)),
+        };
+        Ok(Stmt { kind, attributes, span: self.span_from(first) })
+    }
+
+    fn head(&mut self, phrase: Rule, attributes: &mut Vec<Attribute>) -> Fallible<Head> {
+        self.read(phrase, |builder, mut parts| {
+            attributes.extend(builder.attributes(&mut parts)?);
+            builder.statement_head(parts.part(), attributes)
+        })
+    }
+
+    fn local_declaration(&mut self, first: usize, attributes: Vec<Attribute>) -> Fallible<StmtKind> {
+        let (specifiers, declarator) = self.declaration_head(attributes, Place::Local)?;
+        Ok(StmtKind::Declaration(Box::new(self.finish_declaration(first, specifiers, declarator, Place::Local)?)))
+    }
+
+    fn else_branch(&mut self) -> Fallible<Option<Box<Stmt>>> {
+        if !self.eat(Symbol::ELSE) {
+            return Ok(None);
+        }
+        if !self.next().is(Symbol::IF) {
+            return Ok(Some(Box::new(self.body()?)));
+        }
+        if self.depth >= limits::TREE_DEPTH - limits::NESTING / 2 {
+            let message = format!("more than {} `else if` are chained here", limits::TREE_DEPTH - limits::NESTING / 2);
+            return fail(self.next().span, message);
+        }
+        self.depth += 1;
+        let branch = self.statement(Vec::new())?;
+        self.depth -= 1;
+        Ok(Some(Box::new(branch)))
+    }
+
+    /// What follows `for (`. Those in the fourth clause are added to `attributes`.
+    fn for_loop(&mut self, attributes: &mut Vec<Attribute>) -> Fallible<StmtKind> {
+        let (first, mut init_attributes) = (self.position(), Vec::new());
+        let kind = match self.head(Rule::for_init, &mut init_attributes)? {
+            Head::Whole(kind) => kind,
+            _ => match self.declaration_head(std::mem::take(&mut init_attributes), Place::Local)? {
+                (specifiers, Some(declarator)) if self.next().is(Symbol::COLON) => {
+                    let range = self.read(Rule::for_range, |builder, mut parts| builder.expression(parts.part()))?;
+                    let variable = Box::new(TypeName { specifiers, declarator });
+                    return Ok(StmtKind::ForEach(variable, range, Box::new(self.single_statement()?)));
+                }
+                (specifiers, declarator) => StmtKind::Declaration(Box::new(self.finish_declaration(
+                    first,
+                    specifiers,
+                    declarator,
+                    Place::Local,
+                )?)),
+            },
+        };
+        let init = Stmt { kind, attributes: init_attributes, span: self.span_from(first) };
+        let condition =
+            self.read(Rule::for_condition, |builder, mut parts| builder.optional_expression(parts.next()))?;
+        let update = self.read(Rule::for_update, |builder, mut parts| builder.optional_expression(parts.next()))?;
+        let mut closed = false;
+        while !closed {
+            attributes.extend(self.read(Rule::for_attributes, |builder, mut parts| builder.attributes(&mut parts))?);
+            closed = self.previous().is(Symbol::CLOSE_PAREN);
+        }
+        Ok(StmtKind::For(Box::new(For { init, condition, update, body: self.single_statement()? })))
+    }
+}
+
+impl Builder<'_> {
+    /// Those that follow an expression are added to `attributes`.
+    fn statement_head(&mut self, pair: Pair, attributes: &mut Vec<Attribute>) -> Fallible<Head> {
+        let mut parts = pair.clone().into_inner();
+        Ok(Head::Whole(match pair.as_rule() {
+            Rule::declaration => return Ok(Head::Declaration),
+            Rule::block => return Ok(Head::Block),
+            Rule::if_head => return Ok(Head::If(self.expression(parts.part())?)),
+            Rule::for_head => return Ok(Head::For),
+            Rule::while_head => return Ok(Head::While(self.expression(parts.part())?)),
+            Rule::do_head => return Ok(Head::Do),
+            Rule::switch_head => return Ok(Head::Switch(self.expression(parts.part())?)),
+            Rule::expression_statement => {
+                let expression = self.expression(parts.part())?;
+                attributes.extend(self.attributes(&mut parts)?);
+                StmtKind::Expr(expression)
+            }
+            Rule::empty => StmtKind::Empty,
+            Rule::pragma => StmtKind::Pragma(self.pragma(pair)?),
+            Rule::label => StmtKind::Label(self.ident(&pair)),
+            Rule::case => StmtKind::Case(self.expression(parts.part())?),
+            Rule::default => StmtKind::Default,
+            Rule::return_statement => StmtKind::Return(self.optional_expression(parts.next())?),
+            Rule::break_statement => StmtKind::Break,
+            Rule::continue_statement => StmtKind::Continue,
+            Rule::goto => StmtKind::Goto(self.ident(&parts.part())),
+            Rule::asm => StmtKind::Asm(Box::new(self.asm(pair)?)),
+            Rule::static_assert => {
+                let (condition, message) = self.static_assert(pair)?;
+                StmtKind::StaticAssert(condition, message)
+            }
+            _ => return Ok(Head::Using(self.using(pair)?)),
+        }))
+    }
+
+    fn asm(&mut self, pair: Pair) -> Fallible<Asm> {
+        let mut parts = pair.into_inner();
+        let volatile = parts.part_if(Rule::qualifier).is_some();
+        let (outputs, inputs, clobbers) = Default::default();
+        let mut asm = Asm { volatile, template: self.texts(&parts.part()).join(" "), outputs, inputs, clobbers };
+        let mut colons = 0;
+        for section in parts {
+            colons += self.text(&section).len();
+            for operand in section.into_inner() {
+                let (span, mut parts) = (self.span(&operand), operand.into_inner());
+                let name = parts.part_if(Rule::identifier).map(|name| format!("[{}] ", self.text(&name)));
+                let constraint = name.unwrap_or_default() + &self.texts(&parts.part()).join(" ");
+                match (colons, self.optional_expression(parts.next())?) {
+                    (1, Some(value)) => asm.outputs.push((constraint, value)),
+                    (2, Some(value)) => asm.inputs.push((constraint, value)),
+                    (3, None) => asm.clobbers.push(constraint),
+                    _ => return fail(span, "expected `asm(\"code\" : outputs : inputs : clobbers)`"),
+                }
+            }
+        }
+        Ok(asm)
+    }
+}

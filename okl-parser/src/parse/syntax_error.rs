@@ -1,0 +1,154 @@
+//! Puts syntax errors in a C programmer's words.
+
+use super::builder::Builder;
+use super::words::{UNSUPPORTED, word_for};
+use super::{Pair, Rule, Source};
+use crate::diagnostic::{Diagnostic, closest};
+use crate::preprocess::{Kind, Symbol};
+
+/// What one of the grammar's error rules stands for.
+enum Fault {
+    /// Punctuation that belongs straight after the previous token.
+    Missing(&'static str),
+    /// The bracket that closes an opener.
+    Unclosed(Symbol, Symbol),
+    Expected(&'static str),
+    Unsupported(&'static str),
+}
+
+fn fault(rule: Rule) -> Option<Fault> {
+    Some(match rule {
+        Rule::no_semicolon => Fault::Missing("`;`"),
+        Rule::no_colon => Fault::Missing("`:`"),
+        Rule::no_equals => Fault::Missing("`=`"),
+        Rule::no_open_paren => Fault::Missing("`(`"),
+        Rule::no_open_brace => Fault::Missing("`{`"),
+        Rule::no_open_angle => Fault::Missing("`<`"),
+        Rule::no_close_angle => Fault::Missing("`>`"),
+        Rule::no_close_paren => Fault::Unclosed(Symbol::OPEN_PAREN, Symbol::CLOSE_PAREN),
+        Rule::no_close_bracket => Fault::Unclosed(Symbol::OPEN_BRACKET, Symbol::CLOSE_BRACKET),
+        Rule::no_close_brace => Fault::Unclosed(Symbol::OPEN_BRACE, Symbol::CLOSE_BRACE),
+        Rule::no_while => Fault::Expected("the `while` of the `do` loop"),
+        Rule::no_name => Fault::Expected("a name"),
+        Rule::no_attribute_name => Fault::Expected("an attribute's name"),
+        Rule::no_operator => Fault::Expected("an operator"),
+        Rule::no_string => Fault::Expected("a string"),
+        Rule::no_type => Fault::Expected("a type"),
+        Rule::no_expression => Fault::Expected("an expression"),
+        Rule::no_item => Fault::Expected("a declaration or a function"),
+        Rule::no_pragma_end => Fault::Expected("the end of the pragma"),
+        Rule::no_base_class => Fault::Unsupported("a base class"),
+        Rule::no_declaration_in_condition => Fault::Unsupported("a declaration in a condition"),
+        Rule::no_specialization => Fault::Unsupported("an explicit specialization or instantiation of a template"),
+        Rule::no_template_member => Fault::Unsupported("naming a template's member through `::`"),
+        Rule::no_constructor => Fault::Unsupported("a constructor or destructor"),
+        Rule::no_lambda => Fault::Unsupported("a lambda"),
+        Rule::no_statement_expression => Fault::Unsupported("a statement expression"),
+        Rule::no_variadic => Fault::Unsupported("a variable number of arguments"),
+        _ => return None,
+    })
+}
+
+impl Builder<'_> {
+    /// The first error in a phrase that has one.
+    pub fn syntax_error(&self, phrase: Pair) -> Diagnostic {
+        let start = self.tokens(&phrase).0;
+        let found = phrase.into_inner().flatten().find_map(|pair| Some((fault(pair.as_rule())?, self.tokens(&pair).0)));
+        let (fault, at) = found.unwrap_or((Fault::Expected("a statement"), start));
+        let error = self.source.describe(fault, at);
+        match self.source.misspelt_keyword(start) {
+            Some(keyword) => error.help(format!("did you mean `{keyword}` for `{}`?", self.source.text(start))),
+            None => error,
+        }
+    }
+}
+
+impl Source<'_> {
+    /// The error for a declarator with no name, which has the tokens from `first` up to `end`.
+    pub(super) fn missing_declarator(self, first: usize, end: usize) -> Diagnostic {
+        let follows_body = first > 0 && self.tokens[first - 1].is(Symbol::CLOSE_BRACE);
+        match self.text(end) {
+            "&&" => self.describe(Fault::Unsupported("an rvalue reference"), end),
+            _ if follows_body => self.describe(Fault::Missing("`;`"), first),
+            _ => self.describe(Fault::Expected("a name"), end),
+        }
+    }
+
+    /// `at` is the token that the grammar could not take.
+    fn describe(self, fault: Fault, at: usize) -> Diagnostic {
+        if let Some(error) = self.fault_of_token(at) {
+            return error;
+        }
+        let (token, before) = (&self.tokens[at], at.saturating_sub(1));
+        let (found, previous) = (self.quote(at), self.quote(before));
+        let missing = |what: &str| {
+            Diagnostic::error(
+                self.tokens[before].span.after(),
+                format!("expected {what} after {previous}, found {found}"),
+            )
+        };
+        match fault {
+            Fault::Missing(what) => missing(what),
+            Fault::Unclosed(open, close) => {
+                let error = missing(&format!("`{}`", self.symbols.name(close)));
+                let mut depth = 0;
+                let opener = self.tokens[..at].iter().rfind(|token| {
+                    depth += i32::from(token.is(open)) - i32::from(token.is(close));
+                    depth > 0
+                });
+                match opener {
+                    Some(opener) => error.related(opener.span, format!("to close this `{}`", self.symbols.name(open))),
+                    None => error,
+                }
+            }
+            Fault::Expected(_) if token.is(Symbol::ELSE) && matches!(self.text(before), ";" | "}" | "{") => {
+                Diagnostic::error(token.span, "this `else` has no `if`")
+            }
+            Fault::Expected(what) if at == 0 || matches!(self.text(before), ";" | "{" | "}" | "") => {
+                let what = if what == "an expression" { "a statement or an expression" } else { what };
+                Diagnostic::error(token.span, format!("expected {what}, found {found}"))
+            }
+            // What is missing at the end of a line is blamed on that line.
+            Fault::Expected(what) if token.starts_line => missing(what),
+            Fault::Expected(what) => {
+                Diagnostic::error(token.span, format!("expected {what} after {previous}, found {found}"))
+            }
+            Fault::Unsupported(what) => Diagnostic::error(token.span, format!("{what} is not supported in OKL")),
+        }
+    }
+
+    /// The error for a token that is wrong wherever it stands.
+    fn fault_of_token(self, at: usize) -> Option<Diagnostic> {
+        let (token, text) = (&self.tokens[at], self.text(at));
+        let message = match (token.kind, text.chars().find(|c| matches!(c, '"' | '\''))) {
+            (Kind::Stray, Some('"')) => "this string has no closing `\"`".to_owned(),
+            (Kind::Stray, Some(_)) => "this character has no closing `'`".to_owned(),
+            (Kind::Stray, None) if text == "\u{fffd}" => "this is not UTF-8 text".to_owned(),
+            (Kind::Stray, None) => {
+                let code = text.chars().next().map_or(0, u32::from);
+                format!("the character `{text}` (U+{code:04X}) has no meaning in OKL")
+            }
+            (Kind::Identifier, _) if word_for(text) == Some(UNSUPPORTED) => format!("`{text}` is not supported in OKL"),
+            (Kind::Punctuator, _) if token.is(Symbol::HASH) => "a directive must start its line".to_owned(),
+            _ => return None,
+        };
+        Some(Diagnostic::error(token.span, message))
+    }
+
+    /// The keyword that a statement may have been meant to start with.
+    fn misspelt_keyword(self, start: usize) -> Option<&'static str> {
+        let name = self.text(start);
+        let is_call = self.tokens.get(start + 1)?.is(Symbol::OPEN_PAREN);
+        let keywords = if is_call { &["while", "switch"][..] } else { &["return", "else", "case"] };
+        closest(name, keywords.iter().copied()).filter(|_| name.len() > 3 && word_for(name).is_none())
+    }
+
+    fn quote(self, index: usize) -> String {
+        match self.tokens[index].kind {
+            Kind::Nothing => "the end of the file".to_owned(),
+            Kind::Pragma => "`#pragma`".to_owned(),
+            Kind::PragmaEnd => "the end of the pragma".to_owned(),
+            _ => format!("`{}`", self.text(index)),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Builds specifiers, declarators and type names.
+
+use super::builder::{Builder, Parts};
+use super::{Pair, Pairs, Rule, too_deep, unsupported};
+use crate::diagnostic::{Fallible, fail};
+use crate::limits;
+use crate::source::Span;
+use crate::syntax::{
+    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName,
+};
+
+impl Builder<'_> {
+    /// A type in a cast, `sizeof` or the like.
+    pub fn type_name(&mut self, pair: Pair) -> Fallible<TypeName> {
+        let ty = self.nested(pair, Self::parameter)?;
+        match &ty.declarator.name {
+            Some(name) => fail(name.span, format!("expected the type to end before `{}`", name.name)),
+            None => Ok(ty),
+        }
+    }
+
+    /// A type that has only specifiers.
+    pub fn plain_type(&mut self, specifiers: Pair) -> Fallible<TypeName> {
+        let specifiers = self.specifiers(self.span(&specifiers), specifiers.into_inner())?;
+        Ok(TypeName { declarator: blank_declarator(specifiers.span), specifiers })
+    }
+
+    pub fn parameter(&mut self, pair: Pair) -> Fallible<TypeName> {
+        let (span, mut parts, tallest) = (self.span(&pair), pair.into_inner(), std::mem::take(&mut self.height));
+        let TypeName { mut specifiers, mut declarator } = self.plain_type(parts.part())?;
+        let written = parts.part();
+        if !written.as_str().is_empty() {
+            declarator = self.declarator(self.span(&written), written.into_inner(), &mut specifiers)?;
+        }
+        self.declarator_tail(parts, &mut declarator)?;
+        // Later passes recurse through the derivations too.
+        self.height = tallest.max(self.height + declarator.derived.len() + 1);
+        if self.depth + self.height > limits::TREE_DEPTH {
+            return too_deep(span);
+        }
+        Ok(TypeName { specifiers, declarator })
+    }
+
+    pub fn specifiers(&mut self, span: Span, parts: Pairs) -> Fallible<Specifiers> {
+        let (keywords, attributes, qualifiers) = Default::default();
+        let mut specifiers = Specifiers { base: Base::Auto, qualifiers, keywords, attributes, alignment: None, span };
+        self.add_specifiers(parts, &mut specifiers)?;
+        Ok(specifiers)
+    }
+
+    pub fn add_specifiers(&mut self, parts: Pairs, specifiers: &mut Specifiers) -> Fallible<()> {
+        for part in parts {
+            match part.as_rule() {
+                Rule::basic => {
+                    let word = if self.text(&part) == "_Bool" { "bool".into() } else { self.ident(&part).name };
+                    match &mut specifiers.base {
+                        Base::Words(words) => words.push(word),
+                        base => *base = Base::Words(vec![word]),
+                    }
+                }
+                Rule::qualifier => self.qualify(&part, &mut specifiers.qualifiers),
+                Rule::storage => specifiers.keywords.push(match self.text(&part) {
+                    "typedef" => Keyword::Typedef,
+                    "static" => Keyword::Static,
+                    "extern" => Keyword::Extern,
+                    _ => Keyword::Constexpr,
+                }),
+                Rule::attribute => specifiers.attributes.push(self.attribute(part)?),
+                Rule::alignment => self.align(part, &mut specifiers.alignment)?,
+                Rule::path => specifiers.base = Base::Named(self.path(part)?),
+                Rule::type_of => specifiers.base = Base::TypeOf(Box::new(self.expression(part.into_inner().part())?)),
+                Rule::record => specifiers.base = Base::Record(Box::new(self.record_head(part)?)),
+                Rule::enumeration => specifiers.base = Base::Enum(Box::new(self.enum_head(part)?)),
+                _ => specifiers.base = Base::Auto,
+            }
+        }
+        Ok(())
+    }
+
+    fn qualify(&self, pair: &Pair, qualifiers: &mut Qualifiers) {
+        match self.text(pair).trim_matches('_') {
+            "volatile" => qualifiers.volatile = true,
+            "restrict" => qualifiers.restrict = true,
+            _ => qualifiers.constant = true,
+        }
+    }
+
+    pub fn align(&mut self, pair: Pair, alignment: &mut Option<Box<Expr>>) -> Fallible<()> {
+        let (span, operand) = (self.span(&pair), pair.into_inner().part());
+        let value = match operand.as_rule() {
+            Rule::type_name => Expr { kind: ExprKind::AlignOf(self.type_or_expression(operand)?), span },
+            _ => self.expression(operand)?,
+        };
+        alignment.replace(Box::new(value)).map_or(Ok(()), |_| unsupported(span, "a second alignment"))
+    }
+
+    fn record_head(&mut self, pair: Pair) -> Fallible<Record> {
+        let (is_union, span, mut parts, mut alignment) =
+            (self.text(&pair) == "union", self.span(&pair), pair.into_inner(), None);
+        while let Some(part) = parts.part_if(Rule::alignment) {
+            self.align(part, &mut alignment)?;
+        }
+        let name = parts.next().map(|name| self.ident(&name));
+        Ok(Record { is_union, name, members: None, alignment: alignment.map(|boxed| *boxed), span })
+    }
+
+    fn enum_head(&mut self, pair: Pair) -> Fallible<Enum> {
+        let (span, mut parts) = (self.span(&pair), pair.into_inner());
+        Ok(Enum {
+            scoped: parts.part_if(Rule::scoped).is_some(),
+            name: parts.part_if(Rule::identifier).map(|name| self.ident(&name)),
+            underlying: parts.next().map(|ty| self.type_name(ty)).transpose()?,
+            enumerators: None,
+            span,
+        })
+    }
+
+    /// The type after a function's `->` takes the place of the `auto` in `specifiers`.
+    pub fn declarator(&mut self, span: Span, parts: Pairs, specifiers: &mut Specifiers) -> Fallible<Declarator> {
+        let mut declarator = blank_declarator(span);
+        self.add_declarator(parts, &mut declarator, specifiers)?;
+        if declarator.derived.len() > limits::NESTING { too_deep(span) } else { Ok(declarator) }
+    }
+
+    fn add_declarator(
+        &mut self,
+        parts: Pairs,
+        declarator: &mut Declarator,
+        specifiers: &mut Specifiers,
+    ) -> Fallible<()> {
+        let mut prefixes = Vec::new();
+        for part in parts {
+            match part.as_rule() {
+                Rule::identifier => declarator.name = Some(self.ident(&part)),
+                Rule::operator_name => {
+                    declarator.name = Some(Ident { name: self.texts(&part).concat().into(), span: self.span(&part) });
+                }
+                Rule::pointer => {
+                    let mut qualifiers = Qualifiers::default();
+                    for part in part.into_inner() {
+                        match part.as_rule() {
+                            Rule::qualifier => self.qualify(&part, &mut qualifiers),
+                            _ => declarator.attributes.push(self.attribute(part)?),
+                        }
+                    }
+                    prefixes.push(Derived::Pointer(qualifiers));
+                }
+                Rule::reference => prefixes.push(Derived::Reference),
+                Rule::array => {
+                    declarator.derived.push(Derived::Array(self.optional_expression(part.into_inner().next())?))
+                }
+                Rule::parameters => declarator.derived.push(Derived::Function(self.parameters(part)?)),
+                Rule::result_type if matches!(specifiers.base, Base::Auto) && prefixes.is_empty() => {
+                    let result = self.type_name(part.into_inner().part())?;
+                    (specifiers.base, specifiers.qualifiers) = (result.specifiers.base, result.specifiers.qualifiers);
+                    declarator.derived.extend(result.declarator.derived);
+                }
+                Rule::result_type => {
+                    return fail(self.span(&part), "a function with a type after `->` starts with `auto`");
+                }
+                Rule::attribute => declarator.attributes.push(self.attribute(part)?),
+                Rule::alignment => self.align(part, &mut declarator.alignment)?,
+                _ => self.add_declarator(part.into_inner(), declarator, specifiers)?,
+            }
+        }
+        declarator.derived.extend(prefixes.into_iter().rev());
+        Ok(())
+    }
+
+    /// Adds what follows a declarator: a bit-field's width, an initialiser and attributes.
+    pub fn declarator_tail(&mut self, parts: Pairs, declarator: &mut Declarator) -> Fallible<()> {
+        for part in parts {
+            match part.as_rule() {
+                Rule::bit_width => declarator.bit_width = Some(Box::new(self.expression(part.into_inner().part())?)),
+                Rule::attribute => declarator.attributes.push(self.attribute(part)?),
+                Rule::alignment => self.align(part, &mut declarator.alignment)?,
+                _ => declarator.init = Some(self.initializer(part)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn parameters(&mut self, pair: Pair) -> Fallible<Vec<TypeName>> {
+        let (first, last) = self.tokens(&pair);
+        if last == first + 2 && self.source.text(first + 1) == "void" {
+            return Ok(Vec::new());
+        }
+        pair.into_inner().map(|parameter| self.parameter(parameter)).collect()
+    }
+}
+
+fn blank_declarator(span: Span) -> Declarator {
+    let (derived, attributes) = Default::default();
+    Declarator { name: None, derived, attributes, alignment: None, bit_width: None, init: None, span }
+}

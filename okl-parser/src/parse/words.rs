@@ -1,0 +1,66 @@
+//! What keywords and punctuators are to the grammar.
+
+use crate::operator::BinaryOp;
+
+/// The grammar's word for what is reserved but has no place in it.
+pub(super) const UNSUPPORTED: &str = "UNSUPPORTED";
+
+/// The word for a keyword or a punctuator, or `None` for an identifier.
+pub(super) fn word_for(text: &str) -> Option<&'static str> {
+    macro_rules! words {
+        ($($itself:literal)*; $($($text:literal)|+ => $word:expr,)*) => {
+            match text { $($itself => $itself,)* $($($text)|+ => $word,)* _ => return None }
+        };
+    }
+    Some(words! {
+        "(" ")" "[" "]" "{" "}" "," ";" ":" "?" "@" "*" "&" "=" "<" ">" ">>"
+        "if" "else" "for" "while" "do" "switch" "case" "default" "return" "break" "continue" "goto"
+        "auto" "enum" "typename" "template" "namespace" "using" "operator";
+        "+" | "-" => "+",
+        "!" | "~" => "!",
+        "." | "->" => ".",
+        "++" | "--" => "STEP",
+        "::" => "SCOPE",
+        "..." => "DOTS",
+        "#" | "##" => "HASH",
+        "/" | "%" | "<<" | "<=" | ">=" | "==" | "!=" | "^" | "|" | "&&" | "||" => "OP",
+        "+=" | "-=" | "*=" | "/=" | "%=" | "<<=" | ">>=" | "&=" | "^=" | "|=" => "OP",
+        "void" | "bool" | "_Bool" | "char" | "short" | "int" | "long" | "float" | "double" => "BASIC",
+        "signed" | "unsigned" => "BASIC",
+        "const" | "__const" | "__constant__" | "volatile" | "__volatile" | "__volatile__" => "QUALIFIER",
+        "__restrict" | "__restrict__" => "QUALIFIER",
+        "typedef" | "static" | "extern" | "constexpr" => "STORAGE",
+        "struct" | "union" | "class" => "struct",
+        "decltype" | "typeof" | "__typeof" | "__typeof__" => "typeof",
+        "alignas" | "_Alignas" | "__align__" => "alignas",
+        "sizeof" | "alignof" | "_Alignof" | "__alignof" | "__alignof__" => "sizeof",
+        "static_cast" | "reinterpret_cast" | "const_cast" => "CAST",
+        "static_assert" | "_Static_assert" => "static_assert",
+        "asm" | "__asm" | "__asm__" => "asm",
+        "new" | "delete" | "try" | "catch" | "throw" | "this" | "dynamic_cast" | "typeid" => UNSUPPORTED,
+        "public" | "private" | "protected" | "virtual" | "friend" | "explicit" | "mutable" => UNSUPPORTED,
+        "thread_local" | "_Thread_local" | "_Complex" | "_Generic" | "_Atomic" => UNSUPPORTED,
+    })
+}
+
+/// The operator that is spelled `text`.
+pub(crate) fn binary_operator(text: &str) -> Option<BinaryOp> {
+    use BinaryOp::*;
+    [Add, Mul, Sub, Lt, Div, Eq, And, Rem, Shl, Shr, Gt, Le, Ge, Ne, BitAnd, BitXor, BitOr, Or, Comma]
+        .into_iter()
+        .find(|operator| operator.spelling() == text)
+}
+
+/// Whether `name` is a type until the user declares it as something else.
+pub(super) fn is_builtin_type(name: &str) -> bool {
+    let signed = name.strip_prefix('u').unwrap_or(name);
+    let element = signed.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_vector = matches!(&signed[element.len()..], "2" | "3" | "4" | "8" | "16");
+    match element {
+        "char" | "short" | "int" | "long" => is_vector || element == signed,
+        "longlong" => is_vector,
+        "float" | "double" => is_vector && signed == name,
+        "int8_t" | "int16_t" | "int32_t" | "int64_t" | "intptr_t" => element == signed,
+        _ => matches!(name, "size_t" | "ssize_t" | "ptrdiff_t"),
+    }
+}

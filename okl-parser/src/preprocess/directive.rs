@@ -1,0 +1,163 @@
+//! Directives: which there are, and the conditional ones.
+
+use super::{Kind, Preprocessor, Symbol, Token, condition, unquote};
+use crate::diagnostic::{Diagnostic, Fallible, closest, fail};
+use crate::source::Span;
+
+const DIRECTIVES: [&str; 13] = [
+    "define", "elif", "else", "endif", "error", "if", "ifdef", "ifndef", "include", "line", "pragma", "undef",
+    "warning",
+];
+
+/// An `#if` whose `#endif` is still to come.
+pub(super) struct Conditional {
+    start: Span,
+    /// Whether one of its branches has been read.
+    taken: bool,
+    else_at: Option<Span>,
+}
+
+impl Preprocessor<'_> {
+    /// Obeys the `line` that follows `hash`.
+    pub(super) fn directive(&mut self, hash: Token, line: &[Token]) -> Fallible<()> {
+        let Some((name, rest)) = line.split_first() else { return Ok(()) };
+        let (start, whole) = (self.sources.join(hash.span, name.span), self.span_through(&hash, line));
+        match &*self.symbols.name(name.symbol).clone() {
+            "define" => self.define(name, rest)?,
+            "undef" => self.macros.set(self.macro_name(name, rest)?.symbol, None),
+            "include" => self.include(name, rest)?,
+            "pragma" => self.pragma(rest, whole)?,
+            "line" => self.renumber(rest, whole)?,
+            "error" => return fail(whole, format!("#{}", self.symbols.spell(line))),
+            "warning" => self.warn(Diagnostic::warning(whole, format!("#{}", self.symbols.spell(line)))),
+            "if" | "ifdef" | "ifndef" => {
+                let taken = self.holds(name, rest)?;
+                self.state.conditionals.push(Conditional { start, taken, else_at: None });
+                if !taken {
+                    self.skip_branches()?;
+                }
+            }
+            "elif" | "elifdef" | "elifndef" | "else" | "endif" => {
+                if !self.next_branch(start, name, rest)? {
+                    self.skip_branches()?;
+                }
+            }
+            // A line marker, as another preprocessor writes it.
+            _ if name.kind == Kind::Number => self.renumber(line, whole)?,
+            unknown => {
+                let mut error = Diagnostic::error(start, format!("unknown directive `#{unknown}`"));
+                if let Some(meant) = closest(unknown, DIRECTIVES) {
+                    error = error.help(format!("did you mean `#{meant}`?"));
+                }
+                return Err(error.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the condition of `directive` holds.
+    fn holds(&mut self, directive: &Token, line: &[Token]) -> Fallible<bool> {
+        match self.symbols.text(directive) {
+            "ifdef" | "elifdef" => Ok(self.macros.get(self.macro_name(directive, line)?.symbol).is_some()),
+            "ifndef" | "elifndef" => Ok(self.macros.get(self.macro_name(directive, line)?.symbol).is_none()),
+            "else" => Ok(true),
+            _ => {
+                self.state.in_condition = true;
+                let tokens = self.expand_all(line)?;
+                self.state.in_condition = false;
+                condition::evaluate(&tokens, &self.symbols, line.last().unwrap_or(directive).span)
+            }
+        }
+    }
+
+    /// The value of `defined NAME` or `defined(NAME)`.
+    pub(super) fn defined_operator(&mut self, operator: Token) -> Fallible<Token> {
+        let parenthesised = self.next_is(Symbol::OPEN_PAREN) && self.take().is_some();
+        let Some(name) = self.take().filter(|name| name.kind == Kind::Identifier) else {
+            return fail(operator.span, "expected a macro's name after `defined`");
+        };
+        if parenthesised && !self.take().is_some_and(|close| close.is(Symbol::CLOSE_PAREN)) {
+            return fail(name.span.after(), "expected `)` after the macro's name");
+        }
+        let value = if self.macros.get(name.symbol).is_some() { "1" } else { "0" };
+        Ok(Token::new(Kind::Number, self.symbols.intern(value), operator.span))
+    }
+
+    /// Obeys an `#elif`, `#else` or `#endif`, and returns whether the text after it is to be read.
+    fn next_branch(&mut self, start: Span, directive: &Token, line: &[Token]) -> Fallible<bool> {
+        let name = self.symbols.name(directive.symbol).clone();
+        let Some(mut conditional) = self.pop_conditional() else {
+            return fail(start, format!("`#{name}` without `#if`"));
+        };
+        if &*name == "endif" {
+            return Ok(true);
+        }
+        if let Some(earlier) = conditional.else_at {
+            let error = Diagnostic::error(start, format!("`#{name}` after `#else`"));
+            return Err(error.related(earlier, "the `#else` is here").into());
+        }
+        if &*name == "else" {
+            conditional.else_at = Some(start);
+            if let Some(extra) = line.first() {
+                self.warn(Diagnostic::warning(self.span_through(extra, line), "the text after `#else` is ignored"));
+            }
+        }
+        let is_read = !conditional.taken && self.holds(directive, line)?;
+        conditional.taken |= is_read;
+        self.state.conditionals.push(conditional);
+        Ok(is_read)
+    }
+
+    /// Passes over text until a branch of the innermost conditional is to be read, or it ends.
+    fn skip_branches(&mut self) -> Fallible<()> {
+        let mut depth = 0;
+        while let Some(token) = self.take() {
+            let line = match token.symbol {
+                _ if token.starts_directive() => self.rest_of_line(),
+                Symbol::AT => self.skipped_directive_attribute(),
+                _ => continue,
+            };
+            let Some((name, rest)) = line.split_first() else { continue };
+            match self.symbols.text(name) {
+                "if" | "ifdef" | "ifndef" => depth += 1,
+                "endif" if depth > 0 => depth -= 1,
+                "elif" | "elifdef" | "elifndef" | "else" | "endif" if depth == 0 => {
+                    let start = self.sources.join(token.span, name.span);
+                    if self.next_branch(start, name, rest)? {
+                        break;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Leaves the current file, which must have ended its conditionals.
+    pub(super) fn close_file(&mut self) -> Fallible<()> {
+        if let Some(conditional) = self.pop_conditional() {
+            return fail(conditional.start, "this `#if` has no `#endif`");
+        }
+        self.state.files.pop();
+        Ok(())
+    }
+
+    /// Takes the innermost conditional, if the current file started it.
+    fn pop_conditional(&mut self) -> Option<Conditional> {
+        let is_ours = self.state.conditionals.len() > self.state.files.last()?.outer_conditionals;
+        self.state.conditionals.pop_if(|_| is_ours)
+    }
+
+    fn renumber(&mut self, line: &[Token], span: Span) -> Fallible<()> {
+        let line = self.expand_all(line)?;
+        let number = line.first().and_then(|number| self.symbols.text(number).parse().ok());
+        let path = line.get(1).map(|path| (path.kind, unquote(self.symbols.text(path))));
+        let (Some(number), None | Some((Kind::String, _))) = (number, &path) else {
+            return fail(span, "expected a line number, and perhaps a file's name in quotes, after `#line`");
+        };
+        let path = path.map(|(_, path)| path);
+        self.charge(path.as_deref().or(self.sources.locate(span).map(|at| at.path)).map_or(0, str::len) / 16, span)?;
+        self.sources.renumber(span, number, path);
+        Ok(())
+    }
+}

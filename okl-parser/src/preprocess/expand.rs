@@ -1,0 +1,252 @@
+//! Macro expansion: arguments, substitution, `#` and `##`.
+
+use super::define::{Builtin, Definition, Macro, Part};
+use super::lexer::{escape, first_token};
+use super::{Kind, Preprocessor, Role, Symbol, Token};
+use crate::diagnostic::{Diagnostic, Fallible, fail};
+use crate::limits;
+use crate::source::{ExpansionId, Span};
+
+/// One use of a macro.
+struct Call {
+    expansion: ExpansionId,
+    arguments: Vec<Argument>,
+    /// Whether the use has nothing, not even a comma, where the macro has `...`.
+    omits_variadic: bool,
+}
+
+#[derive(Default)]
+struct Argument {
+    written: Vec<Token>,
+    expanded: Option<Vec<Token>>,
+}
+
+impl Preprocessor<'_> {
+    /// The next token that is not a macro.
+    pub(super) fn next_expanded(&mut self) -> Fallible<Option<Token>> {
+        while let Some(token) = self.next_unexpanded()? {
+            if token.kind != Kind::Identifier || token.frozen {
+                return Ok(Some(token));
+            }
+            if self.state.in_condition && token.is(Symbol::DEFINED) {
+                return self.defined_operator(token).map(Some);
+            }
+            match self.macros.get(token.symbol).cloned().as_deref() {
+                Some(Macro::Builtin(builtin)) => return self.expand_builtin(token, *builtin).map(Some),
+                Some(Macro::Defined(found)) if found.parameters.is_none() || self.next_is(Symbol::OPEN_PAREN) => {
+                    self.expand_macro(token, found)?;
+                }
+                _ => return Ok(Some(token)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Expands the macros in `tokens`, as if nothing came after them.
+    pub(super) fn expand_all(&mut self, tokens: &[Token]) -> Fallible<Vec<Token>> {
+        let Some(first) = tokens.first() else { return Ok(Vec::new()) };
+        if self.state.used.macro_nesting == limits::NESTING {
+            return fail(first.span, format!("macro calls are nested more than {} deep", limits::NESTING));
+        }
+        self.state.used.macro_nesting += 1;
+        self.push_context(tokens.to_vec(), Role::Isolated);
+        let mut expanded = Vec::with_capacity(tokens.len());
+        while let Some(token) = self.next_expanded()? {
+            expanded.push(token);
+        }
+        self.state.contexts.pop();
+        self.state.space_pending = false;
+        self.state.used.macro_nesting -= 1;
+        Ok(expanded)
+    }
+
+    /// Counts `work` against the limit on macro expansion.
+    pub(super) fn charge(&mut self, work: usize, span: Span) -> Fallible<()> {
+        self.state.used.expansion_work += work;
+        if self.state.used.expansion_work > limits::EXPANSION_WORK {
+            let message = format!("macros expand to more than {} tokens", limits::EXPANSION_WORK);
+            return fail(self.sources.outermost(span), message);
+        }
+        Ok(())
+    }
+
+    fn expand_builtin(&mut self, name: Token, builtin: Builtin) -> Fallible<Token> {
+        let location = self.sources.locate(name.span);
+        let (kind, text) = match builtin {
+            Builtin::File => (Kind::String, format!("\"{}\"", escape(location.map_or("", |at| at.path)))),
+            Builtin::Line => (Kind::Number, location.map_or(0, |at| at.line).to_string()),
+            Builtin::Counter => {
+                self.state.counter += 1;
+                (Kind::Number, (self.state.counter - 1).to_string())
+            }
+            Builtin::HasInclude => (Kind::Number, u8::from(self.has_include(name)?).to_string()),
+            Builtin::Token(kind, text) => (kind, text.to_owned()),
+        };
+        self.charge(text.len(), name.span)?;
+        Ok(Token { kind, symbol: self.symbols.intern(&text), ..name })
+    }
+
+    fn expand_macro(&mut self, name: Token, definition: &Definition) -> Fallible<()> {
+        let (mut arguments, mut used_at, mut omits_variadic) = (Vec::new(), name.span, false);
+        if let Some(count) = definition.parameters {
+            (arguments, used_at) = self.read_arguments(name, definition)?;
+            if count <= 1 && arguments.len() == 1 && arguments[0].written.is_empty() {
+                arguments.truncate(if definition.variadic { 0 } else { count });
+            }
+            omits_variadic = definition.variadic && arguments.len() + 1 == count;
+            arguments.extend(omits_variadic.then(Argument::default));
+            if arguments.len() != count {
+                return Err(self.wrong_argument_count(name, definition, arguments.len()).into());
+            }
+        }
+        self.charge(1, name.span)?;
+        let mut call =
+            Call { expansion: self.sources.add_expansion(definition.name, used_at), arguments, omits_variadic };
+        let mut tokens = Vec::with_capacity(definition.body.len());
+        self.substitute(&definition.body, &mut call, &mut tokens)?;
+        tokens.retain(|token| token.kind != Kind::Nothing);
+        if let Some(first) = tokens.first_mut() {
+            first.follows_space = false;
+        }
+        self.state.space_pending = name.follows_space;
+        self.macros.set_expanding(name.symbol, true);
+        self.push_context(tokens, Role::Expansion(name.symbol));
+        Ok(())
+    }
+
+    /// Reads from the `(` after `name` to its `)`. Returns the arguments and the span of the whole use.
+    fn read_arguments(&mut self, name: Token, definition: &Definition) -> Fallible<(Vec<Argument>, Span)> {
+        self.take();
+        let (mut arguments, mut written, mut depth) = (Vec::new(), Vec::new(), 0);
+        while let Some(token) = self.next_unexpanded()? {
+            self.charge(1, name.span)?;
+            let in_variadic = definition.variadic && Some(arguments.len() + 1) == definition.parameters;
+            let closes = token.is(Symbol::CLOSE_PAREN);
+            if depth == 0 && (closes || token.is(Symbol::COMMA) && !in_variadic) {
+                arguments.push(Argument { written: std::mem::take(&mut written), expanded: None });
+                if closes {
+                    return Ok((arguments, self.sources.join(name.span, token.span)));
+                }
+            } else {
+                depth += i32::from(token.is(Symbol::OPEN_PAREN)) - i32::from(closes);
+                written.push(Token { starts_line: false, ..token });
+            }
+        }
+        fail(name.span, format!("expected `)` after the arguments of the macro `{}`", self.symbols.text(&name)))
+    }
+
+    fn wrong_argument_count(&self, name: Token, definition: &Definition, given: usize) -> Diagnostic {
+        let needed = definition.parameters.unwrap_or(0) - usize::from(definition.variadic);
+        let message = format!(
+            "the macro `{}` takes {}{needed} argument{}, but is given {given}",
+            self.symbols.text(&name),
+            if definition.variadic { "at least " } else { "" },
+            if needed == 1 { "" } else { "s" },
+        );
+        Diagnostic::error(name.span, message).related(definition.name, "it is defined here")
+    }
+
+    /// Appends the tokens of `parts`. Each part gives at least one, if only `Kind::Nothing`.
+    fn substitute(&mut self, parts: &[Part], call: &mut Call, output: &mut Vec<Token>) -> Fallible<()> {
+        let mut pasting = None;
+        for part in parts {
+            let start = output.len();
+            let written = self.substitute_part(part, call, output)?;
+            let span = written.span.produced_by(call.expansion);
+            if let Part::Paste(_) = part {
+                pasting = Some(span);
+                continue;
+            }
+            if output.len() == start {
+                output.push(Token::nothing(span));
+            }
+            output[start].follows_space = written.follows_space;
+            self.charge(output.len() - start, span)?;
+            if let Some(span) = pasting.take() {
+                let right = output.remove(start);
+                output[start - 1] = self.paste(output[start - 1], right, span)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the tokens of `part`, and returns the token that it was written as.
+    fn substitute_part(&mut self, part: &Part, call: &mut Call, output: &mut Vec<Token>) -> Fallible<Token> {
+        let expansion = call.expansion;
+        let produced = |token: &Token| Token { span: token.span.produced_by(expansion), ..*token };
+        Ok(*match part {
+            Part::Paste(token) => token,
+            Part::OptionalComma(token) if call.omits_variadic => token,
+            Part::Token(token) | Part::OptionalComma(token) => {
+                output.push(produced(token));
+                token
+            }
+            Part::Expanded(token, index) => {
+                output.extend(self.expanded(&mut call.arguments[*index])?);
+                token
+            }
+            Part::Verbatim(token, index) => {
+                let written = &call.arguments[*index].written;
+                output.extend(written);
+                token
+            }
+            Part::Stringify(token, operand) => {
+                let mut tokens = Vec::new();
+                self.substitute_part(operand, call, &mut tokens)?;
+                output.push(self.stringify(&tokens, produced(token).span)?);
+                token
+            }
+            Part::Optional(token, parts) => {
+                if let Some(variadic) = call.arguments.last_mut()
+                    && !self.expanded(variadic)?.is_empty()
+                {
+                    self.substitute(parts, call, output)?;
+                }
+                token
+            }
+        })
+    }
+
+    fn expanded<'t>(&mut self, argument: &'t mut Argument) -> Fallible<&'t [Token]> {
+        let expanded = match argument.expanded.take() {
+            Some(expanded) => expanded,
+            None => self.expand_all(&argument.written)?,
+        };
+        Ok(argument.expanded.insert(expanded))
+    }
+
+    fn stringify(&mut self, tokens: &[Token], span: Span) -> Fallible<Token> {
+        let mut text = String::from('"');
+        for token in tokens.iter().filter(|token| token.kind != Kind::Nothing) {
+            self.charge(self.symbols.text(token).len(), span)?;
+            if token.follows_space && text.len() > 1 {
+                text.push(' ');
+            }
+            match token.kind {
+                Kind::String | Kind::Character => text += &escape(self.symbols.text(token)),
+                _ => text += self.symbols.text(token),
+            }
+        }
+        text.push('"');
+        if first_token(&text) != (Kind::String, text.len()) {
+            return fail(span, format!("`#` gives {text}, which is not a string"));
+        }
+        Ok(Token::new(Kind::String, self.symbols.intern(&text), span))
+    }
+
+    fn paste(&mut self, left: Token, right: Token, span: Span) -> Fallible<Token> {
+        match (left.kind, right.kind) {
+            (_, Kind::Nothing) => return Ok(left),
+            (Kind::Nothing, _) => return Ok(Token { follows_space: left.follows_space, ..right }),
+            _ => {}
+        }
+        let (first, second) = (self.symbols.text(&left), self.symbols.text(&right));
+        let text = [first, second].concat();
+        let (kind, length) = first_token(&text);
+        if length != text.len() || first.is_empty() {
+            return fail(span, format!("`##` cannot join `{first}` and `{second}` into one token"));
+        }
+        self.charge(length, span)?;
+        Ok(Token { kind, symbol: self.symbols.intern(&text), span, frozen: false, ..left })
+    }
+}

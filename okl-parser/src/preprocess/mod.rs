@@ -1,0 +1,208 @@
+//! The C preprocessor: files in, tokens out.
+//!
+//! Tokens are read from the innermost macro expansion, or from the innermost open file when there is none. A macro is
+//! switched off while its expansion is being read, and its name is frozen if it turns up there, which ends recursion.
+
+mod condition;
+mod define;
+mod directive;
+mod expand;
+mod include;
+mod lexer;
+mod pragma;
+mod token;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::vec;
+
+pub(crate) use self::define::parenthesised;
+use self::define::{Macro, Macros};
+use self::directive::Conditional;
+pub(crate) use self::lexer::unquote;
+pub(crate) use self::token::{Kind, Symbol, Symbols, Token};
+use crate::diagnostic::{Diagnostic, Fallible};
+use crate::input::{Input, Loader};
+use crate::limits;
+use crate::source::{Sources, Span};
+use crate::syntax::Ident;
+
+/// What the parser reads.
+pub(crate) struct Preprocessed {
+    pub tokens: Vec<Token>,
+    pub symbols: Symbols,
+    pub system_headers: Vec<Ident>,
+}
+
+pub(crate) fn preprocess(
+    input: &Input,
+    loader: &dyn Loader,
+    sources: &mut Sources,
+    warnings: &mut Vec<Diagnostic>,
+) -> Fallible<Preprocessed> {
+    let mut symbols = Symbols::new();
+    let macros = Macros::with_builtins(&mut symbols);
+    let mut preprocessor =
+        Preprocessor { input, loader, sources, warnings, symbols, macros, state: State::default(), output: Vec::new() };
+    preprocessor.read_input()?;
+    let Preprocessor { output, symbols, state, .. } = preprocessor;
+    Ok(Preprocessed { tokens: output, symbols, system_headers: state.system_headers })
+}
+
+struct Preprocessor<'a> {
+    input: &'a Input,
+    loader: &'a dyn Loader,
+    sources: &'a mut Sources,
+    warnings: &'a mut Vec<Diagnostic>,
+    symbols: Symbols,
+    macros: Macros,
+    state: State,
+    output: Vec<Token>,
+}
+
+#[derive(Default)]
+struct State {
+    files: Vec<OpenFile>,
+    contexts: Vec<Context>,
+    conditionals: Vec<Conditional>,
+    system_headers: Vec<Ident>,
+    /// The files that have `#pragma once`: the last part of each one's path, and its text.
+    read_once: Vec<(PathBuf, Span)>,
+    /// What `#pragma push_macro` saved.
+    pushed_macros: Vec<(Symbol, Option<Rc<Macro>>)>,
+    /// Whether `defined` and `__has_include` are operators, as they are in `#if`.
+    in_condition: bool,
+    /// Whether the next token follows a space that stood before a macro's name.
+    space_pending: bool,
+    counter: usize,
+    used: Usage,
+}
+
+/// How much of each limit has been used.
+#[derive(Default)]
+struct Usage {
+    bytes: usize,
+    tokens: usize,
+    includes: usize,
+    expansion_work: usize,
+    macro_nesting: usize,
+}
+
+struct OpenFile {
+    path: PathBuf,
+    text: Span,
+    tokens: vec::IntoIter<Token>,
+    /// How many conditionals were open when it was entered.
+    outer_conditionals: usize,
+}
+
+/// Tokens that are read before the rest of the file.
+struct Context {
+    tokens: vec::IntoIter<Token>,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Expansion(Symbol),
+    /// A macro's argument or a directive's line, which is expanded as if nothing came after it.
+    Isolated,
+    /// What a pragma or `OKL("...")` stands for.
+    Inserted,
+}
+
+impl Preprocessor<'_> {
+    fn read_input(&mut self) -> Fallible<()> {
+        let input = self.input;
+        for (name, replacement) in &input.defines {
+            self.define_from_caller(name, replacement)?;
+        }
+        for path in &input.includes {
+            self.force_include(path)?;
+            self.read_open_files()?;
+        }
+        if !input.headers.is_empty() {
+            self.open(input.path.with_file_name("<headers>"), input.headers.join("\n").as_bytes(), Span::default())?;
+            self.read_open_files()?;
+        }
+        self.open(input.path.clone(), &input.text, Span::default())?;
+        self.read_open_files()
+    }
+
+    fn read_open_files(&mut self) -> Fallible<()> {
+        while let Some(token) = self.next_expanded()? {
+            match token.symbol {
+                Symbol::AT if self.next_is(Symbol::DIRECTIVE) => self.directive_attribute(token)?,
+                Symbol::PRAGMA if token.kind == Kind::Identifier => self.pragma_operator(token)?,
+                Symbol::OKL if self.next_is(Symbol::OPEN_PAREN) => self.okl_operator(token)?,
+                _ if self.output.len() == limits::TOKENS => return lexer::too_many_tokens(token.span),
+                _ => self.output.push(token),
+            }
+        }
+        Ok(())
+    }
+
+    /// The next token, once the directives before it have been obeyed.
+    fn next_unexpanded(&mut self) -> Fallible<Option<Token>> {
+        loop {
+            match self.take() {
+                Some(hash) if hash.starts_directive() => {
+                    let line = self.rest_of_line();
+                    self.directive(hash, &line)?;
+                }
+                Some(token) => return Ok(Some(token)),
+                None if self.state.contexts.is_empty() && !self.state.files.is_empty() => self.close_file()?,
+                None => return Ok(None),
+            }
+        }
+    }
+
+    /// The next token as it stands, or `None` at the end of a file or of an isolated context.
+    fn take(&mut self) -> Option<Token> {
+        let mut token = self.current_tokens()?.next()?;
+        token.frozen |= self.macros.is_expanding(token.symbol);
+        token.follows_space |= std::mem::take(&mut self.state.space_pending);
+        Some(token)
+    }
+
+    fn next_is(&mut self, symbol: Symbol) -> bool {
+        self.upcoming().first().is_some_and(|token| token.is(symbol))
+    }
+
+    /// The rest of the current context or file.
+    fn upcoming(&mut self) -> &[Token] {
+        self.current_tokens().map_or(&[], |tokens| tokens.as_slice())
+    }
+
+    /// Leaves the expansions that have been read to their end, and returns what is to be read next.
+    fn current_tokens(&mut self) -> Option<&mut vec::IntoIter<Token>> {
+        let State { contexts, files, .. } = &mut self.state;
+        while let Some(ended) = contexts.pop_if(|last| last.tokens.len() == 0 && last.role != Role::Isolated) {
+            if let Role::Expansion(name) = ended.role {
+                self.macros.set_expanding(name, false);
+            }
+        }
+        contexts.last_mut().map(|context| &mut context.tokens).or(files.last_mut().map(|file| &mut file.tokens))
+    }
+
+    fn rest_of_line(&mut self) -> Vec<Token> {
+        let Some(tokens) = self.current_tokens() else { return Vec::new() };
+        let length = tokens.as_slice().iter().take_while(|token| !token.starts_line).count();
+        tokens.take(length).collect()
+    }
+
+    fn push_context(&mut self, tokens: Vec<Token>, role: Role) {
+        self.state.contexts.push(Context { tokens: tokens.into_iter(), role });
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        if self.warnings.len() < limits::WARNINGS {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// The span from `first` to the last of `rest`.
+    fn span_through(&self, first: &Token, rest: &[Token]) -> Span {
+        rest.last().map_or(first.span, |last| self.sources.join(first.span, last.span))
+    }
+}

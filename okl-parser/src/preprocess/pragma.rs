@@ -1,0 +1,114 @@
+//! Pragmas, and the operators that take source text as a string: `_Pragma`, `@directive` and `OKL`.
+
+use super::lexer::lex;
+use super::{Kind, Preprocessor, Role, Symbol, Token, unquote};
+use crate::diagnostic::{Fallible, fail};
+use crate::source::Span;
+
+impl Preprocessor<'_> {
+    /// Obeys the `line` after `#pragma`, or passes it on to the parser.
+    pub(super) fn pragma(&mut self, line: &[Token], span: Span) -> Fallible<()> {
+        let words: Vec<_> = line.iter().take(4).map(|token| self.symbols.text(token)).collect();
+        match words[..] {
+            [] => {}
+            ["once", ..] => self.read_only_once(),
+            ["pack", ..] => return fail(span, "`#pragma pack` is not supported in OKL"),
+            ["push_macro", "(", name, ")"] => {
+                let name = self.symbols.intern(&unquote(name));
+                self.state.pushed_macros.push((name, self.macros.get(name).cloned()));
+            }
+            ["pop_macro", "(", name, ")"] => {
+                let name = self.symbols.intern(&unquote(name));
+                self.charge(self.state.pushed_macros.len(), span)?;
+                if let Some(index) = self.state.pushed_macros.iter().rposition(|(pushed, _)| *pushed == name) {
+                    self.macros.set(name, self.state.pushed_macros.remove(index).1);
+                }
+            }
+            _ => {
+                let line = self.expand_all(line)?;
+                let tokens = self.pragma_tokens(&line, span)?;
+                self.push_context(
+                    tokens.into_iter().map(|token| Token { frozen: true, ..token }).collect(),
+                    Role::Inserted,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What the parser reads in place of a pragma whose macros have been expanded.
+    fn pragma_tokens(&mut self, line: &[Token], span: Span) -> Fallible<Vec<Token>> {
+        let words: Vec<_> = line.iter().take(2).map(|token| self.symbols.text(token)).collect();
+        let count = match words[..] {
+            ["occa", "attributes"] => return Ok(line[2..].to_vec()),
+            [] | ["occa", ..] => return Ok(Vec::new()),
+            ["unroll", ..] => &line[1..],
+            _ => &[],
+        };
+        self.charge(line.iter().map(|token| self.symbols.text(token).len()).sum(), span)?;
+        // Tokens that met through a macro must stay apart when the text is read again.
+        let mut spaced = line.to_vec();
+        for (index, pair) in line.windows(2).enumerate() {
+            spaced[index + 1].follows_space |= pair[0].span.after() != pair[1].span.part(0..0)
+                && !pair
+                    .iter()
+                    .any(|token| matches!(token.symbol, Symbol::OPEN_PAREN | Symbol::CLOSE_PAREN | Symbol::COMMA));
+        }
+        let text = self.symbols.intern(&self.symbols.spell(&spaced).replace('\n', " "));
+        Ok([&[Token::new(Kind::Pragma, text, span)], count, &[Token::new(Kind::PragmaEnd, Symbol::EMPTY, span)]]
+            .concat())
+    }
+
+    /// `_Pragma("...")`
+    pub(super) fn pragma_operator(&mut self, name: Token) -> Fallible<()> {
+        let line = self.source_in_string(name, "_Pragma")?;
+        self.pragma(&line, self.span_through(&name, &line))
+    }
+
+    /// `OKL("...")`, which stands for the source in its string.
+    pub(super) fn okl_operator(&mut self, name: Token) -> Fallible<()> {
+        let tokens = self.source_in_string(name, "OKL")?;
+        self.push_context(tokens, Role::Inserted);
+        Ok(())
+    }
+
+    /// `@directive("#...")`
+    pub(super) fn directive_attribute(&mut self, at: Token) -> Fallible<()> {
+        self.take();
+        match &self.source_in_string(at, "@directive")?[..] {
+            [hash, line @ ..] if hash.is(Symbol::HASH) && !line.iter().any(|t| self.symbols.text(t) == "\\") => {
+                self.directive(*hash, line)
+            }
+            tokens => fail(self.span_through(&at, tokens), "`@directive` takes one line that starts with `#`"),
+        }
+    }
+
+    /// The line after the `#` of a `@directive` that comes next in skipped text, where nothing is an error.
+    pub(super) fn skipped_directive_attribute(&mut self) -> Vec<Token> {
+        match *self.upcoming() {
+            [name, _, string, close, ..] if name.is(Symbol::DIRECTIVE) && close.is(Symbol::CLOSE_PAREN) => {
+                self.lex_string(string).unwrap_or_default().into_iter().skip(1).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Reads the `("...")` after `operator`, and returns the tokens in the string.
+    fn source_in_string(&mut self, operator: Token, name: &str) -> Fallible<Vec<Token>> {
+        match [self.next_expanded()?, self.next_expanded()?, self.next_expanded()?] {
+            [Some(open), Some(string), Some(close)]
+                if open.is(Symbol::OPEN_PAREN) && string.kind == Kind::String && close.is(Symbol::CLOSE_PAREN) =>
+            {
+                self.lex_string(string)
+            }
+            _ => fail(operator.span, format!("expected a string in parentheses after `{name}`")),
+        }
+    }
+
+    fn lex_string(&mut self, string: Token) -> Fallible<Vec<Token>> {
+        let text = unquote(self.symbols.text(&string));
+        self.charge(text.len(), string.span)?;
+        let tokens = lex(&text, &mut self.symbols, |_, _| string.span)?;
+        Ok(tokens.into_iter().map(|token| Token { starts_line: false, ..token }).collect())
+    }
+}
