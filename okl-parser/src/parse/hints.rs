@@ -96,6 +96,7 @@ fn alignments(mut list: &[Token], symbols: &Symbols) -> Fallible<Vec<Token>> {
                 kept.push(Token { symbol: Symbol::ALIGNAS, ..*name });
                 kept.extend(arguments);
             }
+            text if text.starts_with("okl") => return unsupported(name.span, "writing `[[okl...]]` in place of `@`"),
             "aligned" => return unsupported(name.span, "`aligned` with no number"),
             text if HARMLESS.split(' ').any(|harmless| harmless == text) => {}
             _ => return unsupported(name.span, &format!("the attribute `{}`", symbols.text(name))),

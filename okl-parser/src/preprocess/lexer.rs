@@ -29,6 +29,8 @@ pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize
                 Some(length) => length + 4,
                 None => return fail(span(at, at + 2), "unclosed comment"),
             },
+            // OCCA takes a doubled backslash at the end of a line for a continuation too.
+            [b'\\', ..] if splices.binary_search_by_key(&(at + 1), |splice| splice.at).is_ok() => 1,
             // A no-break space, and the byte-order mark of a file that was appended to another.
             [0xc2, 0xa0, ..] => 2,
             [0xef, 0xbb, 0xbf, ..] => 3,

@@ -10,6 +10,8 @@ mod expand;
 mod include;
 mod lexer;
 mod pragma;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use std::path::PathBuf;

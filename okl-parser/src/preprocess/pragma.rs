@@ -87,6 +87,7 @@ impl Preprocessor<'_> {
     pub(super) fn skipped_directive_attribute(&mut self) -> Vec<Token> {
         match *self.upcoming() {
             [name, _, string, close, ..] if name.is(Symbol::DIRECTIVE) && close.is(Symbol::CLOSE_PAREN) => {
+                self.current_tokens().and_then(|tokens| tokens.nth(3));
                 self.lex_string(string).unwrap_or_default().into_iter().skip(1).collect()
             }
             _ => Vec::new(),

@@ -1,0 +1,39 @@
+//! Tests of the step from text to the syntax tree.
+
+mod errors;
+mod files;
+mod limits;
+mod shapes;
+
+use std::io;
+use std::path::Path;
+
+use okl_parser::source::Sources;
+use okl_parser::syntax::Unit;
+use okl_parser::{Input, Loader};
+
+struct Files<'a>(&'a [(&'a str, &'a str)]);
+
+impl Loader for Files<'_> {
+    fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.0.iter().find(|(name, _)| Path::new(name) == path).map(|(_, text)| text.as_bytes().to_vec()))
+    }
+}
+
+/// Parses on the stack that the pipeline has, and returns what `inspect` makes of the tree, or else the messages.
+fn parse_input<T>(
+    input: &Input,
+    files: &[(&str, &str)],
+    inspect: impl FnOnce(Unit, &Sources) -> T,
+) -> Result<T, String> {
+    stacker::grow(256 << 20, || {
+        let (mut sources, mut diagnostics) = Default::default();
+        let unit = okl_parser::parse(input, &Files(files), &mut sources, &mut diagnostics);
+        let messages: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.render(&sources)).collect();
+        unit.map(|unit| inspect(unit, &sources)).ok_or(messages.join("\n"))
+    })
+}
+
+fn parse(text: &str) -> Result<(), String> {
+    parse_input(&Input::new("k.okl", text), &[], |_, _| ())
+}
