@@ -74,6 +74,40 @@ impl BinaryOp {
         self.spelling_and_precedence().1
     }
 
+    /// For the names of functions that stand for it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Sub => "subtract",
+            Self::Mul => "multiply",
+            Self::Div => "divide",
+            Self::Rem => "remainder",
+            Self::Shl => "shift_left",
+            Self::Shr => "shift_right",
+            Self::BitAnd => "and",
+            Self::BitOr => "or",
+            Self::BitXor => "xor",
+            _ => "combine",
+        }
+    }
+
+    /// The comparison that says the same with its operands swapped.
+    pub fn mirrored(self) -> Option<Self> {
+        Some(match self {
+            Self::Lt => Self::Gt,
+            Self::Gt => Self::Lt,
+            Self::Le => Self::Ge,
+            Self::Ge => Self::Le,
+            Self::Eq | Self::Ne => self,
+            _ => return None,
+        })
+    }
+
+    /// Whether there is an assignment like `+=` for it.
+    pub fn has_compound_form(self) -> bool {
+        !self.is_comparison() && !matches!(self, Self::And | Self::Or | Self::Comma)
+    }
+
     pub fn is_comparison(self) -> bool {
         matches!(self, Self::Lt | Self::Gt | Self::Le | Self::Ge | Self::Eq | Self::Ne)
     }

@@ -1,0 +1,170 @@
+//! Calls, and the choice among overloads.
+
+use super::conversions::Fit;
+use super::functions::Formal;
+use super::scope::{Entity, Overload, standard_name};
+use super::templates::Argument;
+use super::{Checked, Checker, Reported, all};
+use crate::diagnostic::Diagnostic;
+use crate::library::Math;
+use crate::source::Span;
+use crate::syntax::{self, ExprKind as Syntax, Path};
+use crate::tree::{Callee, Expr, ExprKind, FunctionId, Type};
+
+struct Candidate {
+    function: FunctionId,
+    fits: Vec<Fit>,
+    /// Breaks ties: a plain function beats a template, and a template beats one with a vaguer pattern.
+    precision: usize,
+}
+
+impl Candidate {
+    fn beats(&self, other: &Self) -> bool {
+        let is_never_worse = self.fits.iter().zip(&other.fits).all(|(own, other)| own <= other);
+        is_never_worse && (self.fits != other.fits || self.precision > other.precision)
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub fn call(&mut self, callee: &'a syntax::Expr, arguments: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
+        let Syntax::Path(path) = &callee.kind else {
+            self.expr(callee)?;
+            return Err(self.error(callee.span, "only a function's name can be called in OKL"));
+        };
+        let entity = self.resolve(path)?;
+        if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = entity {
+            if !self.dimensions.contains_key(&variable) {
+                let error = Diagnostic::error(callee.span, format!("`{}` is a variable, not a function", path.name.name));
+                return Err(self.report(error.help("index it with `[]`, or give it a `@dim`")));
+            }
+            let array = self.expr(callee)?;
+            return self.dimension_access(array, variable, arguments, span);
+        }
+        let only = match &entity {
+            Some(Entity::Functions(overloads)) if let [Overload::Function(only)] = overloads[..] => Some(only),
+            _ => None,
+        };
+        let arguments = all(arguments.iter().enumerate().map(|(position, argument)| {
+            match (&argument.kind, only.and_then(|only| self.signatures[&only].formals.get(position))) {
+                (Syntax::List(_), Some(formal)) => self.initializer(&formal.ty.clone(), argument),
+                _ => self.expr(argument),
+            }
+        }))?;
+        match (entity, self.builtin_type(path)) {
+            (Some(Entity::Functions(overloads)), _) => self.overloaded_call(path, &overloads, arguments, span),
+            (Some(Entity::Type(declared)), _) => self.construct(&declared.ty, arguments, span),
+            (Some(_), _) => Err(self.error(callee.span, format!("`{}` is not a function", path.name.name))),
+            (None, Some(ty)) => self.construct(&ty, arguments, span),
+            (None, None) => self.library_call(path, arguments, span),
+        }
+    }
+
+    /// `T(arguments)`
+    fn construct(&mut self, ty: &Type, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+        match arguments.len() {
+            _ if self.program.vector(ty).is_some() => self.make_vector(ty, arguments, span),
+            0 => Ok(self.program.zero(ty)),
+            1 => self.cast(arguments.remove(0), ty, span),
+            _ => Err(self.error(span, format!("{} has no constructor; give its members in braces", self.describe(ty)))),
+        }
+    }
+
+    fn overloaded_call(&mut self, path: &'a Path, overloads: &[Overload], arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+        let explicit = path.arguments.as_deref().map(|given| self.template_arguments(given)).transpose()?;
+        let mut candidates = self.candidates(overloads, explicit.as_deref(), &arguments.iter().collect::<Vec<_>>(), span)?;
+        let name = &path.name.name;
+        if let Some((math, _)) = standard_name(path).and_then(Math::named) {
+            // The library has an overload for every type, so only a helper that fits as well can take its place.
+            let is_for_numbers = arguments.len() == math.arity() && arguments.iter().all(|value| value.ty.scalar().is_some());
+            candidates.retain(|candidate| {
+                let is_helper = self.program[candidate.function].body.is_some() || self.signatures[&candidate.function].template.is_some();
+                let is_exact = candidate.fits.iter().all(|&fit| fit <= Fit::AddsQualifier);
+                is_helper && !self.file.kernels.contains(&candidate.function) && (is_exact || !is_for_numbers)
+            });
+            if candidates.is_empty() {
+                return self.library_call(path, arguments, span);
+            }
+        }
+        let function = match (self.best(name, &candidates, span), overloads) {
+            (Some(best), _) => best?,
+            (None, &[Overload::Function(only)]) if explicit.is_none() => only,
+            (None, _) => {
+                let types: Vec<_> = arguments.iter().map(|argument| self.describe(&argument.ty)).collect();
+                return Err(self.error(span, format!("no `{name}` takes the arguments ({})", types.join(", "))));
+            }
+        };
+        self.call_function(function, arguments, span)
+    }
+
+    /// The call of the user's own operator on structs, if one fits.
+    pub fn overloaded_operator(&mut self, operator: &str, operands: &[&Expr], span: Span) -> Option<Checked<Expr>> {
+        operands.iter().find(|operand| operand.ty.record().is_some())?;
+        let name = format!("operator{operator}");
+        let Entity::Functions(overloads) = self.find(&name)? else { return None };
+        let function = match self.candidates(&overloads, None, operands, span) {
+            Ok(mut candidates) => {
+                candidates.retain(|candidate| !candidate.fits.contains(&Fit::Lenient));
+                self.best(&name, &candidates, span)?
+            }
+            Err(reported) => Err(reported),
+        };
+        Some(function.and_then(|function| self.call_function(function, operands.iter().copied().cloned().collect(), span)))
+    }
+
+    fn candidates(&mut self, overloads: &[Overload], explicit: Option<&[Argument]>, arguments: &[&Expr], span: Span) -> Checked<Vec<Candidate>> {
+        let mut candidates = Vec::new();
+        for &overload in overloads {
+            let found = match overload {
+                Overload::Function(function) => explicit.is_none().then_some((function, usize::MAX)),
+                Overload::Template(template) => self.function_instance(template, explicit.unwrap_or_default(), arguments, span)?,
+            };
+            let Some((function, precision)) = found else { continue };
+            let formals = &self.signatures[&function].formals;
+            let fits: Option<Vec<_>> = arguments.iter().zip(formals).map(|(value, formal)| self.formal_fit(value, formal)).collect();
+            let rest = formals.get(arguments.len()..);
+            if let Some(fits) = fits.filter(|_| rest.is_some_and(|rest| rest.iter().all(|formal| formal.default.is_some()))) {
+                candidates.push(Candidate { function, fits, precision });
+            }
+        }
+        Ok(candidates)
+    }
+
+    fn formal_fit(&self, value: &Expr, formal: &Formal) -> Option<Fit> {
+        if formal.is_reference { self.reference_fit(value, &formal.ty) } else { self.fit(value, &formal.ty) }
+    }
+
+    fn best(&mut self, name: &str, candidates: &[Candidate], span: Span) -> Option<Checked<FunctionId>> {
+        let best = candidates.iter().reduce(|best, other| if other.beats(best) { other } else { best })?;
+        let Some(rival) = candidates.iter().find(|other| other.function != best.function && !best.beats(other)) else {
+            return Some(Ok(best.function));
+        };
+        let error = Diagnostic::error(span, format!("this call of `{name}` is ambiguous"))
+            .related(self.program[best.function].span, "it could mean this")
+            .related(self.program[rival.function].span, "or this")
+            .help("cast the arguments to the types that one of them takes");
+        Some(Err(self.report(error)))
+    }
+
+    fn call_function(&mut self, function: FunctionId, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+        self.depend_on(function);
+        self.instantiate_body(function, span)?;
+        let signature = self.signatures[&function].clone();
+        let given = arguments.len();
+        arguments.extend(signature.formals.iter().skip(given).map_while(|formal| formal.default.clone()));
+        if arguments.len() != signature.formals.len() {
+            let declared = self.program[function].clone();
+            return Err(self.wrong_count(&declared.name, signature.formals.len(), given, span, Some(declared.span)));
+        }
+        let arguments = all(arguments.into_iter().zip(&signature.formals).map(|(value, formal)| {
+            if formal.is_reference { self.bind_reference(value, &formal.ty) } else { self.convert(value, &formal.ty) }
+        }))?;
+        let call = Expr::new(ExprKind::Call(Callee::Function(function), arguments), self.program[function].returns.clone(), span);
+        Ok(if signature.returns_reference { call.pointee() } else { call })
+    }
+
+    pub fn wrong_count(&mut self, name: &str, wanted: usize, given: usize, span: Span, declared: Option<Span>) -> Reported {
+        let plural = if wanted == 1 { "" } else { "s" };
+        let error = Diagnostic::error(span, format!("`{name}` takes {wanted} argument{plural}, not {given}"));
+        self.report(declared.into_iter().fold(error, |error, span| error.related(span, "declared here")))
+    }
+}

@@ -1,0 +1,238 @@
+//! Helpers and kernels: their signatures, and the frame around their bodies.
+
+use std::collections::HashMap;
+use std::mem;
+
+use super::attributes::Attributes;
+use super::scope::{Entity, Overload, ScopeId};
+use super::{Checked, Checker, Reported, all};
+use crate::Scalar;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::{self, Declarator, Derived, Ident, Specifiers, TypeName};
+use crate::tree::{Expr, Function, FunctionId, Name, Storage, Type, TypeKind, VarId};
+
+const PARAMETER_ATTRIBUTES: &[&str] = &["restrict", "shared", "exclusive", "globalPtr", "implicitArg", "dim", "dimOrder"];
+
+#[derive(Clone, Default)]
+pub(super) struct Signature {
+    pub formals: Vec<Formal>,
+    pub returns_reference: bool,
+    /// For an instance whose body is yet to be checked: its template, and the scope that holds the arguments.
+    pub template: Option<(usize, ScopeId)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Formal {
+    pub ty: Type,
+    pub is_reference: bool,
+    pub default: Option<Expr>,
+}
+
+/// What checking a statement needs to know of the function around it.
+#[derive(Default)]
+pub(super) struct Context {
+    pub function: Option<FunctionId>,
+    /// Each label, and whether it has been placed.
+    pub labels: HashMap<Name, (VarId, bool)>,
+    pub loops: usize,
+    /// The type and the cases so far of each enclosing switch.
+    pub switches: Vec<(Scalar, HashMap<Option<u64>, Span>)>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn prototype(&mut self, specifiers: &'a Specifiers, declarator: &'a Declarator) -> Checked<()> {
+        self.declare_function(specifiers, declarator).map(drop)
+    }
+
+    pub fn function_definition(&mut self, definition: &'a syntax::Function) {
+        let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) else { return };
+        self.function_body(function, scope, definition);
+    }
+
+    pub fn new_function(&mut self, name: &Ident) -> FunctionId {
+        let (span, returns) = (name.span, TypeKind::Void.into());
+        self.program.add_function(Function { name: name.name.clone(), span, parameters: Vec::new(), returns, body: None })
+    }
+
+    /// Runs `work` as part of `function`, which gets the blame for its errors.
+    pub fn in_function<T>(&mut self, function: FunctionId, scope: ScopeId, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = mem::replace(&mut self.context, Context { function: Some(function), ..Context::default() });
+        let result = self.within(scope, work);
+        self.context = outer;
+        result
+    }
+
+    /// Gives the function, which may have been declared before, and the scope of its parameters.
+    fn declare_function(&mut self, specifiers: &'a Specifiers, declarator: &'a Declarator) -> Checked<(FunctionId, ScopeId)> {
+        let name = declarator.name.as_ref().ok_or(Reported)?;
+        let (new, scope) = (self.new_function(name), self.new_scope(self.scope));
+        let (attributes, signature) = self.in_function(new, scope, |this| {
+            let attributes = specifiers.attributes.iter().chain(&declarator.attributes);
+            (this.screen(attributes, &["kernel", "restrict", "globalPtr"]), this.signature(new, specifiers, declarator))
+        });
+        let function = if signature.is_ok() { self.merge_declaration(name, new) } else { new };
+        if attributes.get("kernel").is_some() && !self.file.kernels.contains(&function) {
+            self.in_function(function, scope, |this| this.declare_kernel(function, specifiers.span));
+        }
+        if signature.is_err() {
+            self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Invalid(Some(new)));
+            self.signatures.insert(new, Signature::default());
+        }
+        self.file.uses.entry(function).or_default().push(new);
+        Ok((function, scope))
+    }
+
+    /// Fills in the function's result and parameters, and binds those in the current scope.
+    pub fn signature(&mut self, function: FunctionId, specifiers: &'a Specifiers, declarator: &'a Declarator) -> Checked<()> {
+        let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else { return Err(Reported) };
+        let result = self.base_type(specifiers, None).and_then(|base| self.derive(base, rest, declarator.span));
+        self.program[function].returns = match &result {
+            Ok(result) if result.is_reference => result.ty.clone().pointer(),
+            Ok(result) => result.ty.unqualified(),
+            Err(_) => TypeKind::Unknown.into(),
+        };
+        let parameters = all(parameters.iter().map(|parameter| {
+            self.parameter(parameter).inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
+        }))?;
+        // An extent may name a later parameter.
+        for (variable, _, attributes) in &parameters {
+            _ = self.declare_dimensions(*variable, attributes);
+        }
+        let (variables, formals) = parameters.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
+        self.program[function].parameters = variables;
+        self.signatures.insert(function, Signature { formals, returns_reference: result?.is_reference, template: None });
+        Ok(())
+    }
+
+    fn parameter(&mut self, parameter: &'a TypeName) -> Checked<(VarId, Formal, Attributes<'a>)> {
+        let TypeName { specifiers, declarator } = parameter;
+        let own = self.screen(specifiers.attributes.iter().chain(&declarator.attributes), PARAMETER_ATTRIBUTES);
+        let base = self.base_type(specifiers, None)?;
+        // The first dimension of an array parameter means nothing, so it need not be constant.
+        let (is_array, derived) = match &declarator.derived[..] {
+            [Derived::Array(_), rest @ ..] => (true, rest),
+            derived => (false, derived),
+        };
+        let declared = self.derive(base, derived, declarator.span)?;
+        let attributes = Attributes([declared.attributes, own.0].concat());
+        let mut ty = match declared.ty {
+            ty if is_array => ty.pointer(),
+            ty if ty.is_array() && !declared.is_reference => ty.decayed(),
+            ty if ty.kind == TypeKind::Unknown => return Err(self.error(specifiers.span, "a parameter cannot be `auto`; use a template")),
+            ty => ty,
+        };
+        self.require_complete(&ty, declarator.span)?;
+        self.check_restrict(&attributes, &ty)?;
+        ty.qualifiers.restrict = ty.is_pointer() && (ty.qualifiers.restrict || attributes.get("restrict").is_some());
+        let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
+        let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
+        let variable = self.program.local(name.name.clone(), stored, name.span);
+        let default = declarator.init.as_ref().map(|default| self.initializer(&ty, default)).transpose()?;
+        if declarator.name.is_some() {
+            self.bind(&name, if declared.is_reference { Entity::Reference(variable) } else { Entity::Variable(variable) })?;
+        }
+        Ok((variable, Formal { ty, is_reference: declared.is_reference, default }, attributes))
+    }
+
+    /// Adds `new` to the overloads of its name, unless it declares one of them again.
+    fn merge_declaration(&mut self, name: &Ident, new: FunctionId) -> FunctionId {
+        let key = |formal: &Formal| (if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() }, formal.is_reference);
+        let keys = |function| self.signatures[&function].formals.iter().map(key);
+        let earlier = self.own_overloads(name).iter().find_map(|overload| match *overload {
+            Overload::Function(earlier) => keys(earlier).eq(keys(new)).then_some(earlier),
+            Overload::Template(_) => None,
+        });
+        let Some(earlier) = earlier else {
+            self.add_overload(name, Overload::Function(new));
+            return new;
+        };
+        if self.program[earlier].body.is_none() {
+            self.program[earlier] = self.program[new].clone();
+        }
+        let defaults: Vec<_> = self.signatures[&new].formals.iter().map(|formal| formal.default.clone()).collect();
+        for (formal, default) in self.signatures.entry(earlier).or_default().formals.iter_mut().zip(defaults) {
+            formal.default = formal.default.take().or(default);
+        }
+        earlier
+    }
+
+    pub fn own_overloads(&self, name: &Ident) -> &[Overload] {
+        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get(&name.name) { overloads } else { &[] }
+    }
+
+    pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
+        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get_mut(&name.name) {
+            return overloads.push(overload);
+        }
+        _ = self.bind(name, Entity::Functions(vec![overload]));
+        if let Some((call, caller)) = self.unknown_calls.remove(&name.name) {
+            let error = Diagnostic::error(call, format!("`{}` is called before it is declared", name.name));
+            let error = error.related(name.span, "declared here").help("move it up, or give a prototype first");
+            self.file.diagnostics.push((caller, error));
+        }
+    }
+
+    fn declare_kernel(&mut self, kernel: FunctionId, result_span: Span) {
+        let Function { name, span, returns, .. } = self.program[kernel].clone();
+        if !returns.is_void() {
+            self.error(result_span, "a `@kernel` must return `void`");
+        }
+        match self.file.kernels.iter().find(|&&other| self.program[other].name == name) {
+            Some(&other) => {
+                let error = Diagnostic::error(span, format!("there are two kernels named `{name}`"));
+                self.report(error.related(self.program[other].span, "the first is here"));
+                self.file.uses.entry(other).or_default().push(kernel);
+            }
+            None => self.file.kernels.push(kernel),
+        }
+    }
+
+    pub fn function_body(&mut self, function: FunctionId, scope: ScopeId, definition: &'a syntax::Function) {
+        self.in_function(function, scope, |this| {
+            if this.program[function].body.is_some() {
+                let Function { name, span, .. } = &this.program[function];
+                let error = Diagnostic::error(definition.declarator.span, format!("`{name}` is defined twice"));
+                this.report(error.related(*span, "first defined here"));
+                return;
+            }
+            if this.file.kernels.contains(&function) {
+                this.take_references_by_value(function);
+            }
+            let body = this.scoped(|this| this.statements(&definition.body));
+            let mut missing: Vec<_> = this.context.labels.values().filter(|label| !label.1).map(|label| label.0).collect();
+            missing.sort_unstable();
+            for label in missing {
+                this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
+            }
+            let checked = &mut this.program[function];
+            checked.body = Some(body);
+            if checked.returns.kind == TypeKind::Unknown && !this.signatures[&function].returns_reference {
+                checked.returns = TypeKind::Void.into();
+            }
+        });
+    }
+
+    /// A kernel is given everything by value, so a reference parameter, as in `const int &n`, becomes a plain one.
+    fn take_references_by_value(&mut self, kernel: FunctionId) {
+        let signature = self.signatures.entry(kernel).or_default();
+        for (formal, &parameter) in signature.formals.iter_mut().zip(&self.program[kernel].parameters.clone()) {
+            if mem::take(&mut formal.is_reference) {
+                self.program[parameter].ty = formal.ty.clone();
+                self.scopes[self.scope.0].names.insert(self.program[parameter].name.clone(), Entity::Variable(parameter));
+            }
+        }
+    }
+
+    pub fn label(&mut self, name: &Ident, is_placed: bool) -> Checked<VarId> {
+        let program = &mut self.program;
+        let (label, was_placed) = self.context.labels.entry(name.name.clone()).or_insert_with(|| {
+            let label = program.local(name.name.clone(), TypeKind::Void.into(), name.span);
+            program[label].storage = Storage::Label;
+            (label, false)
+        });
+        let (label, is_repeat) = (*label, *was_placed && is_placed);
+        *was_placed |= is_placed;
+        if is_repeat { Err(self.error(name.span, format!("there are two labels `{}`", name.name))) } else { Ok(label) }
+    }
+}

@@ -1,0 +1,170 @@
+//! Initialisers, brought to one form: fully braced, by position, with zeros in the gaps.
+
+use std::collections::BTreeMap;
+
+use super::{Checked, Checker};
+use crate::Scalar;
+use crate::constant::Constant;
+use crate::source::Span;
+use crate::syntax::{self, Designator};
+use crate::tree::{Expr, ExprKind, Type, TypeKind};
+
+/// Zeros are spelled out up to the last designated element, so that is bounded.
+const MAX_DESIGNATED_INDEX: i128 = 1 << 20;
+
+type Items = [(Vec<Designator>, syntax::Expr)];
+
+/// An aggregate while its parts are being given.
+enum Partial {
+    Whole(Expr),
+    Parts(BTreeMap<usize, Partial>),
+}
+
+impl<'a> Checker<'a> {
+    /// The value of type `ty` that `init` gives. An array of no stated length gets one.
+    pub fn initializer(&mut self, ty: &Type, init: &'a syntax::Expr) -> Checked<Expr> {
+        let syntax::ExprKind::List(items) = &init.kind else {
+            let value = self.expr(init)?;
+            return self.initial_value(ty, value);
+        };
+        match &items[..] {
+            _ if ty.is_aggregate() => self.aggregate(ty, items, init.span),
+            _ if ty.is_opaque() => {
+                let values = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
+                Ok(Expr::new(ExprKind::List(values), ty.unqualified(), init.span))
+            }
+            [] => Ok(self.program.zero(ty)),
+            [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
+            _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
+        }
+    }
+
+    fn initial_value(&mut self, ty: &Type, value: Expr) -> Checked<Expr> {
+        let TypeKind::Array(element, length) = &ty.kind else { return self.convert(value, ty) };
+        let (ExprKind::String(text), Some(scalar @ (Scalar::I8 | Scalar::U8))) = (&value.kind, element.scalar()) else {
+            return Err(self.error(value.span, "an array is initialised with a list in braces"));
+        };
+        let bytes = self.string_bytes(text, value.span)?;
+        if length.is_some_and(|length| length < bytes.len() as u64) {
+            return Err(self.error(value.span, format!("this string is too long for {}", self.describe(ty))));
+        }
+        let ty = element.unqualified().array(length.unwrap_or(bytes.len() as u64 + 1));
+        let characters = bytes.into_iter().map(|byte| Constant::from_integer(scalar, byte.into()).into()).collect();
+        Ok(Expr::new(ExprKind::List(characters), ty, value.span))
+    }
+
+    /// Braces around inner aggregates may be left out, so `path` tracks the part that the next value is for.
+    fn aggregate(&mut self, ty: &Type, items: &'a Items, span: Span) -> Checked<Expr> {
+        let mut whole = Partial::Parts(BTreeMap::new());
+        let mut path = vec![0];
+        for (designators, item) in items {
+            if !designators.is_empty() {
+                path = self.designated(ty, designators)?;
+            }
+            let mut part = self.part_type(ty, &path);
+            let too_many = |this: &mut Self| this.error(item.span, format!("too many values for {}", this.describe(ty)));
+            let value = if let syntax::ExprKind::List(_) = item.kind {
+                let part = part.ok_or_else(|| too_many(self))?;
+                self.initializer(&part, item)?
+            } else {
+                let value = self.expr(item)?;
+                if items.len() == 1 && designators.is_empty() && fills(&value, ty) {
+                    return self.initial_value(ty, value);
+                }
+                while part.as_ref().is_some_and(|part| part.is_aggregate() && !fills(&value, part)) {
+                    path.push(0);
+                    part = self.part_type(ty, &path);
+                }
+                let part = part.ok_or_else(|| too_many(self))?;
+                self.initial_value(&part, value)?
+            };
+            whole.set(&path, value);
+            self.advance(ty, &mut path);
+        }
+        Ok(self.complete(ty, whole, span))
+    }
+
+    fn designated(&mut self, ty: &Type, designators: &'a [Designator]) -> Checked<Vec<usize>> {
+        let mut path = Vec::new();
+        for designator in designators {
+            let current = self.part_type(ty, &path).unwrap_or_else(|| ty.clone());
+            match designator {
+                Designator::Member(name) => path.extend(self.field_path(&current, name)?),
+                Designator::Index(index) => {
+                    let position = self.integer_constant(index, "an index")?;
+                    path.push(position.clamp(0, MAX_DESIGNATED_INDEX) as usize);
+                    let exists = current.is_array() && self.part_type(ty, &path).is_some();
+                    if !exists || !(0..MAX_DESIGNATED_INDEX).contains(&position) {
+                        return Err(self.error(index.span, format!("cannot set element {position} of {}", self.describe(&current))));
+                    }
+                }
+            }
+        }
+        Ok(path)
+    }
+
+    fn part_type(&self, ty: &Type, path: &[usize]) -> Option<Type> {
+        let part = path.iter().try_fold(ty, |ty, &position| match &ty.kind {
+            TypeKind::Array(element, length) => length.is_none_or(|length| (position as u64) < length).then_some(&**element),
+            TypeKind::Record(record) => self.program[*record].fields.get(position).map(|field| &field.ty),
+            _ => None,
+        });
+        part.cloned()
+    }
+
+    /// Moves to the next part, leaving each aggregate that is full.
+    fn advance(&self, ty: &Type, path: &mut Vec<usize>) {
+        while let Some(position) = path.pop() {
+            let parent = self.part_type(ty, path).and_then(|parent| parent.record());
+            let is_union = parent.is_some_and(|record| self.program[record].is_union);
+            path.push(if is_union { usize::MAX >> 1 } else { position + 1 });
+            if path.len() == 1 || self.part_type(ty, path).is_some() {
+                return;
+            }
+            path.pop();
+        }
+    }
+
+    fn complete(&self, ty: &Type, partial: Partial, span: Span) -> Expr {
+        let mut parts = match partial {
+            Partial::Whole(value) => return value,
+            Partial::Parts(parts) => parts,
+        };
+        let part_type = |position| self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
+        let count = parts.last_key_value().map_or(0, |(last, _)| last + 1);
+        let mut value_at = |position| match parts.remove(&position) {
+            Some(part) => self.complete(&part_type(position), part, span),
+            None => self.program.zero(&part_type(position)),
+        };
+        let kind = match ty.record() {
+            Some(record) if self.program[record].is_union && count > 1 => ExprKind::Union(count - 1, Box::new(value_at(count - 1))),
+            _ => ExprKind::List((0..count).map(value_at).collect()),
+        };
+        let ty = match &ty.kind {
+            TypeKind::Array(element, None) => element.unqualified().array(count as u64),
+            _ => ty.unqualified(),
+        };
+        Expr::new(kind, ty, span)
+    }
+}
+
+/// Whether `value` stands for the whole of an aggregate.
+fn fills(value: &Expr, aggregate: &Type) -> bool {
+    match (&value.kind, &aggregate.kind) {
+        (ExprKind::String(_), TypeKind::Array(element, _)) => element.is_integer(),
+        (_, kind) => !aggregate.is_array() && value.ty.kind == *kind,
+    }
+}
+
+impl Partial {
+    fn set(&mut self, path: &[usize], value: Expr) {
+        let Some((first, rest)) = path.split_first() else { return *self = Self::Whole(value) };
+        if let Self::Whole(earlier) = self {
+            let listed = if let ExprKind::List(parts) = earlier.take().kind { parts } else { Vec::new() };
+            *self = Self::Parts(listed.into_iter().map(Self::Whole).enumerate().collect());
+        }
+        if let Self::Parts(parts) = self {
+            parts.entry(*first).or_insert(Self::Parts(BTreeMap::new())).set(rest, value);
+        }
+    }
+}

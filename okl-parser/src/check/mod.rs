@@ -1,0 +1,192 @@
+//! Names and types: the syntax tree to the checked tree.
+//!
+//! An error is recorded where it is found, and [`Reported`] carries the failure up to the enclosing statement, where
+//! checking goes on. A name whose declaration failed is remembered, so that its uses add no further errors.
+
+mod atomics;
+mod attributes;
+mod calls;
+mod conversions;
+mod declarations;
+mod expressions;
+mod functions;
+mod initializers;
+mod literals;
+mod loops;
+mod math;
+mod operators;
+mod records;
+mod scope;
+mod statements;
+mod templates;
+mod types;
+mod vectors;
+
+use std::collections::{HashMap, HashSet};
+
+use self::functions::{Context, Signature};
+use self::scope::{Entity, Scope, ScopeId};
+use self::templates::Template;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::{self, Item};
+use crate::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
+use crate::{Scalar, tree};
+
+/// An error that is already among the diagnostics.
+#[derive(Clone, Copy, Debug)]
+struct Reported;
+
+type Checked<T> = Result<T, Reported>;
+
+/// A file with its names and types checked. Where there were errors, statements are missing from it.
+#[derive(Debug, Default)]
+pub struct CheckedFile {
+    pub program: Program,
+    pub kernels: Vec<FunctionId>,
+    /// Each with the function that it is about, if any.
+    diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,
+    uses: HashMap<FunctionId, Vec<FunctionId>>,
+}
+
+impl CheckedFile {
+    /// The diagnostics that bear on `kernel`, or all of them.
+    pub fn diagnostics(&self, kernel: Option<FunctionId>) -> Vec<Diagnostic> {
+        let mut reached = HashSet::new();
+        let mut waiting = Vec::from_iter(kernel);
+        while let Some(function) = waiting.pop() {
+            if reached.insert(function) {
+                waiting.extend(self.uses.get(&function).into_iter().flatten());
+            }
+        }
+        let matters = |owner: Option<FunctionId>| kernel.and(owner).is_none_or(|owner| reached.contains(&owner));
+        self.diagnostics.iter().filter(|(owner, _)| matters(*owner)).map(|(_, diagnostic)| diagnostic.clone()).collect()
+    }
+}
+
+/// Checks `unit`. A name that nothing declares passes through to the back end if `is_builtin` says so.
+pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedFile {
+    let mut checker = Checker {
+        program: Program::default(),
+        file: CheckedFile::default(),
+        is_builtin,
+        scopes: vec![Scope::default()],
+        scope: ScopeId::FILE,
+        context: Context::default(),
+        signatures: HashMap::new(),
+        templates: Vec::new(),
+        instances: HashMap::new(),
+        instantiations: Vec::new(),
+        dimensions: HashMap::new(),
+        vectors: HashMap::new(),
+        vector_functions: HashMap::new(),
+        unknown_calls: HashMap::new(),
+    };
+    checker.program.system_headers = unit.system_headers.clone();
+    checker.items(&unit.items);
+    CheckedFile { program: checker.program, ..checker.file }
+}
+
+struct Checker<'a> {
+    program: Program,
+    file: CheckedFile,
+    is_builtin: &'a dyn Fn(&str) -> bool,
+    scopes: Vec<Scope<'a>>,
+    scope: ScopeId,
+    context: Context,
+    signatures: HashMap<FunctionId, Signature>,
+    templates: Vec<Template<'a>>,
+    /// The template arguments that each struct was made from.
+    instances: HashMap<RecordId, Vec<templates::Argument>>,
+    /// The uses of templates that led here, outermost first.
+    instantiations: Vec<Span>,
+    /// For each variable with `@dim`, fastest first: which index, and its extent.
+    dimensions: HashMap<VarId, Vec<(usize, Expr)>>,
+    vectors: HashMap<(Scalar, usize), RecordId>,
+    vector_functions: HashMap<(&'static str, Vec<Type>), FunctionId>,
+    /// The first call of each function that was passed through, with its caller.
+    unknown_calls: HashMap<Name, (Span, Option<FunctionId>)>,
+}
+
+impl<'a> Checker<'a> {
+    fn report(&mut self, mut diagnostic: Diagnostic) -> Reported {
+        if let Some(&first_use) = self.instantiations.first() {
+            diagnostic = diagnostic.related(first_use, "in the template that is used here");
+        }
+        self.file.diagnostics.push((self.context.function, diagnostic));
+        Reported
+    }
+
+    fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
+        self.report(Diagnostic::error(span, message))
+    }
+
+    /// Records that the errors of `function` are errors of the function being checked.
+    fn depend_on(&mut self, function: FunctionId) {
+        if let Some(current) = self.context.function {
+            self.file.uses.entry(current).or_default().push(function);
+        }
+    }
+
+    fn describe(&self, ty: &tree::Type) -> String {
+        format!("`{}`", self.program.describe(&ty.unqualified()))
+    }
+
+    fn items(&mut self, items: &'a [Item]) {
+        for item in items {
+            match item {
+                Item::Declaration(declaration) => _ = self.declaration(declaration),
+                Item::Function(function) => self.function_definition(function),
+                Item::Template(parameters, item) => _ = self.template(parameters, item),
+                Item::Namespace(Some(name), items) => {
+                    let namespace = self.namespace(name);
+                    self.within(namespace, |this| this.items(items));
+                }
+                Item::Namespace(None, items) => self.items(items),
+                Item::UsingNamespace(path) => self.use_namespace(path),
+                Item::Using(path) => self.use_name(path),
+                Item::StaticAssert(condition, message) => _ = self.static_assert(condition, message.as_deref()),
+                Item::Pragma(_) => {}
+            }
+        }
+    }
+
+    fn static_assert(&mut self, condition: &'a syntax::Expr, message: Option<&str>) -> Checked<()> {
+        if self.integer_constant(condition, "the condition of `static_assert`")? != 0 {
+            return Ok(());
+        }
+        let reason = message.map(|message| format!(": {message}")).unwrap_or_default();
+        Err(self.error(condition.span, format!("static assertion failed{reason}")))
+    }
+
+    /// The value of an integer constant expression, which the message calls `what`.
+    fn integer_constant(&mut self, expr: &'a syntax::Expr, what: &str) -> Checked<i128> {
+        let checked = self.expr(expr)?;
+        if !checked.ty.is_integer() {
+            return Err(self.error(expr.span, format!("{what} must be an integer, not {}", self.describe(&checked.ty))));
+        }
+        self.program.evaluate(&checked).and_then(|value| value.integer()).ok_or_else(|| self.not_constant(&checked, what))
+    }
+
+    fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
+        let mut error = Diagnostic::error(expr.span, format!("{what} must be known at compile time"));
+        let mut culprit = None;
+        expr.walk(&mut |part| culprit = culprit.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
+        if let Some(variable) = culprit.map(|id| &self.program[id]) {
+            let label = format!("`{}` gets its value at run time", variable.name);
+            error = error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
+        }
+        self.report(error)
+    }
+
+    /// Makes further uses of a name whose declaration failed stay silent.
+    fn poison(&mut self, name: &syntax::Ident) {
+        let owner = self.context.function;
+        self.scopes[self.scope.0].names.entry(name.name.clone()).or_insert(Entity::Invalid(owner));
+    }
+}
+
+/// Collects results after all have been worked out, so that each reports its own errors.
+fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}

@@ -1,0 +1,115 @@
+//! Unary, binary, assignment and conditional operators.
+
+use super::conversions::is_null;
+use super::{Checked, Checker, Reported};
+use crate::Scalar;
+use crate::operator::{BinaryOp, UnaryOp};
+use crate::source::Span;
+use crate::tree::{Expr, ExprKind, Type, TypeKind};
+
+impl Checker<'_> {
+    pub fn unary(&mut self, op: UnaryOp, operand: Expr, span: Span) -> Checked<Expr> {
+        let ty = operand.ty.decayed();
+        if op == UnaryOp::Address {
+            return Ok(self.address(operand)?.at(span));
+        }
+        if let Some(call) = self.overloaded_operator(op.spelling(), &[&operand], span) {
+            return call;
+        }
+        let is_number = ty.scalar().is_some() && (op != UnaryOp::Complement || ty.is_integer());
+        let result = match op {
+            _ if op.writes() && (is_number || ty.is_pointer() || ty.is_opaque()) => {
+                Expr::new(ExprKind::Unary(op, Box::new(self.writable(operand)?)), ty, span)
+            }
+            _ if ty.is_opaque() => Expr::new(ExprKind::Unary(op, Box::new(operand)), TypeKind::Unknown.into(), span),
+            UnaryOp::Deref if ty.pointee().is_some_and(|pointee| !pointee.is_void()) => operand.pointee(),
+            UnaryOp::Not if ty.is_pointer() => operand.decay().unary(op),
+            UnaryOp::Plus | UnaryOp::Minus | UnaryOp::Complement if self.program.vector(&ty).is_some() => {
+                self.vector_unary(op, operand, span)?
+            }
+            _ if is_number && op != UnaryOp::Deref => operand.unary(op),
+            _ => return Err(self.error(span, format!("cannot apply `{}` to {}", op.spelling(), self.describe(&ty)))),
+        };
+        Ok(result.at(span))
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, left: Expr, right: Expr, span: Span) -> Checked<Expr> {
+        if let Some(call) = self.overloaded_operator(op.spelling(), &[&left, &right], span) {
+            return call;
+        }
+        let (left, right) = (left.decay(), right.decay());
+        let node = |left, right, ty: Type| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, span);
+        let boolean = Type::from(Scalar::Bool);
+        let (a, b) = (left.ty.unqualified(), right.ty.unqualified());
+        let is_offset = |pointer: &Type, offset: &Type| pointer.is_pointer() && (offset.is_integer() || offset.is_opaque());
+        Ok(match op {
+            BinaryOp::Comma => node(left, right, b),
+            BinaryOp::And | BinaryOp::Or => node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean),
+            _ if self.is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
+            BinaryOp::Add if is_offset(&b, &a) => return self.binary(op, right, left, span),
+            BinaryOp::Add | BinaryOp::Sub if is_offset(&a, &b) => {
+                self.require_complete(a.pointee().unwrap_or(&a), span)?;
+                node(left, right, a)
+            }
+            _ if a.is_opaque() || b.is_opaque() => node(left, right, TypeKind::Unknown.into()),
+            _ if (op.is_comparison() || op == BinaryOp::Sub) && (a.is_pointer() || b.is_pointer()) => {
+                let common = self.common_pointer(&left, &right).ok_or_else(|| self.mismatch(op.spelling(), &a, &b, span))?;
+                let result = if op == BinaryOp::Sub { Scalar::I64.into() } else { boolean };
+                node(self.convert(left, &common)?, self.convert(right, &common)?, result)
+            }
+            _ if !op.is_comparison() && self.vector_shape(&[&left, &right]).is_some() => {
+                self.vector_binary(op, left, right, span)?
+            }
+            _ => return Err(self.mismatch(op.spelling(), &a, &b, span)),
+        })
+    }
+
+    fn is_arithmetic(&self, op: BinaryOp, a: &Type, b: &Type) -> bool {
+        let takes_floats = op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
+        [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
+    }
+
+    fn mismatch(&mut self, operator: &str, a: &Type, b: &Type, span: Span) -> Reported {
+        self.error(span, format!("cannot apply `{operator}` to {} and {}", self.describe(a), self.describe(b)))
+    }
+
+    /// The pointer type to which both values convert.
+    fn common_pointer(&self, a: &Expr, b: &Expr) -> Option<Type> {
+        let (first, second) = if is_null(a) { (b, a) } else { (a, b) };
+        let qualifiers = second.ty.pointee().map(|pointee| pointee.innermost().qualifiers).unwrap_or_default();
+        let common = first.ty.pointee().or(second.ty.pointee())?.qualified(qualifiers).pointer();
+        self.fit(first, &common).and(self.fit(second, &common)).map(|_| common)
+    }
+
+    pub fn assign(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
+        let spelling = op.map(|op| format!("{}=", op.spelling()));
+        if let Some(call) = spelling.as_ref().and_then(|name| self.overloaded_operator(name, &[&target, &value], span)) {
+            return call;
+        }
+        let target = self.writable(target)?;
+        let (a, b) = (target.ty.unqualified(), value.ty.decayed());
+        let value = match op {
+            None => self.convert(value, &a)?,
+            Some(op) if self.is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
+            Some(BinaryOp::Add | BinaryOp::Sub) if a.is_pointer() && b.is_integer() => value,
+            Some(_) if a.is_opaque() || b.is_opaque() => value,
+            Some(op) if self.program.vector(&a).is_some() => return self.vector_update(op, target, value, span),
+            Some(_) => return Err(self.mismatch(&spelling.unwrap_or_default(), &a, &b, span)),
+        };
+        Ok(Expr::new(ExprKind::Assign(op, Box::new(target), Box::new(value)), a, span))
+    }
+
+    pub fn conditional(&mut self, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Checked<Expr> {
+        let (then, otherwise) = (then.decay(), otherwise.decay());
+        let (a, b) = (then.ty.unqualified(), otherwise.ty.unqualified());
+        if a == b || a.scalar().and(b.scalar()).is_some() {
+            return Ok(condition.select(then, otherwise).at(span));
+        }
+        if a.is_opaque() || b.is_opaque() {
+            let kind = ExprKind::Conditional(Box::new(condition), Box::new(then), Box::new(otherwise));
+            return Ok(Expr::new(kind, TypeKind::Unknown.into(), span));
+        }
+        let common = self.common_pointer(&then, &otherwise).ok_or_else(|| self.mismatch("?:", &a, &b, span))?;
+        Ok(condition.select(self.convert(then, &common)?, self.convert(otherwise, &common)?).at(span))
+    }
+}

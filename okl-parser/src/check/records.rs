@@ -1,0 +1,197 @@
+//! Structs, unions and enums.
+
+use super::scope::{Entity, Tag};
+use super::{Checked, Checker, all};
+use crate::Scalar;
+use crate::constant::Constant;
+use crate::diagnostic::{Diagnostic, closest};
+use crate::source::Span;
+use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Name};
+use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind};
+
+impl<'a> Checker<'a> {
+    pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {
+        let earlier = record.name.as_ref().and_then(|name| match record.members {
+            Some(_) => self.scopes[self.scope.0].tags.get(&name.name).cloned(),
+            None => self.find_tag(&name.name),
+        });
+        let id = match earlier.and_then(|tag| tag.ty.record()) {
+            Some(id) => id,
+            None => {
+                let name = record.name.as_ref().map(|name| &name.name).or(name_hint);
+                let id = self.new_record(name.cloned().unwrap_or_else(|| "unnamed".into()), record);
+                self.declare_tag(record.name.as_ref(), Tag { ty: TypeKind::Record(id).into(), enumerators: None });
+                id
+            }
+        };
+        self.define_record(id, record)
+    }
+
+    pub fn new_record(&mut self, name: Name, record: &syntax::Record) -> RecordId {
+        self.program.add_record(Record::new(name, record.span, record.is_union))
+    }
+
+    pub fn declare_tag(&mut self, name: Option<&Ident>, tag: Tag) {
+        self.scopes[self.scope.0].tags.extend(name.map(|name| (name.name.clone(), tag)));
+    }
+
+    pub fn define_record(&mut self, id: RecordId, record: &'a syntax::Record) -> Checked<Type> {
+        let ty = Type::from(TypeKind::Record(id));
+        let Some(members) = &record.members else { return Ok(ty) };
+        if self.program[id].is_defined {
+            let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
+            return Err(self.report(error.related(self.program[id].span, "first defined here")));
+        }
+        let fields = all(members.iter().map(|member| self.fields(member)));
+        let alignment = self.alignment(record.alignment.as_ref());
+        let (Ok(fields), Ok(alignment)) = (fields, alignment) else {
+            record.name.iter().for_each(|name| self.poison(name));
+            return Err(super::Reported);
+        };
+        self.program[id].alignment = alignment;
+        self.program.define_record(id, fields.concat());
+        Ok(ty)
+    }
+
+    fn fields(&mut self, member: &'a Declaration) -> Checked<Vec<Field>> {
+        let specifiers = &member.specifiers;
+        if specifiers.has(Keyword::Static) || specifiers.has(Keyword::Typedef) {
+            return Err(self.error(member.span, "`static` and `typedef` members are not supported in OKL"));
+        }
+        let base = self.base_type(specifiers, None)?;
+        if member.declarators.is_empty() && matches!(&specifiers.base, Base::Record(inner) if inner.name.is_none()) {
+            return Ok(vec![Field::new(None, base.ty, member.span)]);
+        }
+        all(member.declarators.iter().map(|declarator| {
+            self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "globalPtr", "shared"]);
+            let declared = self.derive(base.clone(), &declarator.derived, declarator.span)?;
+            let unsupported = match &declared.ty.kind {
+                _ if declared.is_reference => Some("a reference as a member"),
+                _ if declarator.init.is_some() => Some("a default value for a member"),
+                _ if declarator.name.is_none() => Some("an unnamed bit-field"),
+                TypeKind::Array(_, None | Some(0)) => Some("an array member of no size"),
+                _ => None,
+            };
+            if let Some(what) = unsupported {
+                return Err(self.error(declarator.span, format!("{what} is not supported in OKL")));
+            }
+            self.require_complete(&declared.ty, declarator.span)?;
+            let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
+            Ok(Field {
+                bit_width: self.bit_width(declarator, &ty)?,
+                alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
+                ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
+            })
+        }))
+    }
+
+    fn bit_width(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<u64>> {
+        let Some(width) = &declarator.bit_width else { return Ok(None) };
+        let most = ty.scalar().filter(|scalar| !scalar.is_float()).map_or(0, |scalar| 8 * scalar.size() as i128);
+        match self.integer_constant(width, "the width of a bit-field")? {
+            bits if (1..=most).contains(&bits) => Ok(Some(bits as u64)),
+            bits => Err(self.error(width.span, format!("a {} cannot have {bits} bits", self.describe(ty)))),
+        }
+    }
+
+    /// The positions that lead to a field, through any anonymous members.
+    pub fn find_field(&self, record: RecordId, name: &str) -> Option<Vec<usize>> {
+        self.program[record].fields.iter().enumerate().find_map(|(position, field)| match &field.name {
+            Some(own) => (&**own == name).then(|| vec![position]),
+            None => Some([vec![position], self.find_field(field.ty.record()?, name)?].concat()),
+        })
+    }
+
+    pub fn field_path(&mut self, ty: &Type, name: &Ident) -> Checked<Vec<usize>> {
+        let found = ty.record().and_then(|id| self.find_field(id, &name.name).or(self.component_alias(id, &name.name)));
+        found.ok_or_else(|| {
+            let error = Diagnostic::error(name.span, format!("{} has no member `{}`", self.describe(ty), name.name));
+            let fields = ty.record().into_iter().flat_map(|id| &self.program[id].fields);
+            let help = match closest(&name.name, fields.filter_map(|field| field.name.as_deref())) {
+                _ if ty.is_pointer() => Some("it is a pointer: use `->`".to_owned()),
+                close => close.map(|close| format!("did you mean `{close}`?")),
+            };
+            self.report(help.into_iter().fold(error, Diagnostic::help))
+        })
+    }
+
+    pub fn member(&mut self, base: Expr, name: &Ident, span: Span) -> Checked<Expr> {
+        if base.ty.is_opaque() {
+            let kind = ExprKind::ForeignMember(Box::new(base), name.name.clone());
+            return Ok(Expr::new(kind, TypeKind::Unknown.into(), span));
+        }
+        let path = self.field_path(&base.ty, name)?;
+        Ok(path.into_iter().fold(base, |base, position| self.program.member(base, position)).at(span))
+    }
+
+    /// An enum is its integer type, and each enumerator a constant.
+    pub fn enumeration(&mut self, enumeration: &'a syntax::Enum) -> Checked<Type> {
+        let underlying = enumeration.underlying.as_ref().map(|name| self.type_name(name)).transpose()?;
+        let fixed = underlying.and_then(|declared| declared.ty.scalar()).filter(|scalar| !scalar.is_float());
+        let Some(enumerators) = &enumeration.enumerators else {
+            let known = enumeration.name.as_ref().and_then(|name| self.find_tag(&name.name));
+            return Ok(known.map_or(fixed.unwrap_or(Scalar::I32).into(), |tag| tag.ty));
+        };
+        let (outer, members) = (self.scope, self.new_scope(self.scope));
+        let (mut next, mut widest) = (0, Scalar::I32);
+        for (name, value) in enumerators {
+            let given = value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
+            let value = given.and_then(Result::ok).unwrap_or(next);
+            let fits = |&scalar: &Scalar| Constant::from_integer(scalar, value).integer() == Some(value);
+            let scalar = fixed.or([Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits)).unwrap_or(Scalar::U64);
+            let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
+            self.program[constant].storage = Storage::Static;
+            self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
+            self.scopes[members.0].names.insert(name.name.clone(), Entity::Variable(constant));
+            if !enumeration.scoped {
+                _ = self.within(outer, |this| this.bind(name, Entity::Variable(constant)));
+            }
+            (next, widest) = (value + 1, widest.max(scalar));
+        }
+        let ty = Type::from(fixed.unwrap_or(widest));
+        self.declare_tag(enumeration.name.as_ref(), Tag { ty: ty.clone(), enumerators: Some(members) });
+        Ok(ty)
+    }
+}
+
+impl Record {
+    pub(super) fn new(name: Name, span: Span, is_union: bool) -> Self {
+        let fields = Vec::new();
+        Self { name, span, is_union, component: None, fields, layout: None, is_defined: false, alignment: None }
+    }
+}
+
+impl Field {
+    pub(super) fn new(name: Option<Name>, ty: Type, span: Span) -> Self {
+        Self { name, ty, span, offset: 0, bit_width: None, alignment: None }
+    }
+}
+
+impl Program {
+    pub(super) fn define_record(&mut self, id: RecordId, mut fields: Vec<Field>) {
+        if fields.is_empty() {
+            // An empty struct has one byte in C++ and none in C.
+            fields.push(Field::new(Some("unused".into()), Scalar::I8.into(), self[id].span));
+        }
+        let layout = self.lay_out(&self[id], &mut fields);
+        let record = &mut self[id];
+        (record.fields, record.layout, record.is_defined) = (fields, layout, true);
+    }
+
+    /// Places fields as the System V ABI does, which every target follows.
+    fn lay_out(&self, record: &Record, fields: &mut [Field]) -> Option<Layout> {
+        let (mut end_bit, mut align) = (0, record.alignment.unwrap_or(1));
+        for field in fields {
+            let layout = self.layout(&field.ty)?;
+            let field_align = layout.align.max(field.alignment.unwrap_or(1));
+            let bits = field.bit_width.unwrap_or(8 * layout.size);
+            let free_bit: u64 = if record.is_union { 0 } else { end_bit };
+            let shares_unit = field.bit_width.is_some() && free_bit % (8 * layout.size) + bits <= 8 * layout.size;
+            let first_bit = if shares_unit { free_bit } else { free_bit.next_multiple_of(8 * field_align) };
+            field.offset = first_bit / 8;
+            end_bit = end_bit.max(first_bit + bits).min(1 << 50);
+            align = align.max(field_align);
+        }
+        Some(Layout { size: end_bit.div_ceil(8).next_multiple_of(align), align })
+    }
+}

@@ -1,0 +1,248 @@
+//! Statements. One whose own expression is bad still has the statements within it checked.
+
+use std::collections::HashMap;
+use std::mem;
+
+use super::declarations::deduce_auto;
+use super::{Checked, Checker, Reported, all};
+use crate::Scalar;
+use crate::constant::Constant;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
+use crate::tree::{Asm, Barrier, Expr, Loop, Stmt, StmtKind, TypeKind, Unroll};
+
+const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
+
+impl<'a> Checker<'a> {
+    pub fn statements(&mut self, statements: &'a [syntax::Stmt]) -> Vec<Stmt> {
+        let (mut checked, mut pragmas) = (Vec::new(), Vec::new());
+        for stmt in statements {
+            match &stmt.kind {
+                Kind::Pragma(pragma) => pragmas.push(pragma),
+                _ => {
+                    let statements = self.statement(stmt).unwrap_or_default();
+                    checked.extend(self.apply_pragmas(mem::take(&mut pragmas), statements));
+                }
+            }
+        }
+        checked
+    }
+
+    /// The body of an `if` or a loop, which is a scope with or without braces.
+    pub fn body(&mut self, body: &'a syntax::Stmt) -> Vec<Stmt> {
+        self.scoped(|this| match &body.kind {
+            Kind::Block(statements) if body.attributes.is_empty() => this.statements(statements),
+            _ => this.statements(std::slice::from_ref(body)),
+        })
+    }
+
+    pub fn loop_body(&mut self, body: &'a syntax::Stmt) -> Vec<Stmt> {
+        self.context.loops += 1;
+        let body = self.body(body);
+        self.context.loops -= 1;
+        body
+    }
+
+    /// A pragma for a serial loop stays with it. OpenMP's mean nothing on a GPU, and others only tune a compiler.
+    fn apply_pragmas(&mut self, pragmas: Vec<&'a Pragma>, mut statements: Vec<Stmt>) -> Vec<Stmt> {
+        for pragma in pragmas {
+            let words: Vec<_> = pragma.text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+            let unroll = match (&words[..], &pragma.unroll_count) {
+                (["omp", "atomic" | "critical", ..], _) => {
+                    statements = self.atomic(statements, pragma.span);
+                    continue;
+                }
+                (["omp" | "acc", ..], _) => continue,
+                (_, Some(count)) => match self.expr(count).map(|count| self.program.evaluate(&count)?.integer()).unwrap_or(None) {
+                    Some(count @ 1..) => Some(Unroll::By(count.min(1 << 16) as u64)),
+                    _ => continue,
+                },
+                (["unroll", ..], _) => Some(Unroll::Fully),
+                (["nounroll"], _) => Some(Unroll::By(1)),
+                _ => None,
+            };
+            match (serial_loop(&mut statements), unroll) {
+                (Some(serial), Some(_)) => serial.unroll = unroll,
+                (Some(serial), None) => serial.pragmas.push(pragma.text.clone()),
+                (None, None) if !words.contains(&"loop") && !words.contains(&"ivdep") && !words.contains(&"unroll") => {
+                    statements.insert(0, Stmt::new(StmtKind::Pragma(pragma.text.clone()), pragma.span));
+                }
+                (None, _) => {}
+            }
+        }
+        statements
+    }
+
+    fn statement(&mut self, stmt: &'a syntax::Stmt) -> Checked<Vec<Stmt>> {
+        let allowed: &[&str] = match stmt.kind {
+            Kind::For(_) => LOOP_ATTRIBUTES,
+            Kind::Empty => &["barrier"],
+            _ => &["atomic"],
+        };
+        let attributes = self.screen(&stmt.attributes, allowed);
+        let kind = match (&stmt.kind, attributes.get("barrier")) {
+            (_, Some(barrier)) => StmtKind::Barrier(self.barrier(barrier)?),
+            (Kind::Declaration(declaration), _) => return Ok(self.declaration(declaration)),
+            (Kind::For(header), _) => self.scoped(|this| this.for_loop(header, &attributes, stmt.span)),
+            _ => match self.plain_statement(stmt)? {
+                Some(kind) => kind,
+                None => return Ok(Vec::new()),
+            },
+        };
+        let checked = vec![Stmt::new(kind, stmt.span)];
+        Ok(if attributes.get("atomic").is_some() { self.atomic(checked, stmt.span) } else { checked })
+    }
+
+    fn plain_statement(&mut self, stmt: &'a syntax::Stmt) -> Checked<Option<StmtKind>> {
+        Ok(Some(match &stmt.kind {
+            Kind::Expr(expr) => StmtKind::Expr(self.expr(expr)?),
+            Kind::Block(statements) => StmtKind::Block(self.scoped(|this| this.statements(statements))),
+            Kind::If(condition, then, otherwise) => self.if_statement(condition, then, otherwise.as_deref()),
+            Kind::While(condition, body) | Kind::DoWhile(body, condition) => {
+                let serial = Loop::new(Vec::new(), Some(self.test(condition)), None, self.loop_body(body));
+                StmtKind::Loop(Box::new(Loop { tests_last: matches!(stmt.kind, Kind::DoWhile(..)), ..serial }))
+            }
+            Kind::ForEach(element, range, body) => self.scoped(|this| this.for_each(element, range, body))?,
+            Kind::Switch(value, body) => self.switch(value, body),
+            Kind::Case(value) => self.case(Some(value), stmt.span)?,
+            Kind::Default => self.case(None, stmt.span)?,
+            Kind::Label(name) => StmtKind::Label(self.label(name, true)?),
+            Kind::Goto(name) => StmtKind::Goto(self.label(name, false)?),
+            Kind::Break if self.context.loops + self.context.switches.len() > 0 => StmtKind::Break,
+            Kind::Continue if self.context.loops > 0 => StmtKind::Continue,
+            Kind::Break | Kind::Continue => return Err(self.error(stmt.span, "there is no loop around this statement")),
+            Kind::Return(value) => StmtKind::Return(self.return_value(value.as_ref(), stmt.span)?),
+            Kind::Asm(asm) => self.asm(asm)?,
+            Kind::StaticAssert(condition, message) => return self.static_assert(condition, message.as_deref()).map(|()| None),
+            Kind::UsingNamespace(path) | Kind::Using(path) => {
+                if matches!(stmt.kind, Kind::Using(_)) { self.use_name(path) } else { self.use_namespace(path) }
+                return Ok(None);
+            }
+            Kind::Empty | Kind::Pragma(_) | Kind::Declaration(_) | Kind::For(_) => return Ok(None),
+        }))
+    }
+
+    /// A condition, or a stand-in for one that has errors.
+    pub fn test(&mut self, condition: &'a syntax::Expr) -> Expr {
+        self.condition(condition).unwrap_or(Expr::boolean(true))
+    }
+
+    fn if_statement(&mut self, condition: &'a syntax::Expr, then: &'a syntax::Stmt, otherwise: Option<&'a syntax::Stmt>) -> StmtKind {
+        let condition = self.test(condition);
+        // In a template every `if` is an `if constexpr`, which lets a recursion end.
+        match self.program.fold(&condition).filter(|_| !self.instantiations.is_empty()) {
+            Some(known) => StmtKind::Block(if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default()),
+            None => StmtKind::If(condition, self.body(then), otherwise.map(|otherwise| self.body(otherwise)).unwrap_or_default()),
+        }
+    }
+
+    pub fn serial_for(&mut self, header: &'a syntax::For, span: Span) -> StmtKind {
+        let mut init = self.statement(&header.init).unwrap_or_default();
+        let condition = header.condition.as_ref().map(|condition| self.test(condition));
+        let update = header.update.as_ref().and_then(|update| self.expr(update).ok());
+        let body = self.loop_body(&header.body);
+        if init.len() <= 1 {
+            return Loop::new(init, condition, update, body).into_stmt(span).kind;
+        }
+        init.push(Loop::new(Vec::new(), condition, update, body).into_stmt(span));
+        StmtKind::Block(init)
+    }
+
+    fn for_each(&mut self, element: &'a TypeName, range: &'a syntax::Expr, body: &'a syntax::Stmt) -> Checked<StmtKind> {
+        let (declared, array) = (self.type_name(element)?, self.expr(range)?);
+        let name = element.declarator.name.as_ref().ok_or(Reported)?;
+        let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), array.is_pure()) else {
+            return Err(self.error(range.span, "a range `for` needs an array"));
+        };
+        let position = self.program.local(format!("{}_at", name.name), Scalar::I32.into(), name.span);
+        let value = array.index(self.program.use_of(position));
+        let source = if declared.is_reference { value.ty.clone() } else { value.ty.decayed() };
+        let ty = deduce_auto(&declared.ty, &source).unwrap_or(declared.ty);
+        let (variable, init) = self.bind_value(name, ty, declared.is_reference, value)?;
+        let body = [vec![Stmt::declare(variable, init, name.span)], self.loop_body(body)].concat();
+        Ok(StmtKind::Loop(Box::new(self.program.count_up(position, Expr::int(0), Expr::int(length.into()), body))))
+    }
+
+    fn switch(&mut self, value: &'a syntax::Expr, body: &'a syntax::Stmt) -> StmtKind {
+        let value = self.integer(value, "the value of a `switch`").unwrap_or(Expr::int(0));
+        let scalar = value.ty.scalar().unwrap_or(Scalar::I32).promoted();
+        self.context.switches.push((scalar, HashMap::new()));
+        let body = self.body(body);
+        self.context.switches.pop();
+        StmtKind::Switch(value.convert(scalar), body)
+    }
+
+    fn case(&mut self, value: Option<&'a syntax::Expr>, span: Span) -> Checked<StmtKind> {
+        let value = value.map(|value| self.integer_constant(value, "a `case`")).transpose()?;
+        let Some((scalar, seen)) = self.context.switches.last_mut() else {
+            return Err(self.error(span, "there is no `switch` around this label"));
+        };
+        let value = value.map(|value| Constant::from_integer(*scalar, value));
+        match seen.insert(value.map(|value| value.bits), span) {
+            Some(first) => Err(self.report(Diagnostic::error(span, "this case appears twice").related(first, "first here"))),
+            None => Ok(StmtKind::Case(value.map(Expr::from))),
+        }
+    }
+
+    fn return_value(&mut self, value: Option<&'a syntax::Expr>, span: Span) -> Checked<Option<Expr>> {
+        let function = self.context.function.ok_or(Reported)?;
+        let returns = self.program[function].returns.clone();
+        let is_reference = self.signatures[&function].returns_reference;
+        let value = match value {
+            None if returns.is_void() || returns.is_opaque() => return Ok(None),
+            None => return Err(self.error(span, format!("this function must return {}", self.describe(&returns)))),
+            Some(list) if matches!(list.kind, Syntax::List(_)) => return self.initializer(&returns, list).map(Some),
+            Some(value) => self.expr(value)?,
+        };
+        let source = if is_reference { value.ty.clone().pointer() } else { value.ty.decayed() };
+        let returns = deduce_auto(&returns, &source).unwrap_or(returns);
+        self.program[function].returns = returns.clone();
+        match returns.pointee().filter(|_| is_reference) {
+            _ if returns.is_void() && !value.ty.is_void() && !value.ty.is_opaque() => {
+                Err(self.error(value.span, "this function returns `void`, not a value"))
+            }
+            Some(target) if self.needs_temporary(&value, target) && !value.is_place() => {
+                Err(self.error(value.span, "this returns a reference to a temporary value"))
+            }
+            Some(target) => Ok(Some(self.address(value).and_then(|address| self.convert(address, &target.clone().pointer()))?)),
+            None => self.convert(value, &returns).map(Some),
+        }
+    }
+
+    fn barrier(&mut self, attribute: &'a syntax::Attribute) -> Checked<Barrier> {
+        let Some(argument) = self.values(attribute, 0, 1)?.pop() else { return Ok(Barrier::Group) };
+        let word = match &argument.kind {
+            Syntax::String(text) => text.trim_matches('"'),
+            Syntax::Path(path) => &path.name.name,
+            _ => "?",
+        };
+        match word {
+            "warp" => Ok(Barrier::Warp),
+            "" | "local" | "global" | "localMemFence" | "globalMemFence" => Ok(Barrier::Group),
+            _ => Err(self.error(argument.span, "`@barrier` takes nothing, \"warp\", \"local\" or \"global\"")),
+        }
+    }
+
+    fn asm(&mut self, asm: &'a syntax::Asm) -> Checked<StmtKind> {
+        let operands = || asm.outputs.iter().chain(&asm.inputs);
+        Ok(StmtKind::Asm(Box::new(Asm {
+            volatile: asm.volatile,
+            template: asm.template.clone(),
+            constraints: operands().map(|operand| operand.0.clone()).collect(),
+            operands: all(operands().map(|operand| self.expr(&operand.1).map(Expr::decay)))?,
+            outputs: asm.outputs.len(),
+            clobbers: asm.clobbers.clone(),
+        })))
+    }
+}
+
+/// The loop that a `for`, `while` or `do` became, if that is what `statements` is.
+fn serial_loop(statements: &mut [Stmt]) -> Option<&mut Loop> {
+    let [stmt] = statements else { return None };
+    match &mut stmt.kind {
+        StmtKind::Loop(serial) => Some(serial),
+        StmtKind::Block(body) => serial_loop(std::slice::from_mut(body.last_mut().filter(|last| last.span == stmt.span)?)),
+        _ => None,
+    }
+}

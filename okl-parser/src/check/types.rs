@@ -1,0 +1,174 @@
+//! Specifiers and declarators to types.
+
+use std::rc::Rc;
+
+use super::scope::{Entity, spelling, standard_name};
+use super::{Checked, Checker};
+use crate::Scalar;
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::{self, Attribute, Base, Derived, Keyword, Name, Path, Specifiers, TypeName};
+use crate::tree::{Type, TypeKind};
+
+const COMMON_TYPES: &[&str] = &["bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t", "void"];
+
+/// A type as a declaration gives it. With `auto`, the type at the bottom is `Unknown`.
+#[derive(Clone)]
+pub(super) struct Declared<'a> {
+    pub ty: Type,
+    /// Whether it is a reference to `ty`.
+    pub is_reference: bool,
+    /// Those that came with a typedef.
+    pub attributes: Vec<&'a Attribute>,
+}
+
+impl From<Type> for Declared<'_> {
+    fn from(ty: Type) -> Self {
+        Self { ty, is_reference: false, attributes: Vec::new() }
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// The type in a cast, a `sizeof` or a template's arguments.
+    pub fn type_name(&mut self, name: &'a TypeName) -> Checked<Declared<'a>> {
+        let attributes = name.specifiers.attributes.iter().chain(&name.declarator.attributes);
+        self.screen(attributes, &["restrict", "globalPtr", "shared"]);
+        let base = self.base_type(&name.specifiers, None)?;
+        self.derive(base, &name.declarator.derived, name.declarator.span)
+    }
+
+    /// `name_hint` names a struct that has no name of its own.
+    pub fn base_type(&mut self, specifiers: &'a Specifiers, name_hint: Option<&Name>) -> Checked<Declared<'a>> {
+        let mut declared = match &specifiers.base {
+            Base::Words(words) => self.keyword_type(words, specifiers.span)?.into(),
+            Base::Auto => Type::from(TypeKind::Unknown).into(),
+            Base::TypeOf(expr) => self.expr(expr)?.ty.into(),
+            Base::Named(path) => self.named_type(path)?.ok_or_else(|| self.undeclared(path, "type", COMMON_TYPES))?,
+            Base::Record(record) => self.record(record, name_hint)?.into(),
+            Base::Enum(enumeration) => self.enumeration(enumeration)?.into(),
+        };
+        declared.ty = declared.ty.qualified(specifiers.qualifiers);
+        Ok(declared)
+    }
+
+    fn keyword_type(&mut self, words: &[Name], span: Span) -> Checked<Type> {
+        let has = |word: &str| words.iter().any(|other| &**other == word);
+        let mut rest: Vec<&str> = words.iter().map(|word| &**word).filter(|word| !word.ends_with("signed")).collect();
+        rest.sort_unstable();
+        let (signed, unsigned) = match rest[..] {
+            _ if has("signed") && has("unsigned") => (None, None),
+            ["void"] if words.len() == 1 => return Ok(TypeKind::Void.into()),
+            ["bool"] => (Some(Scalar::Bool), None),
+            ["float"] => (Some(Scalar::F32), None),
+            ["double"] => (Some(Scalar::F64), None),
+            ["char"] => (Some(Scalar::I8), Some(Scalar::U8)),
+            ["short"] | ["int", "short"] => (Some(Scalar::I16), Some(Scalar::U16)),
+            [] | ["int"] => (Some(Scalar::I32), Some(Scalar::U32)),
+            ["long"] | ["long", "long"] | ["int", "long"] | ["int", "long", "long"] => {
+                (Some(Scalar::I64), Some(Scalar::U64))
+            }
+            ["double", "long"] => return Err(self.error(span, "GPUs have no `long double`; use `double`")),
+            _ => (None, None),
+        };
+        let scalar = if has("unsigned") { unsigned } else { signed };
+        scalar.map(Type::from).ok_or_else(|| self.error(span, format!("`{}` is not a type", words.join(" "))))
+    }
+
+    /// The type that `path` names, or `None` if nothing declares it and it may not pass through.
+    fn named_type(&mut self, path: &'a Path) -> Checked<Option<Declared<'a>>> {
+        match self.resolve(path)? {
+            Some(Entity::Type(declared)) => Ok(Some(declared)),
+            Some(Entity::RecordTemplate(template)) => Ok(Some(self.record_instance(template, path)?.into())),
+            Some(_) => Err(self.error(path.span, format!("`{}` is not a type", path.name.name))),
+            None => match self.builtin_type(path) {
+                None if self.passes_through(path) => {
+                    Ok(Some(Type::from(TypeKind::Foreign(self.foreign_spelling(path)?)).into()))
+                }
+                ty => Ok(ty.map(Declared::from)),
+            },
+        }
+    }
+
+    pub fn builtin_type(&mut self, path: &Path) -> Option<Type> {
+        let name = standard_name(path)?;
+        builtin_scalar(name).map(Type::from).or_else(|| self.vector_named(name))
+    }
+
+    /// `path` for the back end's compiler, with its template arguments worked out.
+    pub fn foreign_spelling(&mut self, path: &'a Path) -> Checked<Name> {
+        let Some(arguments) = &path.arguments else { return Ok(spelling(path)) };
+        let arguments = self.template_arguments(arguments)?;
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.describe(&self.program)).collect();
+        Ok(format!("{}<{}>", spelling(path), arguments.join(", ")).into())
+    }
+
+    /// Applies a declarator's pointers, arrays and reference to `declared`.
+    pub fn derive(&mut self, mut declared: Declared<'a>, derived: &'a [Derived], span: Span) -> Checked<Declared<'a>> {
+        for step in derived.iter().rev() {
+            declared.ty = match step {
+                Derived::Reference => {
+                    declared.is_reference = true;
+                    continue;
+                }
+                _ if declared.is_reference => return Err(self.error(span, "a reference has no pointers or arrays")),
+                Derived::Pointer(qualifiers) => declared.ty.pointer().qualified(*qualifiers),
+                Derived::Array(length) => {
+                    let length = length.as_ref().map(|length| self.array_length(length)).transpose()?;
+                    self.require_complete(&declared.ty, span)?;
+                    TypeKind::Array(Rc::new(declared.ty), length).into()
+                }
+                Derived::Function(_) => {
+                    let error = Diagnostic::error(span, "function pointers are not supported in OKL");
+                    return Err(self.report(error.help("not every GPU has them; choose the function with a define")));
+                }
+            };
+        }
+        Ok(declared)
+    }
+
+    fn array_length(&mut self, length: &'a syntax::Expr) -> Checked<u64> {
+        let value = self.integer_constant(length, "the size of an array")?;
+        u64::try_from(value).map_err(|_| self.error(length.span, format!("the size of this array is {value}")))
+    }
+
+    pub fn require_complete(&mut self, ty: &Type, span: Span) -> Checked<()> {
+        let innermost = ty.innermost();
+        let is_foreign = innermost.is_opaque() || innermost.record().is_some_and(|id| self.program[id].is_defined);
+        let problem = match (self.program.layout(ty), self.program.layout(innermost), &ty.kind) {
+            (Some(_), ..) => return Ok(()),
+            (.., TypeKind::Array(_, None)) => "has no size",
+            (_, Some(_), _) => "is too large",
+            _ if is_foreign => return Ok(()),
+            _ => "is an incomplete type",
+        };
+        Err(self.error(span, format!("{} {problem}", self.describe(ty))))
+    }
+
+    pub fn alignment(&mut self, expr: Option<&'a syntax::Expr>) -> Checked<Option<u64>> {
+        let Some(expr) = expr else { return Ok(None) };
+        match u64::try_from(self.integer_constant(expr, "an alignment")?) {
+            Ok(alignment) if alignment.is_power_of_two() && alignment <= 1 << 20 => Ok(Some(alignment)),
+            _ => Err(self.error(expr.span, "an alignment must be a power of two")),
+        }
+    }
+}
+
+impl Specifiers {
+    pub(super) fn has(&self, keyword: Keyword) -> bool {
+        self.keywords.contains(&keyword)
+    }
+}
+
+pub(super) fn builtin_scalar(name: &str) -> Option<Scalar> {
+    Some(match name {
+        "int8_t" => Scalar::I8,
+        "uint8_t" | "uchar" => Scalar::U8,
+        "int16_t" => Scalar::I16,
+        "uint16_t" | "ushort" => Scalar::U16,
+        "int32_t" => Scalar::I32,
+        "uint32_t" | "uint" => Scalar::U32,
+        "int64_t" | "ptrdiff_t" | "ssize_t" | "intptr_t" => Scalar::I64,
+        "uint64_t" | "size_t" | "uintptr_t" | "ulong" => Scalar::U64,
+        _ => return None,
+    })
+}

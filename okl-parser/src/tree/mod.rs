@@ -1,0 +1,128 @@
+//! The checked tree: plain C with OKL's loops.
+//!
+//! Every name is resolved and every expression typed. Overloads and templates have become separate functions,
+//! references have become pointers, enumerators constants, and vector arithmetic calls.
+
+mod build;
+mod expr;
+mod stmt;
+mod types;
+mod visit;
+
+use std::ops::{Index, IndexMut};
+
+pub use expr::{AtomicOp, Callee, Expr, ExprKind};
+pub use stmt::{Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, Unroll};
+pub use types::{Field, Layout, Record, Space, Type, TypeKind};
+pub use visit::Body;
+
+use crate::source::Span;
+pub use crate::syntax::{Ident, Name, Qualifiers};
+
+/// Everything that one file declares.
+#[derive(Debug, Default)]
+pub struct Program {
+    variables: Vec<Variable>,
+    functions: Vec<Function>,
+    records: Vec<Record>,
+    pub system_headers: Vec<Ident>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Name,
+    pub ty: Type,
+    pub storage: Storage,
+    pub span: Span,
+    /// The value of a constant, with nothing but literals in it.
+    pub constant: Option<Expr>,
+    pub alignment: Option<u64>,
+    /// Whether `&` is applied to it or to a part of it.
+    pub address_taken: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// A parameter or a plain local.
+    Private,
+    Shared,
+    Exclusive,
+    /// A constant that lasts as long as the module.
+    Static,
+    /// No storage: the target of a `goto`.
+    Label,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: Name,
+    pub span: Span,
+    pub parameters: Vec<VarId>,
+    pub returns: Type,
+    /// `None` for a prototype.
+    pub body: Option<Vec<Stmt>>,
+}
+
+/// A kernel that obeys OKL's rules, with every helper that holds OKL loops inlined.
+#[derive(Debug)]
+pub struct Kernel {
+    pub name: Name,
+    pub span: Span,
+    pub parameters: Vec<VarId>,
+    pub body: Vec<Stmt>,
+}
+
+macro_rules! table {
+    ($id:ident, $item:ident, $field:ident, $add:ident) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(u32);
+
+        impl Index<$id> for Program {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0 as usize]
+            }
+        }
+
+        impl IndexMut<$id> for Program {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.0 as usize]
+            }
+        }
+
+        impl Program {
+            pub fn $add(&mut self, item: $item) -> $id {
+                self.$field.push(item);
+                $id(self.$field.len() as u32 - 1)
+            }
+        }
+    };
+}
+
+table!(VarId, Variable, variables, add_variable);
+table!(FunctionId, Function, functions, add_function);
+table!(RecordId, Record, records, add_record);
+
+impl Program {
+    /// Adds a plain local. Its name need not be unique.
+    pub fn local(&mut self, name: impl Into<Name>, ty: Type, span: Span) -> VarId {
+        let (name, storage) = (name.into(), Storage::Private);
+        self.add_variable(Variable { name, ty, storage, span, constant: None, alignment: None, address_taken: false })
+    }
+
+    /// Adds a variable just like `original`.
+    pub fn copy_variable(&mut self, original: VarId) -> VarId {
+        self.add_variable(self[original].clone())
+    }
+
+    /// A use of `variable`.
+    pub fn use_of(&self, variable: VarId) -> Expr {
+        Expr::new(ExprKind::Variable(variable), self[variable].ty.clone(), self[variable].span)
+    }
+
+    /// The statements of `function`; none for a prototype.
+    pub fn body_of(&self, function: FunctionId) -> &[Stmt] {
+        self[function].body.as_deref().unwrap_or_default()
+    }
+}

@@ -1,0 +1,188 @@
+//! Walks over statements and expressions.
+
+use std::collections::HashMap;
+use std::{mem, slice};
+
+use super::{Expr, ExprKind, Loop, Parallel, Range, Stmt, StmtKind, VarId};
+
+/// Writes the shared and the mutable form of each accessor from one list of cases.
+macro_rules! accessors {
+    ($operands:ident, $exprs:ident, $bodies:ident $(, $mut:tt)?) => {
+        impl Expr {
+            pub fn $operands(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Expr> {
+                use ExprKind::*;
+                let (boxed, listed): ([Option<&$($mut)? Expr>; 3], &$($mut)? [Expr]) = match &$($mut)? self.kind {
+                    Literal(..) | Null | String(_) | Variable(_) | Foreign(_) => Default::default(),
+                    Unary(_, a) | Member(a, _) | ForeignMember(a, _) | Convert(a) | Cast(a) | Union(_, a)
+                    | Temporary(a) => ([Some(a), None, None], Default::default()),
+                    Binary(_, a, b) | Assign(_, a, b) | Index(a, b) => ([Some(a), Some(b), None], Default::default()),
+                    Conditional(a, b, c) => ([Some(a), Some(b), Some(c)], Default::default()),
+                    Call(_, list) | List(list) => (Default::default(), list),
+                };
+                boxed.into_iter().flatten().chain(listed)
+            }
+        }
+
+        impl Stmt {
+            /// The expressions of this statement, without those of the statements within it.
+            pub fn $exprs(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Expr> {
+                use StmtKind as Kind;
+                let (single, listed): ([Option<&$($mut)? Expr>; 4], &$($mut)? [Expr]) = match &$($mut)? self.kind {
+                    Kind::Expr(a) | Kind::If(a, ..) | Kind::Switch(a, _) | Kind::Allocate(_, a)
+                    | Kind::Require(a, _) => ([Some(a), None, None, None], Default::default()),
+                    Kind::Declare(_, a) | Kind::Return(a) => ([a.into(), None, None, None], Default::default()),
+                    Kind::Loop(serial) => {
+                        let Loop { condition, update, .. } = &$($mut)? **serial;
+                        ([condition.into(), update.into(), None, None], Default::default())
+                    }
+                    Kind::Parallel(parallel) => {
+                        let Parallel { range: Range { start, bound, step, .. }, tile, .. } = &$($mut)? **parallel;
+                        let size = if let Some(tile) = tile { Some(&$($mut)? tile.size) } else { None };
+                        ([Some(start), Some(bound), Some(step), size], Default::default())
+                    }
+                    Kind::Counted(counted) => {
+                        let limit = (&$($mut)? counted.limit).into();
+                        ([Some(&$($mut)? counted.count), limit, None, None], Default::default())
+                    }
+                    Kind::Asm(asm) => (Default::default(), &$($mut)? asm.operands),
+                    Kind::Launch(_, arguments) => (Default::default(), arguments),
+                    _ => Default::default(),
+                };
+                single.into_iter().flatten().chain(listed)
+            }
+
+            /// The lists of statements directly within this one.
+            pub fn $bodies(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Vec<Stmt>> {
+                use StmtKind as Kind;
+                let bodies = match &$($mut)? self.kind {
+                    Kind::Block(body) | Kind::Switch(_, body) | Kind::Critical(body) | Kind::Once(body) => {
+                        [Some(body), None]
+                    }
+                    Kind::If(_, then, otherwise) => [Some(then), Some(otherwise)],
+                    Kind::Loop(serial) => [Some(&$($mut)? serial.init), Some(&$($mut)? serial.body)],
+                    Kind::Parallel(parallel) => [Some(&$($mut)? parallel.body), None],
+                    Kind::Counted(counted) => [Some(&$($mut)? counted.body), None],
+                    _ => [None, None],
+                };
+                bodies.into_iter().flatten()
+            }
+        }
+    };
+}
+
+accessors!(operands, exprs, bodies);
+accessors!(operands_mut, exprs_mut, bodies_mut, mut);
+
+impl Expr {
+    /// Whether `test` holds for this expression or any within it.
+    pub fn any<'a>(&'a self, test: &mut dyn FnMut(&'a Self) -> bool) -> bool {
+        test(self) || self.operands().any(|operand| operand.any(test))
+    }
+
+    /// Visits this expression, then those within it.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
+        visit(self);
+        self.operands().for_each(|operand| operand.walk(visit));
+    }
+
+    /// Visits the expressions within this one, then this one, so that what `visit` makes is not visited.
+    pub fn rewrite(&mut self, visit: &mut dyn FnMut(&mut Self)) {
+        self.operands_mut().for_each(|operand| operand.rewrite(visit));
+        visit(self);
+    }
+
+    /// Moves the expression out, for the caller to put another in its place.
+    pub fn take(&mut self) -> Self {
+        mem::replace(self, Self::int(0))
+    }
+}
+
+impl Stmt {
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
+        self.bodies().flatten()
+    }
+
+    /// Whether `test` holds for this statement or any within it.
+    pub fn any<'a>(&'a self, test: &mut dyn FnMut(&'a Self) -> bool) -> bool {
+        test(self) || self.children().any(|child| child.any(test))
+    }
+
+    /// This statement as a list of one, for the methods of [`Body`].
+    pub fn as_body(&self) -> &[Self] {
+        slice::from_ref(self)
+    }
+
+    pub fn as_body_mut(&mut self) -> &mut [Self] {
+        slice::from_mut(self)
+    }
+
+    /// Moves the statement out, and leaves an empty block.
+    pub fn take(&mut self) -> Self {
+        Self::new(mem::replace(&mut self.kind, StmtKind::Block(Vec::new())), self.span)
+    }
+}
+
+/// Walks over a list of statements and everything within them.
+pub trait Body {
+    fn any_stmt<'a>(&'a self, test: &mut dyn FnMut(&'a Stmt) -> bool) -> bool;
+
+    /// Visits each statement after those within it.
+    fn rewrite_stmts(&mut self, visit: &mut dyn FnMut(&mut Stmt));
+
+    /// Visits each statement before those within it.
+    fn walk_stmts<'a>(&'a self, visit: &mut dyn FnMut(&'a Stmt)) {
+        self.any_stmt(&mut |stmt| {
+            visit(stmt);
+            false
+        });
+    }
+
+    fn any_expr<'a>(&'a self, test: &mut dyn FnMut(&'a Expr) -> bool) -> bool {
+        self.any_stmt(&mut |stmt| stmt.exprs().any(|expr| expr.any(test)))
+    }
+
+    fn walk_exprs<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        self.walk_stmts(&mut |stmt| stmt.exprs().for_each(|expr| expr.walk(visit)));
+    }
+
+    fn rewrite_exprs(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.rewrite_stmts(&mut |stmt| stmt.exprs_mut().for_each(|expr| expr.rewrite(visit)));
+    }
+
+    /// Every variable and label that is introduced here, in order.
+    fn declarations(&self) -> Vec<VarId> {
+        let mut declared = Vec::new();
+        self.walk_stmts(&mut |stmt| declared.extend(stmt.declared()));
+        declared
+    }
+
+    /// Replaces variables and labels, where they are declared and where they are used.
+    fn rename(&mut self, renamed: &HashMap<VarId, VarId>) {
+        let rename = |variable: &mut VarId| *variable = renamed.get(variable).copied().unwrap_or(*variable);
+        self.rewrite_stmts(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Declare(variable, _) | StmtKind::Allocate(variable, _) => rename(variable),
+            StmtKind::Label(label) | StmtKind::Goto(label) => rename(label),
+            StmtKind::Parallel(parallel) => rename(&mut parallel.iterator),
+            StmtKind::Counted(counted) => rename(&mut counted.counter),
+            _ => {}
+        });
+        self.rewrite_exprs(&mut |expr| {
+            if let ExprKind::Variable(variable) = &mut expr.kind {
+                rename(variable);
+            }
+        });
+    }
+}
+
+impl Body for [Stmt] {
+    fn any_stmt<'a>(&'a self, test: &mut dyn FnMut(&'a Stmt) -> bool) -> bool {
+        self.iter().any(|stmt| stmt.any(test))
+    }
+
+    fn rewrite_stmts(&mut self, visit: &mut dyn FnMut(&mut Stmt)) {
+        for stmt in self {
+            stmt.bodies_mut().for_each(|body| body.rewrite_stmts(visit));
+            visit(stmt);
+        }
+    }
+}
