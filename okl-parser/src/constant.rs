@@ -126,7 +126,11 @@ impl Constant {
 
     fn exact(scalar: Scalar, value: i128) -> Result<Self, Undefined> {
         let result = Self::from_integer(scalar, value);
-        if scalar.is_signed() && result.integer() != Some(value) { Err("a signed integer overflows") } else { Ok(result) }
+        if scalar.is_signed() && result.integer() != Some(value) {
+            Err("a signed integer overflows")
+        } else {
+            Ok(result)
+        }
     }
 }
 

@@ -70,7 +70,11 @@ impl<'a> Walker<'_, 'a> {
             ExprKind::Unary(UnaryOp::Address, place) => self.locate(place),
             ExprKind::Assign(op, target, value) => {
                 self.value(value);
-                if op.is_some() { self.value(target) } else { self.locate(target) }
+                if op.is_some() {
+                    self.value(target)
+                } else {
+                    self.locate(target)
+                }
                 self.touch(target, AccessKind::Write);
             }
             ExprKind::Unary(op, target) if op.writes() => {
@@ -104,7 +108,12 @@ impl<'a> Walker<'_, 'a> {
         let access = |root| Access { root, kind, place: Some(place), span: place.span };
         match place.whole_variable() {
             Some(variable) => (self.visit)(access(Root::Variable(variable))),
-            None => self.pointers.storage(self.program, self.frame, place).into_iter().map(access).for_each(&mut *self.visit),
+            None => self
+                .pointers
+                .storage(self.program, self.frame, place)
+                .into_iter()
+                .map(access)
+                .for_each(&mut *self.visit),
         }
     }
 
@@ -128,7 +137,9 @@ impl<'a> Walker<'_, 'a> {
                     self.touch_through(&arguments[1], AccessKind::Write);
                 }
             }
-            Callee::Math(math) if matches!(math.shape(), Shape::Split(_)) => self.touch_through(&arguments[1], AccessKind::Write),
+            Callee::Math(math) if matches!(math.shape(), Shape::Split(_)) => {
+                self.touch_through(&arguments[1], AccessKind::Write)
+            }
             Callee::Printf => (self.visit)(Access { root: Root::Output, kind: AccessKind::Write, place: None, span }),
             Callee::Foreign(_) => self.foreign(arguments),
             Callee::Math(_) | Callee::Assert => {}

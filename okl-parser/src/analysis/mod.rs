@@ -55,7 +55,9 @@ impl Root {
     pub fn may_overlap(self, other: Self, program: &Program) -> bool {
         match (self, other) {
             _ if self == other => true,
-            (Self::Argument(a), Self::Argument(b)) => !program[a].ty.qualifiers.restrict && !program[b].ty.qualifiers.restrict,
+            (Self::Argument(a), Self::Argument(b)) => {
+                !program[a].ty.qualifiers.restrict && !program[b].ty.qualifiers.restrict
+            }
             (Self::Unknown, known) | (known, Self::Unknown) => known.is_visible(program),
             _ => false,
         }

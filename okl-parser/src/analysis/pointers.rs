@@ -44,14 +44,17 @@ impl Pointers {
             }
             pointers.note_given(program, &program[parameter].ty);
         }
-        loop {
-            pointers.changed = false;
-            pointers.follow_body(program, Frame::KERNEL, body);
-            for helper in (1..=pointers.helpers.len()).rev() {
-                pointers.follow_helper(program, Frame(helper));
-            }
-            if !pointers.changed {
-                return pointers;
+        pointers.update(program, body);
+        pointers
+    }
+
+    /// Takes in a part of the kernel that has been rewritten.
+    pub fn update(&mut self, program: &Program, body: &[Stmt]) {
+        self.changed = true;
+        while mem::take(&mut self.changed) {
+            self.follow_body(program, Frame::KERNEL, body);
+            for helper in (1..=self.helpers.len()).rev() {
+                self.follow_helper(program, Frame(helper));
             }
         }
     }
@@ -85,8 +88,12 @@ impl Pointers {
         match &place.kind {
             ExprKind::Variable(variable) => [Root::Variable(*variable)].into(),
             ExprKind::String(_) => [Root::Text].into(),
-            ExprKind::Index(base, _) | ExprKind::Unary(UnaryOp::Deref, base) if !base.ty.is_array() => self.targets(program, frame, base),
-            ExprKind::Index(base, _) | ExprKind::Member(base, _) | ExprKind::ForeignMember(base, _) => self.storage(program, frame, base),
+            ExprKind::Index(base, _) | ExprKind::Unary(UnaryOp::Deref, base) if !base.ty.is_array() => {
+                self.targets(program, frame, base)
+            }
+            ExprKind::Index(base, _) | ExprKind::Member(base, _) | ExprKind::ForeignMember(base, _) => {
+                self.storage(program, frame, base)
+            }
             _ => [Root::Temporary].into(),
         }
     }
@@ -106,7 +113,13 @@ impl Pointers {
     }
 
     /// The frame in which a call runs.
-    pub fn frame_of(&self, program: &Program, caller: Frame, function: FunctionId, arguments: &[Expr]) -> Option<Frame> {
+    pub fn frame_of(
+        &self,
+        program: &Program,
+        caller: Frame,
+        function: FunctionId,
+        arguments: &[Expr],
+    ) -> Option<Frame> {
         self.frames.get(&self.frame_key(program, caller, function, arguments)).copied()
     }
 
@@ -115,7 +128,13 @@ impl Pointers {
         &self.helpers[frame.0 - 1].1
     }
 
-    fn frame_key(&self, program: &Program, caller: Frame, function: FunctionId, arguments: &[Expr]) -> (FunctionId, Vec<Roots>) {
+    fn frame_key(
+        &self,
+        program: &Program,
+        caller: Frame,
+        function: FunctionId,
+        arguments: &[Expr],
+    ) -> (FunctionId, Vec<Roots>) {
         (function, arguments.iter().map(|argument| self.targets(program, caller, argument)).collect())
     }
 
@@ -131,7 +150,9 @@ impl Pointers {
     fn cells(&self, program: &Program, frame: Frame, place: &Expr) -> Vec<Cell> {
         match &place.kind {
             ExprKind::Variable(variable) => vec![variable_cell(program, frame, *variable)],
-            ExprKind::Member(base, position) => base.ty.record().map(|record| Cell::Memory(Root::Field(record, *position))).into_iter().collect(),
+            ExprKind::Member(base, position) => {
+                base.ty.record().map(|record| Cell::Memory(Root::Field(record, *position))).into_iter().collect()
+            }
             ExprKind::Index(base, _) if base.ty.is_array() => self.cells(program, frame, base),
             _ => self.storage(program, frame, place).into_iter().map(Cell::Memory).collect(),
         }
@@ -182,7 +203,9 @@ impl Pointers {
         body.walk_stmts(&mut |stmt| {
             stmt.exprs().for_each(|expr| self.follow(program, frame, expr));
             match &stmt.kind {
-                StmtKind::Declare(variable, Some(init)) => self.flow(program, frame, init, variable_cell(program, frame, *variable)),
+                StmtKind::Declare(variable, Some(init)) => {
+                    self.flow(program, frame, init, variable_cell(program, frame, *variable))
+                }
                 StmtKind::Return(Some(value)) => self.flow(program, frame, value, Cell::Result(frame)),
                 _ => {}
             }
@@ -202,7 +225,9 @@ impl Pointers {
                     self.flow(program, frame, part, Cell::Memory(Root::Field(record, position)));
                 }
             }
-            (ExprKind::Call(Callee::Function(function), arguments), _) => self.enter(program, self.frame_key(program, frame, *function, arguments)),
+            (ExprKind::Call(Callee::Function(function), arguments), _) => {
+                self.enter(program, self.frame_key(program, frame, *function, arguments))
+            }
             _ => {}
         }
     }

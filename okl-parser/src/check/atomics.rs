@@ -43,8 +43,9 @@ impl Checker<'_> {
 
     /// The initialiser in `@atomic int slot = count[0]++;`.
     pub fn atomic_initializer(&mut self, init: Option<Expr>, span: Span) -> Checked<Expr> {
-        init.and_then(|init| self.atomic_value(&init))
-            .ok_or_else(|| self.error(span, "an `@atomic` declaration needs an update as its value, as in `count[0]++`"))
+        init.and_then(|init| self.atomic_value(&init)).ok_or_else(|| {
+            self.error(span, "an `@atomic` declaration needs an update as its value, as in `count[0]++`")
+        })
     }
 
     fn operation(&mut self, update: Update) -> Expr {
@@ -59,7 +60,9 @@ impl Checker<'_> {
         let (op, operand, gives_old) = (update.op, update.operand.clone(), update.gives_old);
         let value = match op {
             _ if gives_old => self.operation(update),
-            AtomicOp::Binary(op) if operand.is_pure() => self.operation(update).binary(op, operand).cast(expr.unconverted().ty.clone()),
+            AtomicOp::Binary(op) if operand.is_pure() => {
+                self.operation(update).binary(op, operand).cast(expr.unconverted().ty.clone())
+            }
             _ => return None,
         };
         Some(value.convert(expr.ty.clone()))
@@ -72,12 +75,15 @@ impl Checker<'_> {
     /// `old = x++;`, or `old = x; x += y;`.
     fn captured(&mut self, body: &[Stmt]) -> Option<Vec<Stmt>> {
         let mut capture = body.first()?.clone();
-        let StmtKind::Expr(Expr { kind: ExprKind::Assign(None, local, value), .. }) = &mut capture.kind else { return None };
+        let StmtKind::Expr(Expr { kind: ExprKind::Assign(None, local, value), .. }) = &mut capture.kind else {
+            return None;
+        };
         **value = match &body[1..] {
             [] => self.atomic_value(value)?,
             [Stmt { kind: StmtKind::Expr(second), .. }] if self.is_local(local) => {
                 let update = update_of(second).filter(|update| update.target == *value.unconverted())?;
-                (!update.operand.any(&mut |part| part == &**local)).then(|| self.operation(update).convert(value.ty.clone()))?
+                (!update.operand.any(&mut |part| part == &**local))
+                    .then(|| self.operation(update).convert(value.ty.clone()))?
             }
             _ => return None,
         };
@@ -122,8 +128,13 @@ impl Checker<'_> {
         attempt.insert(0, self.program.use_of(value).assign(self.program.use_of(seen)).into_stmt());
         // Swapping zero for zero reads the place, where a plain read would itself be a race.
         let declarations = [seen, value].map(|variable| Stmt::declare(variable, Some(self.program.zero(&ty)), span));
-        let arguments = vec![self.program.address_of(target), self.program.address_of(self.program.use_of(seen)), self.program.use_of(value)];
-        let stored = Expr::new(ExprKind::Call(Callee::Atomic(AtomicOp::CompareExchange), arguments), Scalar::Bool.into(), span);
+        let arguments = vec![
+            self.program.address_of(target),
+            self.program.address_of(self.program.use_of(seen)),
+            self.program.use_of(value),
+        ];
+        let stored =
+            Expr::new(ExprKind::Call(Callee::Atomic(AtomicOp::CompareExchange), arguments), Scalar::Bool.into(), span);
         let first_look = Stmt::new(StmtKind::Expr(stored.clone()), span);
         let retry = Loop { tests_last: true, ..Loop::new(Vec::new(), Some(stored.unary(UnaryOp::Not)), None, attempt) };
         Some(declarations.into_iter().chain([first_look, retry.into_stmt(span)]).collect())
@@ -135,13 +146,21 @@ fn update_of(expr: &Expr) -> Option<Update> {
     let ty = target.ty.scalar()?;
     let is_target = |expr: &Expr| expr.unconverted() == target && target.is_pure();
     let (op, operand) = match &expr.kind {
-        ExprKind::Unary(UnaryOp::PreIncrement | UnaryOp::PostIncrement, _) => (AtomicOp::Binary(BinaryOp::Add), Expr::int(1).cast(ty.promoted())),
+        ExprKind::Unary(UnaryOp::PreIncrement | UnaryOp::PostIncrement, _) => {
+            (AtomicOp::Binary(BinaryOp::Add), Expr::int(1).cast(ty.promoted()))
+        }
         ExprKind::Unary(..) => (AtomicOp::Binary(BinaryOp::Sub), Expr::int(1).cast(ty.promoted())),
         ExprKind::Assign(Some(op), _, operand) => (AtomicOp::Binary(*op), (**operand).clone()),
         ExprKind::Assign(None, _, value) => match &value.unconverted().kind {
-            ExprKind::Binary(op, a, b) if op.has_compound_form() && is_target(a) => (AtomicOp::Binary(*op), (**b).clone()),
-            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Mul), a, b) if is_target(b) => (AtomicOp::Binary(*op), (**a).clone()),
-            ExprKind::Call(Callee::Math(math @ (Math::Min | Math::Fmin | Math::Max | Math::Fmax)), pair) if pair.iter().any(is_target) => {
+            ExprKind::Binary(op, a, b) if op.has_compound_form() && is_target(a) => {
+                (AtomicOp::Binary(*op), (**b).clone())
+            }
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Mul), a, b) if is_target(b) => {
+                (AtomicOp::Binary(*op), (**a).clone())
+            }
+            ExprKind::Call(Callee::Math(math @ (Math::Min | Math::Fmin | Math::Max | Math::Fmax)), pair)
+                if pair.iter().any(is_target) =>
+            {
                 let op = if matches!(math, Math::Min | Math::Fmin) { AtomicOp::Min } else { AtomicOp::Max };
                 (op, pair[usize::from(is_target(&pair[0]))].clone())
             }
@@ -157,10 +176,14 @@ fn update_of(expr: &Expr) -> Option<Update> {
 /// Judged by how two places are written: through different variables they count as different.
 fn may_overlap(a: &Expr, b: &Expr) -> bool {
     match (&a.kind, &b.kind) {
-        (ExprKind::Index(a, i), ExprKind::Index(b, j)) => may_overlap(a, b) && i.integer().zip(j.integer()).is_none_or(|(i, j)| i == j),
+        (ExprKind::Index(a, i), ExprKind::Index(b, j)) => {
+            may_overlap(a, b) && i.integer().zip(j.integer()).is_none_or(|(i, j)| i == j)
+        }
         (ExprKind::Member(a, i), ExprKind::Member(b, j)) => may_overlap(a, b) && i == j,
         (ExprKind::Variable(a), ExprKind::Variable(b)) => a == b,
         (ExprKind::Variable(_), _) | (_, ExprKind::Variable(_)) => false,
-        _ => a.any(&mut |part| part.ty.element().is_some() && part.variable().is_some_and(|variable| b.mentions(variable))),
+        _ => a.any(&mut |part| {
+            part.ty.element().is_some() && part.variable().is_some_and(|variable| b.mentions(variable))
+        }),
     }
 }

@@ -97,7 +97,8 @@ impl<'a> Checker<'a> {
         let mut positions: Vec<usize> = (0..extents.len()).collect();
         if let Some(order) = order {
             let values = self.values(order, extents.len(), extents.len())?;
-            let values = all(values.into_iter().map(|value| self.integer_constant(value, "a position of `@dimOrder`")))?;
+            let values =
+                all(values.into_iter().map(|value| self.integer_constant(value, "a position of `@dimOrder`")))?;
             if !positions.iter().all(|&position| values.contains(&(position as i128))) {
                 let last = extents.len() - 1;
                 return Err(self.error(order.span, format!("`@dimOrder` must list each of 0 to {last} once")));
@@ -109,7 +110,13 @@ impl<'a> Checker<'a> {
     }
 
     /// `array(i, j)`, for a variable with `@dim`.
-    pub fn dimension_access(&mut self, array: Expr, variable: VarId, indices: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
+    pub fn dimension_access(
+        &mut self,
+        array: Expr,
+        variable: VarId,
+        indices: &'a [syntax::Expr],
+        span: Span,
+    ) -> Checked<Expr> {
         let dimensions = self.dimensions[&variable].clone();
         let indices = all(indices.iter().map(|index| self.integer(index, "an index")))?;
         let ((slowest, _), faster) = dimensions.split_last().ok_or(super::Reported)?;

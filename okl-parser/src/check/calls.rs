@@ -34,7 +34,8 @@ impl<'a> Checker<'a> {
         let entity = self.resolve(path)?;
         if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = entity {
             if !self.dimensions.contains_key(&variable) {
-                let error = Diagnostic::error(callee.span, format!("`{}` is a variable, not a function", path.name.name));
+                let error =
+                    Diagnostic::error(callee.span, format!("`{}` is a variable, not a function", path.name.name));
                 return Err(self.report(error.help("index it with `[]`, or give it a `@dim`")));
             }
             let array = self.expr(callee)?;
@@ -69,15 +70,24 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn overloaded_call(&mut self, path: &'a Path, overloads: &[Overload], arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+    fn overloaded_call(
+        &mut self,
+        path: &'a Path,
+        overloads: &[Overload],
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Expr> {
         let explicit = path.arguments.as_deref().map(|given| self.template_arguments(given)).transpose()?;
-        let mut candidates = self.candidates(overloads, explicit.as_deref(), &arguments.iter().collect::<Vec<_>>(), span)?;
+        let mut candidates =
+            self.candidates(overloads, explicit.as_deref(), &arguments.iter().collect::<Vec<_>>(), span)?;
         let name = &path.name.name;
         if let Some((math, _)) = standard_name(path).and_then(Math::named) {
             // The library has an overload for every type, so only a helper that fits as well can take its place.
-            let is_for_numbers = arguments.len() == math.arity() && arguments.iter().all(|value| value.ty.scalar().is_some());
+            let is_for_numbers =
+                arguments.len() == math.arity() && arguments.iter().all(|value| value.ty.scalar().is_some());
             candidates.retain(|candidate| {
-                let is_helper = self.program[candidate.function].body.is_some() || self.signatures[&candidate.function].template.is_some();
+                let is_helper = self.program[candidate.function].body.is_some()
+                    || self.signatures[&candidate.function].template.is_some();
                 let is_exact = candidate.fits.iter().all(|&fit| fit <= Fit::AddsQualifier);
                 is_helper && !self.file.kernels.contains(&candidate.function) && (is_exact || !is_for_numbers)
             });
@@ -108,21 +118,35 @@ impl<'a> Checker<'a> {
             }
             Err(reported) => Err(reported),
         };
-        Some(function.and_then(|function| self.call_function(function, operands.iter().copied().cloned().collect(), span)))
+        Some(
+            function
+                .and_then(|function| self.call_function(function, operands.iter().copied().cloned().collect(), span)),
+        )
     }
 
-    fn candidates(&mut self, overloads: &[Overload], explicit: Option<&[Argument]>, arguments: &[&Expr], span: Span) -> Checked<Vec<Candidate>> {
+    fn candidates(
+        &mut self,
+        overloads: &[Overload],
+        explicit: Option<&[Argument]>,
+        arguments: &[&Expr],
+        span: Span,
+    ) -> Checked<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for &overload in overloads {
             let found = match overload {
                 Overload::Function(function) => explicit.is_none().then_some((function, usize::MAX)),
-                Overload::Template(template) => self.function_instance(template, explicit.unwrap_or_default(), arguments, span)?,
+                Overload::Template(template) => {
+                    self.function_instance(template, explicit.unwrap_or_default(), arguments, span)?
+                }
             };
             let Some((function, precision)) = found else { continue };
             let formals = &self.signatures[&function].formals;
-            let fits: Option<Vec<_>> = arguments.iter().zip(formals).map(|(value, formal)| self.formal_fit(value, formal)).collect();
+            let fits: Option<Vec<_>> =
+                arguments.iter().zip(formals).map(|(value, formal)| self.formal_fit(value, formal)).collect();
             let rest = formals.get(arguments.len()..);
-            if let Some(fits) = fits.filter(|_| rest.is_some_and(|rest| rest.iter().all(|formal| formal.default.is_some()))) {
+            if let Some(fits) =
+                fits.filter(|_| rest.is_some_and(|rest| rest.iter().all(|formal| formal.default.is_some())))
+            {
                 candidates.push(Candidate { function, fits, precision });
             }
         }
@@ -158,11 +182,22 @@ impl<'a> Checker<'a> {
         let arguments = all(arguments.into_iter().zip(&signature.formals).map(|(value, formal)| {
             if formal.is_reference { self.bind_reference(value, &formal.ty) } else { self.convert(value, &formal.ty) }
         }))?;
-        let call = Expr::new(ExprKind::Call(Callee::Function(function), arguments), self.program[function].returns.clone(), span);
+        let call = Expr::new(
+            ExprKind::Call(Callee::Function(function), arguments),
+            self.program[function].returns.clone(),
+            span,
+        );
         Ok(if signature.returns_reference { call.pointee() } else { call })
     }
 
-    pub fn wrong_count(&mut self, name: &str, wanted: usize, given: usize, span: Span, declared: Option<Span>) -> Reported {
+    pub fn wrong_count(
+        &mut self,
+        name: &str,
+        wanted: usize,
+        given: usize,
+        span: Span,
+        declared: Option<Span>,
+    ) -> Reported {
         let plural = if wanted == 1 { "" } else { "s" };
         let error = Diagnostic::error(span, format!("`{name}` takes {wanted} argument{plural}, not {given}"));
         self.report(declared.into_iter().fold(error, |error, span| error.related(span, "declared here")))

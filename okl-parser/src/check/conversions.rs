@@ -42,7 +42,9 @@ impl Checker<'_> {
                 let (from, to) = (self.describe(&value.ty), self.describe(to));
                 Err(self.error(value.span, format!("cannot convert {from} to {to}")))
             }
-            Some(_) if to.is_pointer() && is_null(&value) => Ok(Expr::new(ExprKind::Null, to.unqualified(), value.span)),
+            Some(_) if to.is_pointer() && is_null(&value) => {
+                Ok(Expr::new(ExprKind::Null, to.unqualified(), value.span))
+            }
             Some(Fit::Lenient) if to.is_pointer() => Ok(value.decay().cast(to.clone())),
             Some(Fit::Lenient) => {
                 let span = value.span;
@@ -81,9 +83,12 @@ impl Checker<'_> {
 
     /// Whether a reference to `to` binds to a copy of `value`, not to `value` itself.
     pub fn needs_temporary(&self, value: &Expr, to: &Type) -> bool {
-        let is_named_number = value.variable().is_some_and(|id| self.program[id].constant.is_some()) && !to.is_aggregate();
+        let is_named_number =
+            value.variable().is_some_and(|id| self.program[id].constant.is_some()) && !to.is_aggregate();
         let is_same_type = value.ty.unqualified() == to.unqualified();
-        to.is_const() && !to.is_array() && (!is_addressable(value) || !is_same_type || is_named_number || self.is_bit_field(value))
+        to.is_const()
+            && !to.is_array()
+            && (!is_addressable(value) || !is_same_type || is_named_number || self.is_bit_field(value))
     }
 
     /// The pointer that stands for a reference to `to`.
@@ -105,7 +110,9 @@ impl Checker<'_> {
     pub fn address(&mut self, place: Expr) -> Checked<Expr> {
         let span = place.span;
         match place.kind {
-            ExprKind::Conditional(condition, then, otherwise) if is_addressable(&then) && is_addressable(&otherwise) => {
+            ExprKind::Conditional(condition, then, otherwise)
+                if is_addressable(&then) && is_addressable(&otherwise) =>
+            {
                 let (then, otherwise) = (self.address(*then)?, self.address(*otherwise)?);
                 self.conditional(*condition, then, otherwise, span)
             }
@@ -122,7 +129,8 @@ impl Checker<'_> {
 
     /// `target` as a place that may be written.
     pub fn writable(&mut self, target: Expr) -> Checked<Expr> {
-        let target = if matches!(target.kind, ExprKind::Conditional(..)) { self.address(target)?.pointee() } else { target };
+        let target =
+            if matches!(target.kind, ExprKind::Conditional(..)) { self.address(target)?.pointee() } else { target };
         let variable = target.whole_variable().map(|variable| &self.program[variable]);
         let error = |message: String| Diagnostic::error(target.span, message);
         let error = match variable {
@@ -134,9 +142,8 @@ impl Checker<'_> {
                     .related(variable.span, "declared here")
                     .help("variables at file scope are constants; pass anything else as an argument")
             }
-            Some(variable) => {
-                error(format!("cannot assign to `{}`, which is `const`", variable.name)).related(variable.span, "declared here")
-            }
+            Some(variable) => error(format!("cannot assign to `{}`, which is `const`", variable.name))
+                .related(variable.span, "declared here"),
             None => error("cannot write through a pointer or reference to `const`".into()),
         };
         Err(self.report(error))
@@ -149,10 +156,16 @@ fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
     match (from.unqualified(), to.unqualified()) {
         _ if had.constant && !has.constant => None,
         (a, b) if a == b && had.volatile && !has.volatile => Some(Fit::Lenient),
-        (a, b) if a == b => Some(if (had.constant, had.volatile) == (has.constant, has.volatile) { Fit::Exact } else { Fit::AddsQualifier }),
+        (a, b) if a == b => Some(if (had.constant, had.volatile) == (has.constant, has.volatile) {
+            Fit::Exact
+        } else {
+            Fit::AddsQualifier
+        }),
         (a, b) if b.is_void() || a.innermost().is_opaque() || b.innermost().is_opaque() => Some(Fit::Conversion),
         (a, _) if a.is_void() => Some(Fit::Lenient),
-        (a, b) => pointee_fit(a.pointee()?, b.pointee()?).filter(|&fit| fit <= Fit::AddsQualifier).map(|_| Fit::Lenient),
+        (a, b) => {
+            pointee_fit(a.pointee()?, b.pointee()?).filter(|&fit| fit <= Fit::AddsQualifier).map(|_| Fit::Lenient)
+        }
     }
 }
 

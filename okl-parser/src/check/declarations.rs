@@ -103,14 +103,20 @@ impl<'a> Checker<'a> {
     pub fn check_restrict(&mut self, attributes: &Attributes<'a>, ty: &Type) -> Checked<()> {
         match attributes.get("restrict") {
             Some(attribute) if ty.element().is_none() && !ty.is_opaque() => {
-                Err(self.error(attribute.span, format!("`@restrict` applies to a pointer, not to {}", self.describe(ty))))
+                Err(self
+                    .error(attribute.span, format!("`@restrict` applies to a pointer, not to {}", self.describe(ty))))
             }
             _ => Ok(()),
         }
     }
 
     /// The name is in scope in its own initialiser, as in C. A bad initialiser is reported and left out.
-    fn typed_variable(&mut self, name: &Ident, ty: Type, init: Option<&'a syntax::Expr>) -> Checked<(VarId, Option<Expr>)> {
+    fn typed_variable(
+        &mut self,
+        name: &Ident,
+        ty: Type,
+        init: Option<&'a syntax::Expr>,
+    ) -> Checked<(VarId, Option<Expr>)> {
         if init.is_none() || !matches!(ty.kind, TypeKind::Array(_, None)) {
             self.require_complete(&ty, name.span)?;
         }
@@ -130,21 +136,36 @@ impl<'a> Checker<'a> {
         Ok((variable, Some(init)))
     }
 
-    fn inferred_variable(&mut self, name: &Ident, declared: Declared<'a>, init: &'a syntax::Expr) -> Checked<(VarId, Option<Expr>)> {
+    fn inferred_variable(
+        &mut self,
+        name: &Ident,
+        declared: Declared<'a>,
+        init: &'a syntax::Expr,
+    ) -> Checked<(VarId, Option<Expr>)> {
         let value = match &init.kind {
             syntax::ExprKind::List(items) if items.len() == 1 => self.expr(&items[0].1)?,
             _ => self.expr(init)?,
         };
         let source = if declared.is_reference { value.ty.clone() } else { value.ty.decayed() };
         let ty = deduce_auto(&declared.ty, &source).ok_or_else(|| {
-            self.error(init.span, format!("{} cannot be made from {}", self.describe(&declared.ty), self.describe(&source)))
+            self.error(
+                init.span,
+                format!("{} cannot be made from {}", self.describe(&declared.ty), self.describe(&source)),
+            )
         })?;
         self.bind_value(name, ty, declared.is_reference, value)
     }
 
     /// Declares `name` as a copy of `value` or a reference to it.
-    pub fn bind_value(&mut self, name: &Ident, ty: Type, is_reference: bool, value: Expr) -> Checked<(VarId, Option<Expr>)> {
-        let (ty, init, entity): (_, _, fn(VarId) -> Entity<'a>) = if is_reference && !self.needs_temporary(&value, &ty) {
+    pub fn bind_value(
+        &mut self,
+        name: &Ident,
+        ty: Type,
+        is_reference: bool,
+        value: Expr,
+    ) -> Checked<(VarId, Option<Expr>)> {
+        let (ty, init, entity): (_, _, fn(VarId) -> Entity<'a>) = if is_reference && !self.needs_temporary(&value, &ty)
+        {
             let address = self.bind_reference(value, &ty)?;
             let pointer = if ty.kind == TypeKind::Unknown { ty } else { ty.pointer() };
             (pointer.constant(), address, Entity::Reference)
@@ -162,7 +183,9 @@ impl<'a> Checker<'a> {
         let kind = match &init.kind {
             ExprKind::Literal(..) | ExprKind::Null | ExprKind::String(_) => init.kind.clone(),
             ExprKind::Convert(text) if matches!(text.kind, ExprKind::String(_)) => init.kind.clone(),
-            ExprKind::List(parts) => ExprKind::List(parts.iter().map(|part| self.constant_value(part)).collect::<Option<_>>()?),
+            ExprKind::List(parts) => {
+                ExprKind::List(parts.iter().map(|part| self.constant_value(part)).collect::<Option<_>>()?)
+            }
             ExprKind::Union(position, part) => ExprKind::Union(*position, Box::new(self.constant_value(part)?)),
             _ if init.ty.is_aggregate() => return self.program.constant_part(init).cloned(),
             _ => ExprKind::Literal(self.program.evaluate(init)?, None),

@@ -91,9 +91,11 @@ impl<'a> Checker<'a> {
     }
 
     pub fn index(&mut self, base: Expr, index: Expr, span: Span) -> Checked<Expr> {
-        let (base, index) = if base.ty.is_integer() && index.ty.element().is_some() { (index, base) } else { (base, index) };
+        let (base, index) =
+            if base.ty.is_integer() && index.ty.element().is_some() { (index, base) } else { (base, index) };
         let index = self.require_integer(index, "an index")?;
-        let base = if self.program.vector(&base.ty).is_some() { self.address(self.program.member(base, 0))? } else { base };
+        let base =
+            if self.program.vector(&base.ty).is_some() { self.address(self.program.member(base, 0))? } else { base };
         match base.ty.element().cloned() {
             Some(element) => self.require_complete(&element, span)?,
             None if base.ty.is_opaque() => {}
@@ -132,7 +134,9 @@ impl<'a> Checker<'a> {
                 let bytes = if operator == "sizeof" { layout.size } else { layout.align };
                 Ok(Expr::from(Constant::from_bits(Scalar::U64, bytes)).at(span))
             }
-            (None, TypeKind::Foreign(name)) => Ok(Expr::foreign(&format!("{operator}({name})"), Scalar::U64.into()).at(span)),
+            (None, TypeKind::Foreign(name)) => {
+                Ok(Expr::foreign(&format!("{operator}({name})"), Scalar::U64.into()).at(span))
+            }
             (None, _) => Err(self.error(span, "only the back end's compiler knows this type, so name it here")),
         }
     }

@@ -12,7 +12,8 @@ use crate::source::Span;
 use crate::syntax::{self, Declarator, Derived, Ident, Specifiers, TypeName};
 use crate::tree::{Expr, Function, FunctionId, Name, Storage, Type, TypeKind, VarId};
 
-const PARAMETER_ATTRIBUTES: &[&str] = &["restrict", "shared", "exclusive", "globalPtr", "implicitArg", "dim", "dimOrder"];
+const PARAMETER_ATTRIBUTES: &[&str] =
+    &["restrict", "shared", "exclusive", "globalPtr", "implicitArg", "dim", "dimOrder"];
 
 #[derive(Clone, Default)]
 pub(super) struct Signature {
@@ -46,13 +47,21 @@ impl<'a> Checker<'a> {
     }
 
     pub fn function_definition(&mut self, definition: &'a syntax::Function) {
-        let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) else { return };
+        let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) else {
+            return;
+        };
         self.function_body(function, scope, definition);
     }
 
     pub fn new_function(&mut self, name: &Ident) -> FunctionId {
         let (span, returns) = (name.span, TypeKind::Void.into());
-        self.program.add_function(Function { name: name.name.clone(), span, parameters: Vec::new(), returns, body: None })
+        self.program.add_function(Function {
+            name: name.name.clone(),
+            span,
+            parameters: Vec::new(),
+            returns,
+            body: None,
+        })
     }
 
     /// Runs `work` as part of `function`, which gets the blame for its errors.
@@ -64,7 +73,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Gives the function, which may have been declared before, and the scope of its parameters.
-    fn declare_function(&mut self, specifiers: &'a Specifiers, declarator: &'a Declarator) -> Checked<(FunctionId, ScopeId)> {
+    fn declare_function(
+        &mut self,
+        specifiers: &'a Specifiers,
+        declarator: &'a Declarator,
+    ) -> Checked<(FunctionId, ScopeId)> {
         let name = declarator.name.as_ref().ok_or(Reported)?;
         let (new, scope) = (self.new_function(name), self.new_scope(self.scope));
         let (attributes, signature) = self.in_function(new, scope, |this| {
@@ -84,8 +97,15 @@ impl<'a> Checker<'a> {
     }
 
     /// Fills in the function's result and parameters, and binds those in the current scope.
-    pub fn signature(&mut self, function: FunctionId, specifiers: &'a Specifiers, declarator: &'a Declarator) -> Checked<()> {
-        let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else { return Err(Reported) };
+    pub fn signature(
+        &mut self,
+        function: FunctionId,
+        specifiers: &'a Specifiers,
+        declarator: &'a Declarator,
+    ) -> Checked<()> {
+        let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else {
+            return Err(Reported);
+        };
         let result = self.base_type(specifiers, None).and_then(|base| self.derive(base, rest, declarator.span));
         self.program[function].returns = match &result {
             Ok(result) if result.is_reference => result.ty.clone().pointer(),
@@ -93,7 +113,8 @@ impl<'a> Checker<'a> {
             Err(_) => TypeKind::Unknown.into(),
         };
         let parameters = all(parameters.iter().map(|parameter| {
-            self.parameter(parameter).inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
+            self.parameter(parameter)
+                .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
         }))?;
         // An extent may name a later parameter.
         for (variable, _, attributes) in &parameters {
@@ -101,7 +122,8 @@ impl<'a> Checker<'a> {
         }
         let (variables, formals) = parameters.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
         self.program[function].parameters = variables;
-        self.signatures.insert(function, Signature { formals, returns_reference: result?.is_reference, template: None });
+        self.signatures
+            .insert(function, Signature { formals, returns_reference: result?.is_reference, template: None });
         Ok(())
     }
 
@@ -119,7 +141,9 @@ impl<'a> Checker<'a> {
         let mut ty = match declared.ty {
             ty if is_array => ty.pointer(),
             ty if ty.is_array() && !declared.is_reference => ty.decayed(),
-            ty if ty.kind == TypeKind::Unknown => return Err(self.error(specifiers.span, "a parameter cannot be `auto`; use a template")),
+            ty if ty.kind == TypeKind::Unknown => {
+                return Err(self.error(specifiers.span, "a parameter cannot be `auto`; use a template"));
+            }
             ty => ty,
         };
         self.require_complete(&ty, declarator.span)?;
@@ -130,14 +154,19 @@ impl<'a> Checker<'a> {
         let variable = self.program.local(name.name.clone(), stored, name.span);
         let default = declarator.init.as_ref().map(|default| self.initializer(&ty, default)).transpose()?;
         if declarator.name.is_some() {
-            self.bind(&name, if declared.is_reference { Entity::Reference(variable) } else { Entity::Variable(variable) })?;
+            self.bind(
+                &name,
+                if declared.is_reference { Entity::Reference(variable) } else { Entity::Variable(variable) },
+            )?;
         }
         Ok((variable, Formal { ty, is_reference: declared.is_reference, default }, attributes))
     }
 
     /// Adds `new` to the overloads of its name, unless it declares one of them again.
     fn merge_declaration(&mut self, name: &Ident, new: FunctionId) -> FunctionId {
-        let key = |formal: &Formal| (if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() }, formal.is_reference);
+        let key = |formal: &Formal| {
+            (if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() }, formal.is_reference)
+        };
         let keys = |function| self.signatures[&function].formals.iter().map(key);
         let earlier = self.own_overloads(name).iter().find_map(|overload| match *overload {
             Overload::Function(earlier) => keys(earlier).eq(keys(new)).then_some(earlier),
@@ -158,7 +187,11 @@ impl<'a> Checker<'a> {
     }
 
     pub fn own_overloads(&self, name: &Ident) -> &[Overload] {
-        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get(&name.name) { overloads } else { &[] }
+        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get(&name.name) {
+            overloads
+        } else {
+            &[]
+        }
     }
 
     pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
@@ -200,7 +233,8 @@ impl<'a> Checker<'a> {
                 this.take_references_by_value(function);
             }
             let body = this.scoped(|this| this.statements(&definition.body));
-            let mut missing: Vec<_> = this.context.labels.values().filter(|label| !label.1).map(|label| label.0).collect();
+            let mut missing: Vec<_> =
+                this.context.labels.values().filter(|label| !label.1).map(|label| label.0).collect();
             missing.sort_unstable();
             for label in missing {
                 this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
@@ -219,7 +253,9 @@ impl<'a> Checker<'a> {
         for (formal, &parameter) in signature.formals.iter_mut().zip(&self.program[kernel].parameters.clone()) {
             if mem::take(&mut formal.is_reference) {
                 self.program[parameter].ty = formal.ty.clone();
-                self.scopes[self.scope.0].names.insert(self.program[parameter].name.clone(), Entity::Variable(parameter));
+                self.scopes[self.scope.0]
+                    .names
+                    .insert(self.program[parameter].name.clone(), Entity::Variable(parameter));
             }
         }
     }

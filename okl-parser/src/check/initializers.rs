@@ -62,7 +62,8 @@ impl<'a> Checker<'a> {
                 path = self.designated(ty, designators)?;
             }
             let mut part = self.part_type(ty, &path);
-            let too_many = |this: &mut Self| this.error(item.span, format!("too many values for {}", this.describe(ty)));
+            let too_many =
+                |this: &mut Self| this.error(item.span, format!("too many values for {}", this.describe(ty)));
             let value = if let syntax::ExprKind::List(_) = item.kind {
                 let part = part.ok_or_else(|| too_many(self))?;
                 self.initializer(&part, item)?
@@ -95,7 +96,10 @@ impl<'a> Checker<'a> {
                     path.push(position.clamp(0, MAX_DESIGNATED_INDEX) as usize);
                     let exists = current.is_array() && self.part_type(ty, &path).is_some();
                     if !exists || !(0..MAX_DESIGNATED_INDEX).contains(&position) {
-                        return Err(self.error(index.span, format!("cannot set element {position} of {}", self.describe(&current))));
+                        return Err(self.error(
+                            index.span,
+                            format!("cannot set element {position} of {}", self.describe(&current)),
+                        ));
                     }
                 }
             }
@@ -105,7 +109,9 @@ impl<'a> Checker<'a> {
 
     fn part_type(&self, ty: &Type, path: &[usize]) -> Option<Type> {
         let part = path.iter().try_fold(ty, |ty, &position| match &ty.kind {
-            TypeKind::Array(element, length) => length.is_none_or(|length| (position as u64) < length).then_some(&**element),
+            TypeKind::Array(element, length) => {
+                length.is_none_or(|length| (position as u64) < length).then_some(&**element)
+            }
             TypeKind::Record(record) => self.program[*record].fields.get(position).map(|field| &field.ty),
             _ => None,
         });
@@ -137,7 +143,9 @@ impl<'a> Checker<'a> {
             None => self.program.zero(&part_type(position)),
         };
         let kind = match ty.record() {
-            Some(record) if self.program[record].is_union && count > 1 => ExprKind::Union(count - 1, Box::new(value_at(count - 1))),
+            Some(record) if self.program[record].is_union && count > 1 => {
+                ExprKind::Union(count - 1, Box::new(value_at(count - 1)))
+            }
             _ => ExprKind::List((0..count).map(value_at).collect()),
         };
         let ty = match &ty.kind {

@@ -103,7 +103,8 @@ fn unescape(text: &[u8]) -> Option<(u8, &[u8])> {
         [b'0'..=b'7', ..] => (8, text, 3),
         [b'u' | b'U', ..] | [] => return None,
         [letter, rest @ ..] => {
-            let control = b"abefnrtv".iter().position(|known| known == letter).map(|at| b"\x07\x08\x1b\x0c\n\r\t\x0b"[at]);
+            let control =
+                b"abefnrtv".iter().position(|known| known == letter).map(|at| b"\x07\x08\x1b\x0c\n\r\t\x0b"[at]);
             return Some((control.unwrap_or(*letter), rest));
         }
     };

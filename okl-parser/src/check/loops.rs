@@ -15,7 +15,8 @@ const EXAMPLE: &str = "write it like `for (int i = start; i < end; i += step)`";
 impl<'a> Checker<'a> {
     /// A bad header is reported and replaced, so that the loops within are still checked in the right place.
     pub fn for_loop(&mut self, header: &'a syntax::For, attributes: &Attributes<'a>, span: Span) -> StmtKind {
-        let mut kinds = attributes.0.iter().filter(|attribute| matches!(&*attribute.name.name, "outer" | "inner" | "tile"));
+        let mut kinds =
+            attributes.0.iter().filter(|attribute| matches!(&*attribute.name.name, "outer" | "inner" | "tile"));
         let (role, tile) = match kinds.next() {
             Some(tile) if &*tile.name.name == "tile" => self.tile(tile),
             Some(attribute) => (self.role(attribute), None),
@@ -25,17 +26,34 @@ impl<'a> Checker<'a> {
             self.error(second.span, "a loop takes only one of `@outer`, `@inner` and `@tile`");
         }
         if role.or(tile.as_ref().and_then(|tile| tile.role)).is_none() {
-            for hint in attributes.0.iter().filter(|attribute| matches!(&*attribute.name.name, "max_inner_dims" | "simd_length")) {
+            for hint in attributes
+                .0
+                .iter()
+                .filter(|attribute| matches!(&*attribute.name.name, "max_inner_dims" | "simd_length"))
+            {
                 self.error(hint.span, format!("`@{}` applies to an `@outer` loop", hint.name.name));
             }
             return self.serial_for(header, span);
         }
         let hints = self.hints(attributes).unwrap_or_default();
         let (iterator, range) = self.range(header, span).unwrap_or_else(|_| {
-            let range = Range { start: Expr::int(0), bound: Expr::int(1), step: Expr::int(1), descending: false, inclusive: false };
+            let range = Range {
+                start: Expr::int(0),
+                bound: Expr::int(1),
+                step: Expr::int(1),
+                descending: false,
+                inclusive: false,
+            };
             (self.program.local("i", Scalar::I32.into(), span), range)
         });
-        StmtKind::Parallel(Box::new(Parallel { iterator, range, role, tile, hints, body: self.loop_body(&header.body) }))
+        StmtKind::Parallel(Box::new(Parallel {
+            iterator,
+            range,
+            role,
+            tile,
+            hints,
+            body: self.loop_body(&header.body),
+        }))
     }
 
     fn role(&mut self, attribute: &'a Attribute) -> Option<Role> {
@@ -52,7 +70,9 @@ impl<'a> Checker<'a> {
         let (mut roles, mut size, mut check) = (Vec::new(), None, true);
         for (position, argument) in attribute.arguments.iter().enumerate() {
             match argument {
-                AttributeArgument::Value(value) if position == 0 => size = Some(self.tile_size(value).unwrap_or(Expr::int(1))),
+                AttributeArgument::Value(value) if position == 0 => {
+                    size = Some(self.tile_size(value).unwrap_or(Expr::int(1)))
+                }
                 AttributeArgument::Named(name, value) if &*name.name == "check" => {
                     check = !matches!(self.integer_constant(value, "`check`"), Ok(0));
                 }
@@ -68,7 +88,8 @@ impl<'a> Checker<'a> {
             }
         }
         let size = size.unwrap_or_else(|| {
-            let error = Diagnostic::error(attribute.span, "`@tile` takes a size, up to two loop attributes, and `check`");
+            let error =
+                Diagnostic::error(attribute.span, "`@tile` takes a size, up to two loop attributes, and `check`");
             self.report(error.help("write it like `@tile(256, @outer, @inner, check=true)`"));
             Expr::int(1)
         });
@@ -79,7 +100,9 @@ impl<'a> Checker<'a> {
     fn tile_size(&mut self, size: &'a syntax::Expr) -> Checked<Expr> {
         let checked = self.integer(size, "the size of a tile")?;
         match self.program.fold_integer(&checked) {
-            Some(value @ ..=0) => Err(self.error(size.span, format!("the size of a tile must be positive, not {value}"))),
+            Some(value @ ..=0) => {
+                Err(self.error(size.span, format!("the size of a tile must be positive, not {value}")))
+            }
             _ => self.header_value(checked, None),
         }
     }
@@ -114,11 +137,19 @@ impl<'a> Checker<'a> {
         let (is_down, step) = update.as_ref().and_then(|update| step_of(update, iterator)).ok_or_else(|| {
             self.bad_header(update.as_ref().map_or(span, |update| update.span), "add to or subtract from its iterator")
         })?;
-        let (comparison, bound) = condition.as_ref().and_then(|condition| comparison_of(condition, iterator)).ok_or_else(|| {
-            self.bad_header(condition.as_ref().map_or(span, |condition| condition.span), "compare its iterator with a bound")
-        })?;
+        let (comparison, bound) =
+            condition.as_ref().and_then(|condition| comparison_of(condition, iterator)).ok_or_else(|| {
+                self.bad_header(
+                    condition.as_ref().map_or(span, |condition| condition.span),
+                    "compare its iterator with a bound",
+                )
+            })?;
         let step = self.require_integer(step, "a step")?;
-        let (start, bound, step) = (self.header_value(start, None)?, self.header_value(bound, Some(iterator))?, self.header_value(step, Some(iterator))?);
+        let (start, bound, step) = (
+            self.header_value(start, None)?,
+            self.header_value(bound, Some(iterator))?,
+            self.header_value(step, Some(iterator))?,
+        );
         let movement = self.program.fold_integer(&step).map(|step| if is_down { -step } else { step });
         let descending = match (comparison, movement) {
             (BinaryOp::Ne, Some(1 | -1)) => movement == Some(-1),
@@ -126,13 +157,16 @@ impl<'a> Checker<'a> {
             _ => matches!(comparison, BinaryOp::Gt | BinaryOp::Ge),
         };
         let step = match movement.map(|movement| if descending { -movement } else { movement }) {
-            Some(..=0) => return Err(self.bad_header(update.map_or(span, |update| update.span), "move towards its bound")),
+            Some(..=0) => {
+                return Err(self.bad_header(update.map_or(span, |update| update.span), "move towards its bound"));
+            }
             Some(distance) => Expr::int(distance),
             None if is_down == descending => step,
             None => step.cast(Scalar::I64).unary(UnaryOp::Minus),
         };
         let inclusive = matches!(comparison, BinaryOp::Le | BinaryOp::Ge);
-        let range = Range { start, bound: self.whole_bound(bound, descending == inclusive)?, step, descending, inclusive };
+        let range =
+            Range { start, bound: self.whole_bound(bound, descending == inclusive)?, step, descending, inclusive };
         self.require_end(iterator, &range)?;
         Ok((iterator, range))
     }
@@ -161,7 +195,9 @@ impl<'a> Checker<'a> {
         let is_unsigned = |ty: &crate::tree::Type| ty.scalar().is_some_and(|scalar| !scalar.is_signed());
         let wraps = is_unsigned(&self.program[iterator].ty) || is_unsigned(&range.bound.ty);
         if wraps && range.descending && range.inclusive && self.program.fold_integer(&range.bound) == Some(0) {
-            return Err(self.error(range.bound.span, "this loop never ends, since an unsigned value is never below zero"));
+            return Err(
+                self.error(range.bound.span, "this loop never ends, since an unsigned value is never below zero")
+            );
         }
         Ok(())
     }
@@ -172,7 +208,9 @@ fn step_of(update: &Expr, iterator: VarId) -> Option<(bool, Expr)> {
     let is_iterator = |expr: &Expr| expr.unconverted().variable() == Some(iterator);
     update.written_place().filter(|place| is_iterator(place))?;
     let (op, step) = match &update.kind {
-        ExprKind::Unary(op, _) => return Some((matches!(op, UnaryOp::PreDecrement | UnaryOp::PostDecrement), Expr::int(1))),
+        ExprKind::Unary(op, _) => {
+            return Some((matches!(op, UnaryOp::PreDecrement | UnaryOp::PostDecrement), Expr::int(1)));
+        }
         ExprKind::Assign(Some(op), _, step) => (*op, step),
         ExprKind::Assign(None, _, value) => match &value.unconverted().kind {
             ExprKind::Binary(op, left, step) if is_iterator(left) => (*op, step),

@@ -64,7 +64,9 @@ impl<'a> Checker<'a> {
         let scalars = arguments[..typed].iter().map(|argument| argument.ty.scalar().unwrap_or(Scalar::F64));
         let scalar = fixed.unwrap_or(match shape {
             Shape::Generic(_) => scalars.fold(Scalar::I32, Scalar::common),
-            _ => scalars.map(|scalar| if scalar == Scalar::F32 { scalar } else { Scalar::F64 }).fold(Scalar::F32, Scalar::common),
+            _ => scalars
+                .map(|scalar| if scalar == Scalar::F32 { scalar } else { Scalar::F64 })
+                .fold(Scalar::F32, Scalar::common),
         });
         let second: Type = match shape {
             Shape::Scaled(_) => Scalar::I32.into(),

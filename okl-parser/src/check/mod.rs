@@ -165,7 +165,10 @@ impl<'a> Checker<'a> {
         if !checked.ty.is_integer() {
             return Err(self.error(expr.span, format!("{what} must be an integer, not {}", self.describe(&checked.ty))));
         }
-        self.program.evaluate(&checked).and_then(|value| value.integer()).ok_or_else(|| self.not_constant(&checked, what))
+        self.program
+            .evaluate(&checked)
+            .and_then(|value| value.integer())
+            .ok_or_else(|| self.not_constant(&checked, what))
     }
 
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
@@ -174,7 +177,8 @@ impl<'a> Checker<'a> {
         expr.walk(&mut |part| culprit = culprit.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
         if let Some(variable) = culprit.map(|id| &self.program[id]) {
             let label = format!("`{}` gets its value at run time", variable.name);
-            error = error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
+            error =
+                error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
         }
         self.report(error)
     }

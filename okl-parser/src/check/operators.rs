@@ -41,10 +41,13 @@ impl Checker<'_> {
         let node = |left, right, ty: Type| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, span);
         let boolean = Type::from(Scalar::Bool);
         let (a, b) = (left.ty.unqualified(), right.ty.unqualified());
-        let is_offset = |pointer: &Type, offset: &Type| pointer.is_pointer() && (offset.is_integer() || offset.is_opaque());
+        let is_offset =
+            |pointer: &Type, offset: &Type| pointer.is_pointer() && (offset.is_integer() || offset.is_opaque());
         Ok(match op {
             BinaryOp::Comma => node(left, right, b),
-            BinaryOp::And | BinaryOp::Or => node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean),
+            BinaryOp::And | BinaryOp::Or => {
+                node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean)
+            }
             _ if self.is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
             BinaryOp::Add if is_offset(&b, &a) => return self.binary(op, right, left, span),
             BinaryOp::Add | BinaryOp::Sub if is_offset(&a, &b) => {
@@ -53,7 +56,8 @@ impl Checker<'_> {
             }
             _ if a.is_opaque() || b.is_opaque() => node(left, right, TypeKind::Unknown.into()),
             _ if (op.is_comparison() || op == BinaryOp::Sub) && (a.is_pointer() || b.is_pointer()) => {
-                let common = self.common_pointer(&left, &right).ok_or_else(|| self.mismatch(op.spelling(), &a, &b, span))?;
+                let common =
+                    self.common_pointer(&left, &right).ok_or_else(|| self.mismatch(op.spelling(), &a, &b, span))?;
                 let result = if op == BinaryOp::Sub { Scalar::I64.into() } else { boolean };
                 node(self.convert(left, &common)?, self.convert(right, &common)?, result)
             }
@@ -65,7 +69,8 @@ impl Checker<'_> {
     }
 
     fn is_arithmetic(&self, op: BinaryOp, a: &Type, b: &Type) -> bool {
-        let takes_floats = op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
+        let takes_floats =
+            op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
         [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
     }
 
@@ -83,7 +88,8 @@ impl Checker<'_> {
 
     pub fn assign(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
         let spelling = op.map(|op| format!("{}=", op.spelling()));
-        if let Some(call) = spelling.as_ref().and_then(|name| self.overloaded_operator(name, &[&target, &value], span)) {
+        if let Some(call) = spelling.as_ref().and_then(|name| self.overloaded_operator(name, &[&target, &value], span))
+        {
             return call;
         }
         let target = self.writable(target)?;

@@ -63,7 +63,10 @@ impl<'a> Checker<'a> {
             return Ok(vec![Field::new(None, base.ty, member.span)]);
         }
         all(member.declarators.iter().map(|declarator| {
-            self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "globalPtr", "shared"]);
+            self.screen(
+                specifiers.attributes.iter().chain(&declarator.attributes),
+                &["restrict", "globalPtr", "shared"],
+            );
             let declared = self.derive(base.clone(), &declarator.derived, declarator.span)?;
             let unsupported = match &declared.ty.kind {
                 _ if declared.is_reference => Some("a reference as a member"),
@@ -135,10 +138,12 @@ impl<'a> Checker<'a> {
         let (outer, members) = (self.scope, self.new_scope(self.scope));
         let (mut next, mut widest) = (0, Scalar::I32);
         for (name, value) in enumerators {
-            let given = value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
+            let given =
+                value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
             let value = given.and_then(Result::ok).unwrap_or(next);
             let fits = |&scalar: &Scalar| Constant::from_integer(scalar, value).integer() == Some(value);
-            let scalar = fixed.or([Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits)).unwrap_or(Scalar::U64);
+            let scalar =
+                fixed.or([Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits)).unwrap_or(Scalar::U64);
             let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
             self.program[constant].storage = Storage::Static;
             self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());

@@ -161,7 +161,9 @@ impl<'a> Checker<'a> {
         let help = self.suggestion(&path.name.name, built_in);
         let help = help.unwrap_or_else(|| format!("if it is a build-time setting, define it: `-D {name}=...`"));
         self.poison(&path.name);
-        self.report(Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared").help(help))
+        self.report(
+            Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared").help(help),
+        )
     }
 }
 

@@ -47,17 +47,20 @@ impl<'a> Checker<'a> {
     /// A pragma for a serial loop stays with it. OpenMP's mean nothing on a GPU, and others only tune a compiler.
     fn apply_pragmas(&mut self, pragmas: Vec<&'a Pragma>, mut statements: Vec<Stmt>) -> Vec<Stmt> {
         for pragma in pragmas {
-            let words: Vec<_> = pragma.text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+            let words: Vec<_> =
+                pragma.text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
             let unroll = match (&words[..], &pragma.unroll_count) {
                 (["omp", "atomic" | "critical", ..], _) => {
                     statements = self.atomic(statements, pragma.span);
                     continue;
                 }
                 (["omp" | "acc", ..], _) => continue,
-                (_, Some(count)) => match self.expr(count).map(|count| self.program.evaluate(&count)?.integer()).unwrap_or(None) {
-                    Some(count @ 1..) => Some(Unroll::By(count.min(1 << 16) as u64)),
-                    _ => continue,
-                },
+                (_, Some(count)) => {
+                    match self.expr(count).map(|count| self.program.evaluate(&count)?.integer()).unwrap_or(None) {
+                        Some(count @ 1..) => Some(Unroll::By(count.min(1 << 16) as u64)),
+                        _ => continue,
+                    }
+                }
                 (["unroll", ..], _) => Some(Unroll::Fully),
                 (["nounroll"], _) => Some(Unroll::By(1)),
                 _ => None,
@@ -114,9 +117,15 @@ impl<'a> Checker<'a> {
             Kind::Break | Kind::Continue => return Err(self.error(stmt.span, "there is no loop around this statement")),
             Kind::Return(value) => StmtKind::Return(self.return_value(value.as_ref(), stmt.span)?),
             Kind::Asm(asm) => self.asm(asm)?,
-            Kind::StaticAssert(condition, message) => return self.static_assert(condition, message.as_deref()).map(|()| None),
+            Kind::StaticAssert(condition, message) => {
+                return self.static_assert(condition, message.as_deref()).map(|()| None);
+            }
             Kind::UsingNamespace(path) | Kind::Using(path) => {
-                if matches!(stmt.kind, Kind::Using(_)) { self.use_name(path) } else { self.use_namespace(path) }
+                if matches!(stmt.kind, Kind::Using(_)) {
+                    self.use_name(path)
+                } else {
+                    self.use_namespace(path)
+                }
                 return Ok(None);
             }
             Kind::Empty | Kind::Pragma(_) | Kind::Declaration(_) | Kind::For(_) => return Ok(None),
@@ -128,12 +137,23 @@ impl<'a> Checker<'a> {
         self.condition(condition).unwrap_or(Expr::boolean(true))
     }
 
-    fn if_statement(&mut self, condition: &'a syntax::Expr, then: &'a syntax::Stmt, otherwise: Option<&'a syntax::Stmt>) -> StmtKind {
+    fn if_statement(
+        &mut self,
+        condition: &'a syntax::Expr,
+        then: &'a syntax::Stmt,
+        otherwise: Option<&'a syntax::Stmt>,
+    ) -> StmtKind {
         let condition = self.test(condition);
         // In a template every `if` is an `if constexpr`, which lets a recursion end.
         match self.program.fold(&condition).filter(|_| !self.instantiations.is_empty()) {
-            Some(known) => StmtKind::Block(if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default()),
-            None => StmtKind::If(condition, self.body(then), otherwise.map(|otherwise| self.body(otherwise)).unwrap_or_default()),
+            Some(known) => StmtKind::Block(
+                if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default(),
+            ),
+            None => StmtKind::If(
+                condition,
+                self.body(then),
+                otherwise.map(|otherwise| self.body(otherwise)).unwrap_or_default(),
+            ),
         }
     }
 
@@ -149,7 +169,12 @@ impl<'a> Checker<'a> {
         StmtKind::Block(init)
     }
 
-    fn for_each(&mut self, element: &'a TypeName, range: &'a syntax::Expr, body: &'a syntax::Stmt) -> Checked<StmtKind> {
+    fn for_each(
+        &mut self,
+        element: &'a TypeName,
+        range: &'a syntax::Expr,
+        body: &'a syntax::Stmt,
+    ) -> Checked<StmtKind> {
         let (declared, array) = (self.type_name(element)?, self.expr(range)?);
         let name = element.declarator.name.as_ref().ok_or(Reported)?;
         let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), array.is_pure()) else {
@@ -180,7 +205,9 @@ impl<'a> Checker<'a> {
         };
         let value = value.map(|value| Constant::from_integer(*scalar, value));
         match seen.insert(value.map(|value| value.bits), span) {
-            Some(first) => Err(self.report(Diagnostic::error(span, "this case appears twice").related(first, "first here"))),
+            Some(first) => {
+                Err(self.report(Diagnostic::error(span, "this case appears twice").related(first, "first here")))
+            }
             None => Ok(StmtKind::Case(value.map(Expr::from))),
         }
     }
@@ -205,7 +232,9 @@ impl<'a> Checker<'a> {
             Some(target) if self.needs_temporary(&value, target) && !value.is_place() => {
                 Err(self.error(value.span, "this returns a reference to a temporary value"))
             }
-            Some(target) => Ok(Some(self.address(value).and_then(|address| self.convert(address, &target.clone().pointer()))?)),
+            Some(target) => {
+                Ok(Some(self.address(value).and_then(|address| self.convert(address, &target.clone().pointer()))?))
+            }
             None => self.convert(value, &returns).map(Some),
         }
     }
@@ -242,7 +271,9 @@ fn serial_loop(statements: &mut [Stmt]) -> Option<&mut Loop> {
     let [stmt] = statements else { return None };
     match &mut stmt.kind {
         StmtKind::Loop(serial) => Some(serial),
-        StmtKind::Block(body) => serial_loop(std::slice::from_mut(body.last_mut().filter(|last| last.span == stmt.span)?)),
+        StmtKind::Block(body) => {
+            serial_loop(std::slice::from_mut(body.last_mut().filter(|last| last.span == stmt.span)?))
+        }
         _ => None,
     }
 }

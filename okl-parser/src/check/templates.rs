@@ -7,7 +7,9 @@ use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::source::Span;
-use crate::syntax::{self, Base, Declarator, Derived, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr};
+use crate::syntax::{
+    self, Base, Declarator, Derived, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr,
+};
 use crate::tree::{Expr, FunctionId, Program, Type, TypeKind};
 
 const MAX_DEPTH: usize = 256;
@@ -47,7 +49,13 @@ impl Argument {
 impl<'a> Checker<'a> {
     pub fn template(&mut self, parameters: &'a [TemplateParameter], item: &'a Item) -> Checked<()> {
         let id = self.templates.len();
-        self.templates.push(Template { parameters, item, scope: self.scope, functions: HashMap::new(), records: HashMap::new() });
+        self.templates.push(Template {
+            parameters,
+            item,
+            scope: self.scope,
+            functions: HashMap::new(),
+            records: HashMap::new(),
+        });
         if let Some(name) = record_of(item).and_then(|record| record.name.as_ref()) {
             return self.bind(name, Entity::RecordTemplate(id));
         }
@@ -59,7 +67,8 @@ impl<'a> Checker<'a> {
             return Err(self.error(kernel.span, "a `@kernel` cannot be a template; choose its types with defines"));
         }
         let is_prototype_of_this = |other: &Template| {
-            let is_alike = header_of(other.item).is_some_and(|(_, other)| formals(other).len() == formals(declarator).len());
+            let is_alike =
+                header_of(other.item).is_some_and(|(_, other)| formals(other).len() == formals(declarator).len());
             matches!(other.item, Item::Declaration(_)) && other.parameters.len() == parameters.len() && is_alike
         };
         let prototype = self.own_overloads(name).iter().find_map(|overload| match *overload {
@@ -86,7 +95,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Binds the parameters in a new scope, with defaults where `known` has gaps. `None` if they do not fit.
-    fn bind_arguments(&mut self, template: usize, known: Vec<Option<Argument>>) -> Checked<Option<(ScopeId, Vec<Argument>)>> {
+    fn bind_arguments(
+        &mut self,
+        template: usize,
+        known: Vec<Option<Argument>>,
+    ) -> Checked<Option<(ScopeId, Vec<Argument>)>> {
         let Template { parameters, scope, .. } = self.templates[template];
         let scope = self.new_scope(scope);
         let mut arguments = Vec::new();
@@ -115,7 +128,12 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn instantiating<T>(&mut self, template: usize, span: Span, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+    fn instantiating<T>(
+        &mut self,
+        template: usize,
+        span: Span,
+        work: impl FnOnce(&mut Self) -> Checked<T>,
+    ) -> Checked<T> {
         let Template { functions, records, .. } = &self.templates[template];
         if self.instantiations.len() >= MAX_DEPTH || functions.len() + records.len() > MAX_INSTANCES {
             return Err(self.error(span, "this template is instantiated without end"));
@@ -149,31 +167,49 @@ impl<'a> Checker<'a> {
     }
 
     /// The instance that a call could mean, with only its signature checked, and how precise its pattern is.
-    pub fn function_instance(&mut self, template: usize, explicit: &[Argument], values: &[&Expr], span: Span) -> Checked<Option<(FunctionId, usize)>> {
+    pub fn function_instance(
+        &mut self,
+        template: usize,
+        explicit: &[Argument],
+        values: &[&Expr],
+        span: Span,
+    ) -> Checked<Option<(FunctionId, usize)>> {
         let Template { parameters, item, .. } = self.templates[template];
         let (specifiers, declarator) = header_of(item).ok_or(Reported)?;
         let mut known: Vec<_> = explicit.iter().cloned().map(Some).collect();
         known.resize(known.len().max(parameters.len()), None);
         let mut deduction = Deduction { parameters, known, explicit: explicit.len(), conflicts: false };
-        let precision = formals(declarator).iter().zip(values).map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction)).sum();
+        let precision = formals(declarator)
+            .iter()
+            .zip(values)
+            .map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction))
+            .sum();
         let bound = if deduction.conflicts { None } else { self.bind_arguments(template, deduction.known)? };
         let Some((scope, arguments)) = bound else { return Ok(None) };
         if let Some(&function) = self.templates[template].functions.get(&arguments) {
             self.depend_on(function);
-            return if self.signatures.contains_key(&function) { Ok(Some((function, precision))) } else { Err(Reported) };
+            return if self.signatures.contains_key(&function) {
+                Ok(Some((function, precision)))
+            } else {
+                Err(Reported)
+            };
         }
         let function = self.new_function(&self.instance_name(declarator.name.as_ref().ok_or(Reported)?, &arguments));
         self.templates[template].functions.insert(arguments, function);
         self.depend_on(function);
         let scope = self.new_scope(scope);
-        self.instantiating(template, span, |this| this.in_function(function, scope, |this| this.signature(function, specifiers, declarator)))?;
+        self.instantiating(template, span, |this| {
+            this.in_function(function, scope, |this| this.signature(function, specifiers, declarator))
+        })?;
         self.signatures.entry(function).or_default().template = Some((template, scope));
         Ok(Some((function, precision)))
     }
 
     /// Checks the body of an instance that a call has chosen, the first time.
     pub fn instantiate_body(&mut self, function: FunctionId, span: Span) -> Checked<()> {
-        let Some((template, scope)) = self.signatures.entry(function).or_default().template.take() else { return Ok(()) };
+        let Some((template, scope)) = self.signatures.entry(function).or_default().template.take() else {
+            return Ok(());
+        };
         let Item::Function(definition) = self.templates[template].item else {
             return Err(self.error(span, "a template must be defined before it is used"));
         };
@@ -194,9 +230,17 @@ impl<'a> Checker<'a> {
     }
 
     /// Matches a pattern against `ty`, and counts the parts of it that are more than a bare parameter.
-    fn deduce(&self, specifiers: &'a Specifiers, derived: &'a [Derived], ty: &Type, deduction: &mut Deduction) -> usize {
+    fn deduce(
+        &self,
+        specifiers: &'a Specifiers,
+        derived: &'a [Derived],
+        ty: &Type,
+        deduction: &mut Deduction,
+    ) -> usize {
         match (derived, &ty.kind, &specifiers.base) {
-            ([Derived::Pointer(_), rest @ ..], TypeKind::Pointer(inner), _) => 1 + self.deduce(specifiers, rest, inner, deduction),
+            ([Derived::Pointer(_), rest @ ..], TypeKind::Pointer(inner), _) => {
+                1 + self.deduce(specifiers, rest, inner, deduction)
+            }
             ([Derived::Array(pattern), rest @ ..], TypeKind::Array(inner, length), _) => {
                 pattern.iter().zip(length).for_each(|(pattern, &length)| deduction.learn_value(pattern, length.into()));
                 1 + self.deduce(specifiers, rest, inner, deduction)
@@ -205,7 +249,9 @@ impl<'a> Checker<'a> {
                 let arguments = self.instances.get(record).into_iter().flatten();
                 for pair in patterns.iter().zip(arguments) {
                     match pair {
-                        (TypeOrExpr::Type(name), Argument::Type(ty)) => _ = self.deduce(&name.specifiers, &name.declarator.derived, ty, deduction),
+                        (TypeOrExpr::Type(name), Argument::Type(ty)) => {
+                            _ = self.deduce(&name.specifiers, &name.declarator.derived, ty, deduction)
+                        }
                         (TypeOrExpr::Expr(pattern), Argument::Value(value)) => deduction.learn_value(pattern, *value),
                         _ => {}
                     }
@@ -230,7 +276,8 @@ impl Deduction<'_> {
         let Some(position) = self.parameters.iter().position(|parameter| parameter.name.name == path.name.name) else {
             return false;
         };
-        self.conflicts |= position >= self.explicit && *self.known[position].get_or_insert(argument.clone()) != argument;
+        self.conflicts |=
+            position >= self.explicit && *self.known[position].get_or_insert(argument.clone()) != argument;
         true
     }
 
@@ -243,7 +290,11 @@ impl Deduction<'_> {
 
 fn record_of(item: &Item) -> Option<&syntax::Record> {
     let Item::Declaration(declaration) = item else { return None };
-    if let Base::Record(record) = &declaration.specifiers.base { declaration.declarators.is_empty().then_some(record) } else { None }
+    if let Base::Record(record) = &declaration.specifiers.base {
+        declaration.declarators.is_empty().then_some(record)
+    } else {
+        None
+    }
 }
 
 fn header_of(item: &Item) -> Option<(&Specifiers, &Declarator)> {

@@ -10,7 +10,8 @@ use crate::source::Span;
 use crate::syntax::{self, Attribute, Base, Derived, Keyword, Name, Path, Specifiers, TypeName};
 use crate::tree::{Type, TypeKind};
 
-const COMMON_TYPES: &[&str] = &["bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t", "void"];
+const COMMON_TYPES: &[&str] =
+    &["bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t", "void"];
 
 /// A type as a declaration gives it. With `auto`, the type at the bottom is `Unknown`.
 #[derive(Clone)]

@@ -27,7 +27,8 @@ impl Checker<'_> {
     pub fn vector_named(&mut self, name: &str) -> Option<Type> {
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let count = name[stem.len()..].parse().ok().filter(|count| [2, 3, 4, 8, 16].contains(count))?;
-        let component = COMPONENTS.iter().find(|known| known.0 == stem).map(|known| known.1).or(builtin_scalar(stem))?;
+        let component =
+            COMPONENTS.iter().find(|known| known.0 == stem).map(|known| known.1).or(builtin_scalar(stem))?;
         Some(self.vector_type(component, count))
     }
 
@@ -146,7 +147,9 @@ impl Checker<'_> {
         let (_, count) = self.program.vector(ty).ok_or(Reported)?;
         self.vector_function(name, ty, arguments, span, |this, parameters| {
             let results = (0..count).map(|at| {
-                let part = |whole: &Expr| if whole.ty.is_aggregate() { this.program.member(whole.clone(), at) } else { whole.clone() };
+                let part = |whole: &Expr| {
+                    if whole.ty.is_aggregate() { this.program.member(whole.clone(), at) } else { whole.clone() }
+                };
                 let operands = parameters.iter().map(part).collect();
                 operation(this, operands)
             });
@@ -167,7 +170,8 @@ impl Checker<'_> {
         let key = (name, types.chain([ty.unqualified()]).collect::<Vec<_>>());
         if !self.vector_functions.contains_key(&key) {
             let types = key.1.iter().take(arguments.len());
-            let parameters: Vec<_> = types.zip(["a", "b", "c"]).map(|(ty, name)| self.program.local(name, ty.constant(), span)).collect();
+            let parameters: Vec<_> =
+                types.zip(["a", "b", "c"]).map(|(ty, name)| self.program.local(name, ty.constant(), span)).collect();
             let value = result(self, parameters.iter().map(|&parameter| self.program.use_of(parameter)).collect())?;
             let name = format!("{}_{name}", self.program.describe(&ty.unqualified())).into();
             let (returns, body) = (value.ty.clone(), Some(vec![Stmt::new(StmtKind::Return(Some(value)), span)]));
@@ -175,6 +179,10 @@ impl Checker<'_> {
             self.vector_functions.insert(key.clone(), function);
         }
         let function = self.vector_functions[&key];
-        Ok(Expr::new(ExprKind::Call(Callee::Function(function), arguments), self.program[function].returns.clone(), span))
+        Ok(Expr::new(
+            ExprKind::Call(Callee::Function(function), arguments),
+            self.program[function].returns.clone(),
+            span,
+        ))
     }
 }

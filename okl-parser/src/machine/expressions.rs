@@ -28,7 +28,11 @@ impl Assembler<'_> {
             ExprKind::Conditional(condition, then, otherwise) => {
                 self.branch(condition, |this| this.value(then), |this| this.value(otherwise))?;
             }
-            ExprKind::Cast(operand) if operand.ty.is_pointer() != expr.ty.is_pointer() && expr.ty.scalar() != Some(Scalar::Bool) && !expr.ty.is_void() => {
+            ExprKind::Cast(operand)
+                if operand.ty.is_pointer() != expr.ty.is_pointer()
+                    && expr.ty.scalar() != Some(Scalar::Bool)
+                    && !expr.ty.is_void() =>
+            {
                 return Err(not_on_host(expr.span, "a cast between a pointer and a number"));
             }
             ExprKind::Convert(operand) | ExprKind::Cast(operand) => {
@@ -162,7 +166,9 @@ impl Assembler<'_> {
                 self.require(&arguments[0], "an assertion failed")?;
                 return self.value(&Expr::int(0));
             }
-            Callee::Function(helper) => return Err(not_on_host(call.span, &format!("`{}`", self.program[*helper].name))),
+            Callee::Function(helper) => {
+                return Err(not_on_host(call.span, &format!("`{}`", self.program[*helper].name)));
+            }
             Callee::Math(math) => return Err(not_on_host(call.span, &format!("`{}`", math.name()))),
             Callee::Foreign(name) => return Err(not_on_host(call.span, &format!("the unknown function `{name}`"))),
             Callee::Printf => return Err(not_on_host(call.span, "`printf`")),

@@ -12,7 +12,12 @@ use crate::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtK
 const MAX_DEPTH: usize = 32;
 const MAX_INLINED_NODES: usize = 2_000_000;
 
-pub(super) fn expand(program: &mut Program, kernel: FunctionId, body: &mut Vec<Stmt>, diagnostics: &mut Vec<Diagnostic>) {
+pub(super) fn expand(
+    program: &mut Program,
+    kernel: FunctionId,
+    body: &mut Vec<Stmt>,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     Inliner { program, diagnostics, holds_okl: HashMap::new(), callers: vec![kernel], nodes: 0 }.body(body);
 }
 
@@ -38,7 +43,10 @@ impl Inliner<'_> {
 
     /// Moves the calls within `expr` to the end of `before`.
     fn expr(&mut self, expr: &mut Expr, runs_once: bool, before: &mut Vec<Stmt>) {
-        let is_sequenced = matches!(expr.kind, ExprKind::Conditional(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Comma, ..));
+        let is_sequenced = matches!(
+            expr.kind,
+            ExprKind::Conditional(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Comma, ..)
+        );
         for (position, operand) in expr.operands_mut().enumerate() {
             self.expr(operand, runs_once && (position == 0 || !is_sequenced), before);
         }
@@ -47,7 +55,9 @@ impl Inliner<'_> {
         let problem = match () {
             _ if !holds_okl(self.program, helper, &mut self.holds_okl, self.diagnostics, expr.span) => return,
             _ if self.nodes > MAX_INLINED_NODES => return,
-            _ if self.callers.contains(&helper) || self.callers.len() > MAX_DEPTH => "it cannot be recursive or nested so deeply",
+            _ if self.callers.contains(&helper) || self.callers.len() > MAX_DEPTH => {
+                "it cannot be recursive or nested so deeply"
+            }
             _ if !runs_once => "its call cannot be in a loop's header or behind `&&`, `||`, `,` or `?`",
             _ => return *expr = self.call(helper, mem::take(arguments), expr.span, before),
         };
@@ -65,7 +75,8 @@ impl Inliner<'_> {
             self.diagnostics.push(Diagnostic::error(span, "this kernel is too large once its helpers are inlined"));
         }
         let originals = function.parameters.iter().copied().chain(body.declarations());
-        let renamed: HashMap<_, _> = originals.map(|original| (original, self.program.copy_variable(original))).collect();
+        let renamed: HashMap<_, _> =
+            originals.map(|original| (original, self.program.copy_variable(original))).collect();
         body.rename(&renamed);
         let mut block = Vec::new();
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
@@ -74,7 +85,8 @@ impl Inliner<'_> {
         self.callers.push(helper);
         self.body(&mut body);
         self.callers.pop();
-        let result = (!function.returns.is_void()).then(|| self.program.local(format!("{}_result", function.name), function.returns, span));
+        let result = (!function.returns.is_void())
+            .then(|| self.program.local(format!("{}_result", function.name), function.returns, span));
         let end = self.replace_returns(&mut body, result, span);
         block.extend(body);
         before.extend(result.map(|result| Stmt::declare(result, None, span)));
@@ -96,7 +108,8 @@ impl Inliner<'_> {
             ExprKind::Variable(variable) => self.program[*variable].ty.is_array(),
             _ => false,
         };
-        let is_same_type = argument.unconverted().ty.element().map(|ty| ty.unqualified()) == argument.ty.element().map(|ty| ty.unqualified());
+        let is_same_type = argument.unconverted().ty.element().map(|ty| ty.unqualified())
+            == argument.ty.element().map(|ty| ty.unqualified());
         let is_assigned = body.any_expr(&mut |expr| expr.written_place().and_then(Expr::variable) == Some(parameter));
         if !is_direct || !is_same_type || is_assigned || self.program[parameter].address_taken {
             self.program[parameter].ty.qualifiers.restrict = false;
@@ -104,7 +117,9 @@ impl Inliner<'_> {
         }
         body.rewrite_exprs(&mut |expr| match &mut expr.kind {
             ExprKind::Variable(variable) if *variable == parameter => *expr = argument.clone(),
-            ExprKind::Unary(UnaryOp::Deref, pointer) if **pointer == argument => *expr = pointer.unconverted().clone().pointee().at(expr.span),
+            ExprKind::Unary(UnaryOp::Deref, pointer) if **pointer == argument => {
+                *expr = pointer.unconverted().clone().pointee().at(expr.span)
+            }
             ExprKind::Index(base, _) if **base == argument => **base = base.unconverted().clone(),
             _ => {}
         });
@@ -115,7 +130,9 @@ impl Inliner<'_> {
         let store = |program: &Program, value: Option<Expr>| {
             value.map(|value| result.map_or(value.clone(), |result| program.use_of(result).assign(value)).into_stmt())
         };
-        if let Some(StmtKind::Return(value)) = body.pop_if(|last| matches!(last.kind, StmtKind::Return(_))).map(|last| last.kind) {
+        if let Some(StmtKind::Return(value)) =
+            body.pop_if(|last| matches!(last.kind, StmtKind::Return(_))).map(|last| last.kind)
+        {
             body.extend(store(self.program, value));
         }
         body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Return(_))).then(|| {
@@ -133,7 +150,13 @@ impl Inliner<'_> {
 }
 
 /// Also reports a helper that is called, at `call`, and never defined.
-fn holds_okl(program: &Program, helper: FunctionId, known: &mut HashMap<FunctionId, bool>, diagnostics: &mut Vec<Diagnostic>, call: Span) -> bool {
+fn holds_okl(
+    program: &Program,
+    helper: FunctionId,
+    known: &mut HashMap<FunctionId, bool>,
+    diagnostics: &mut Vec<Diagnostic>,
+    call: Span,
+) -> bool {
     if let Some(&answer) = known.get(&helper) {
         return answer;
     }

@@ -11,7 +11,8 @@ pub fn kernel(program: &mut Program, kernel: FunctionId, diagnostics: &mut Vec<D
     let mut body = program.body_of(kernel).to_vec();
     inline::expand(program, kernel, &mut body, diagnostics);
     let function = &program[kernel];
-    let kernel = Kernel { name: function.name.clone(), span: function.span, parameters: function.parameters.clone(), body };
+    let kernel =
+        Kernel { name: function.name.clone(), span: function.span, parameters: function.parameters.clone(), body };
     structure::check(program, &kernel, diagnostics);
     kernel
 }

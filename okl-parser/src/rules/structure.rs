@@ -22,12 +22,20 @@ pub(super) fn check(program: &Program, kernel: &Kernel, diagnostics: &mut Vec<Di
     rules.body(&kernel.body, Position::default());
     for (label, region, span) in std::mem::take(&mut rules.jumps) {
         if rules.labels.get(&label).is_some_and(|&target| target != region) {
-            rules.error(span, "cannot jump into or out of an `@outer` or `@inner` loop", "`continue` ends one iteration");
+            rules.error(
+                span,
+                "cannot jump into or out of an `@outer` or `@inner` loop",
+                "`continue` ends one iteration",
+            );
         }
     }
     if rules.loops == 0 && rules.diagnostics.is_empty() {
         let message = format!("the kernel `{}` has no `@outer` loop", kernel.name);
-        rules.error(kernel.span, &message, "its work goes in a loop like `for (int i = 0; i < n; ++i; @tile(256, @outer, @inner))`");
+        rules.error(
+            kernel.span,
+            &message,
+            "its work goes in a loop like `for (int i = 0; i < n; ++i; @tile(256, @outer, @inner))`",
+        );
     }
 }
 
@@ -85,14 +93,20 @@ impl Rules<'_> {
             StmtKind::Break if position.breaks_out => self.leaves(stmt.span, "break", position),
             StmtKind::Return(_) if !is_host => self.leaves(stmt.span, "return", position),
             StmtKind::Case(_) if position.enters_by_case => {
-                self.error(stmt.span, "cannot jump into an `@outer` or `@inner` loop", "put the `switch` inside the loop");
+                self.error(
+                    stmt.span,
+                    "cannot jump into an `@outer` or `@inner` loop",
+                    "put the `switch` inside the loop",
+                );
             }
             StmtKind::Barrier(_) if is_host => {
-                self.diagnostics.push(Diagnostic::warning(stmt.span, "a `@barrier` outside every `@outer` loop does nothing"));
+                self.diagnostics
+                    .push(Diagnostic::warning(stmt.span, "a `@barrier` outside every `@outer` loop does nothing"));
             }
             StmtKind::Barrier(_) if position.inner > 0 => {
                 let warning = Diagnostic::warning(stmt.span, "a `@barrier` inside an `@inner` loop");
-                self.diagnostics.push(warning.help("iterations should be independent; end the loop here and start another"));
+                self.diagnostics
+                    .push(warning.help("iterations should be independent; end the loop here and start another"));
             }
             _ => {}
         }
@@ -124,10 +138,18 @@ impl Rules<'_> {
             let depth = if level == Level::Outer { position.outer } else { position.inner };
             match level {
                 Level::Inner if position.outer + position.inner == 0 => {
-                    self.error(span, "this `@inner` loop has no `@outer` loop around it", "use `@tile(256, @outer, @inner)` for one flat loop");
+                    self.error(
+                        span,
+                        "this `@inner` loop has no `@outer` loop around it",
+                        "use `@tile(256, @outer, @inner)` for one flat loop",
+                    );
                 }
                 Level::Outer if position.inner > if parallel.tile.is_some() { position.tiled_inner } else { 0 } => {
-                    self.error(span, "an `@outer` loop cannot be inside an `@inner` loop", "swap them, or make this one `@inner`");
+                    self.error(
+                        span,
+                        "an `@outer` loop cannot be inside an `@inner` loop",
+                        "swap them, or make this one `@inner`",
+                    );
                 }
                 _ if depth == 3 => {
                     let message = format!("at most three `{}` loops can be nested", level.attribute());
@@ -142,7 +164,13 @@ impl Rules<'_> {
         (position.region, position.breaks_out, position.enters_by_case) = (self.loops, true, true);
         let mut frozen = vec![parallel.iterator];
         for expr in [&parallel.range.bound, &parallel.range.step] {
-            expr.walk(&mut |part| frozen.extend(part.variable().filter(|&id| self.program[id].storage == Storage::Private && !self.program[id].ty.is_aggregate())));
+            expr.walk(&mut |part| {
+                frozen.extend(
+                    part.variable().filter(|&id| {
+                        self.program[id].storage == Storage::Private && !self.program[id].ty.is_aggregate()
+                    }),
+                )
+            });
         }
         frozen.retain(|&variable| !self.frozen.contains_key(&variable));
         self.frozen.extend(frozen.iter().map(|&variable| (variable, span)));
@@ -153,18 +181,25 @@ impl Rules<'_> {
     fn forbidden(&self, access: &Access, is_host: bool) -> Option<Diagnostic> {
         let error = |message: String| Diagnostic::error(access.span, message);
         let verb = if access.writes() { "write" } else { "read" };
-        let variable = match access.root {
-            Root::Argument(_) | Root::Unknown if is_host => {
-                let error = error(format!("host code cannot {verb} device memory"));
-                return Some(error.help("code outside every `@outer` loop runs on the host; move this into one, or pass the value"));
-            }
-            Root::Variable(variable) if access.writes() && !is_host => variable,
-            _ => return None,
-        };
+        let variable =
+            match access.root {
+                Root::Argument(_) | Root::Unknown if is_host => {
+                    let error = error(format!("host code cannot {verb} device memory"));
+                    return Some(error.help(
+                        "code outside every `@outer` loop runs on the host; move this into one, or pass the value",
+                    ));
+                }
+                Root::Variable(variable) if access.writes() && !is_host => variable,
+                _ => return None,
+            };
         let declared = &self.program[variable];
         if self.host_variables.contains(&variable) {
             let error = error(format!("an `@outer` loop cannot write the host variable `{}`", declared.name));
-            return Some(error.related(declared.span, "declared outside the loop").help("declare it inside, or write to device memory"));
+            return Some(
+                error
+                    .related(declared.span, "declared outside the loop")
+                    .help("declare it inside, or write to device memory"),
+            );
         }
         let error = error(format!("`{}` cannot change inside this loop", declared.name));
         Some(error.related(*self.frozen.get(&variable)?, "its iterations are counted before any of them runs"))
@@ -178,8 +213,15 @@ impl Rules<'_> {
                 return;
             }
             let [a, b] = [left, right].map(|side| self.pointers.targets(self.program, Frame::KERNEL, side));
-            if !a.is_empty() && !b.is_empty() && a.union(&b).filter(|root| matches!(root, Root::Argument(_))).count() > 1 {
-                self.error(part.span, "host code cannot compare pointers to different arguments", "do it inside an `@outer` loop");
+            if !a.is_empty()
+                && !b.is_empty()
+                && a.union(&b).filter(|root| matches!(root, Root::Argument(_))).count() > 1
+            {
+                self.error(
+                    part.span,
+                    "host code cannot compare pointers to different arguments",
+                    "do it inside an `@outer` loop",
+                );
             }
         });
     }
