@@ -26,7 +26,7 @@ pub struct Unit {
 pub enum Item {
     Declaration(Declaration),
     Function(Function),
-    /// A template of a function, a function's prototype or a struct.
+    /// A template of a function, a function's prototype or a struct. A full specialisation has no parameters.
     Template(Vec<TemplateParameter>, Box<Item>),
     Namespace(Option<Ident>, Vec<Item>),
     UsingNamespace(Path),
@@ -49,6 +49,10 @@ pub struct Function {
     pub specifiers: Specifiers,
     /// Its first derivation is `Derived::Function`.
     pub declarator: Declarator,
+    /// Whether it is a `const` member function.
+    pub is_const: bool,
+    /// What a constructor gives its members. Its result is given as the struct that it makes.
+    pub member_initializers: Vec<(Ident, Expr)>,
     pub body: Vec<Stmt>,
     /// From the first specifier to the closing brace.
     pub span: Span,
@@ -108,8 +112,10 @@ pub enum Base {
 pub struct Record {
     pub is_union: bool,
     pub name: Option<Ident>,
+    /// Those that a specialisation of a template is for.
+    pub arguments: Option<Vec<TypeOrExpr>>,
     /// `None` where the struct is only named.
-    pub members: Option<Vec<Declaration>>,
+    pub members: Option<Vec<Item>>,
     pub alignment: Option<Expr>,
     pub span: Span,
 }
@@ -128,6 +134,8 @@ pub struct Enum {
 pub struct Declarator {
     /// `None` in a type name or an unnamed parameter. An operator function is named like `operator+`.
     pub name: Option<Ident>,
+    /// Those that a specialisation of a template is for.
+    pub arguments: Option<Vec<TypeOrExpr>>,
     /// From the name outwards: `*a[3]` is `[Array, Pointer]`, and `(*a)[3]` is `[Pointer, Array]`.
     pub derived: Vec<Derived>,
     /// Those within and after the declarator, and after its initialiser.
@@ -161,13 +169,21 @@ pub enum TypeOrExpr {
     Expr(Box<Expr>),
 }
 
-/// `a`, `std::sqrt` or `power<3>`.
+/// `a`, `std::sqrt`, `power<3>` or `std::numeric_limits<int>::max`.
 #[derive(Debug)]
 pub struct Path {
     pub scopes: Vec<Ident>,
     pub name: Ident,
     pub arguments: Option<Vec<TypeOrExpr>>,
+    /// What follows the arguments and a `::`.
+    pub member: Option<Ident>,
     pub span: Span,
+}
+
+impl From<Ident> for Path {
+    fn from(name: Ident) -> Self {
+        Self { scopes: Vec::new(), span: name.span, name, arguments: None, member: None }
+    }
 }
 
 /// `@name` or `@name(arguments)`. The grammar takes any name; the checker knows which exist.
@@ -213,6 +229,7 @@ pub enum StmtKind {
     Expr(Expr),
     Declaration(Box<Declaration>),
     Block(Vec<Stmt>),
+    /// A declaration in a condition is given as a statement of its own, in a `Block` with the rest.
     If(Expr, Box<Stmt>, Option<Box<Stmt>>),
     For(Box<For>),
     /// `for (declaration : range) body`

@@ -27,19 +27,20 @@ impl Candidate {
 
 impl<'a> Checker<'a> {
     pub fn call(&mut self, callee: &'a syntax::Expr, arguments: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
-        let Syntax::Path(path) = &callee.kind else {
-            self.expr(callee)?;
-            return Err(self.error(callee.span, "only a function's name can be called in OKL"));
+        let path = match &callee.kind {
+            Syntax::Path(path) => path,
+            Syntax::Member(object, name) => return self.method_call(object, name, arguments, span),
+            _ => return self.expr(callee).and_then(|object| self.call_value(object, arguments, span)),
         };
         let entity = self.resolve(path)?;
-        if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = entity {
-            if !self.dimensions.contains_key(&variable) {
-                let error =
-                    Diagnostic::error(callee.span, format!("`{}` is a variable, not a function", path.name.name));
-                return Err(self.report(error.help("index it with `[]`, or give it a `@dim`")));
-            }
+        if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = entity
+            && self.dimensions.contains_key(&variable)
+        {
             let array = self.expr(callee)?;
             return self.dimension_access(array, variable, arguments, span);
+        }
+        if let Some(Entity::Variable(_) | Entity::Reference(_) | Entity::Value(_)) = entity {
+            return self.expr(callee).and_then(|object| self.call_value(object, arguments, span));
         }
         let only = match &entity {
             Some(Entity::Functions(overloads)) if let [Overload::Function(only)] = overloads[..] => Some(only),
@@ -53,6 +54,16 @@ impl<'a> Checker<'a> {
         }))?;
         match (entity, self.builtin_type(path)) {
             (Some(Entity::Functions(overloads)), _) => self.overloaded_call(path, &overloads, arguments, span),
+            (Some(Entity::Methods(overloads)), _) if let Some(Entity::Value(this)) = self.find("this") => {
+                let arguments = [vec![this.pointee().at(callee.span)], arguments].concat();
+                self.call_best(&path.name.name, &overloads, arguments, span)
+            }
+            (Some(Entity::Methods(_)), _) => {
+                Err(self.error(callee.span, format!("`{}` must be called on a struct", path.name.name)))
+            }
+            (Some(Entity::RecordTemplate(template)), _) => {
+                self.record_instance(template, path).and_then(|ty| self.construct(&ty, arguments, span))
+            }
             (Some(Entity::Type(declared)), _) => self.construct(&declared.ty, arguments, span),
             (Some(_), _) => Err(self.error(callee.span, format!("`{}` is not a function", path.name.name))),
             (None, Some(ty)) => self.construct(&ty, arguments, span),
@@ -60,11 +71,27 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A call of something that is not a function, which takes an `operator()`.
+    pub fn call_value(&mut self, object: Expr, arguments: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
+        let arguments = all(arguments.iter().map(|argument| self.expr(argument)))?;
+        let operands: Vec<_> = [&object].into_iter().chain(&arguments).collect();
+        self.overloaded_operator("()", &operands, span).unwrap_or_else(|| {
+            let error = Diagnostic::error(object.span, format!("cannot call {}", self.describe(&object.ty)));
+            let help = object.ty.element().map(|_| "index it with `[]`, or give it a `@dim`");
+            Err(self.report(help.into_iter().fold(error.label("not a function"), Diagnostic::help)))
+        })
+    }
+
     /// `T(arguments)`
-    fn construct(&mut self, ty: &Type, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+    pub fn construct(&mut self, ty: &Type, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+        let constructors = self.constructors(ty).to_vec();
         match arguments.len() {
             _ if self.program.vector(ty).is_some() => self.make_vector(ty, arguments, span),
-            0 => Ok(self.program.zero(ty)),
+            0 => Ok(self.default_value(ty).unwrap_or_else(|| self.program.zero(ty))),
+            1 if arguments[0].ty.kind == ty.kind && ty.is_aggregate() => Ok(arguments.remove(0)),
+            _ if !constructors.is_empty() => {
+                self.call_best(&self.program.describe(&ty.unqualified()), &constructors, arguments, span)
+            }
             1 => self.cast(arguments.remove(0), ty, span),
             _ => Err(self.error(span, format!("{} has no constructor; give its members in braces", self.describe(ty)))),
         }
@@ -95,9 +122,27 @@ impl<'a> Checker<'a> {
                 return self.library_call(path, arguments, span);
             }
         }
-        let function = match (self.best(name, &candidates, span), overloads) {
+        self.call_candidate(name, &candidates, if explicit.is_none() { overloads } else { &[] }, arguments, span)
+    }
+
+    /// Calls the one of `overloads` that suits `arguments` best.
+    pub fn call_best(&mut self, name: &str, overloads: &[Overload], arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
+        let candidates = self.candidates(overloads, None, &arguments.iter().collect::<Vec<_>>(), span)?;
+        self.call_candidate(name, &candidates, overloads, arguments, span)
+    }
+
+    /// Where there is just one function to choose from, calling it gives the better message.
+    fn call_candidate(
+        &mut self,
+        name: &str,
+        candidates: &[Candidate],
+        overloads: &[Overload],
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Expr> {
+        let function = match (self.best(name, candidates, span), overloads) {
             (Some(best), _) => best?,
-            (None, &[Overload::Function(only)]) if explicit.is_none() => only,
+            (None, &[Overload::Function(only)]) => only,
             (None, _) => {
                 let types: Vec<_> = arguments.iter().map(|argument| self.describe(&argument.ty)).collect();
                 return Err(self.error(span, format!("no `{name}` takes the arguments ({})", types.join(", "))));
@@ -110,10 +155,16 @@ impl<'a> Checker<'a> {
     pub fn overloaded_operator(&mut self, operator: &str, operands: &[&Expr], span: Span) -> Option<Checked<Expr>> {
         operands.iter().find(|operand| operand.ty.record().is_some())?;
         let name = format!("operator{operator}");
-        let Entity::Functions(overloads) = self.find(&name)? else { return None };
+        let mut overloads = Vec::new();
+        for entity in [self.find_free_operator(&name), self.member_entity(&operands[0].ty, &name)] {
+            if let Some(Entity::Functions(found) | Entity::Methods(found)) = entity {
+                overloads.extend(found);
+            }
+        }
+        let has_vector = operands.iter().any(|operand| self.program.vector(&operand.ty).is_some());
         let function = match self.candidates(&overloads, None, operands, span) {
             Ok(mut candidates) => {
-                candidates.retain(|candidate| !candidate.fits.contains(&Fit::Lenient));
+                candidates.retain(|candidate| !has_vector || !candidate.fits.contains(&Fit::Lenient));
                 self.best(&name, &candidates, span)?
             }
             Err(reported) => Err(reported),
@@ -172,12 +223,15 @@ impl<'a> Checker<'a> {
     fn call_function(&mut self, function: FunctionId, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
         self.depend_on(function);
         self.instantiate_body(function, span)?;
+        self.method_body(function, span)?;
         let signature = self.signatures[&function].clone();
         let given = arguments.len();
         arguments.extend(signature.formals.iter().skip(given).map_while(|formal| formal.default.clone()));
         if arguments.len() != signature.formals.len() {
             let declared = self.program[function].clone();
-            return Err(self.wrong_count(&declared.name, signature.formals.len(), given, span, Some(declared.span)));
+            let [wanted, given] =
+                [signature.formals.len(), given].map(|count| count - usize::from(signature.is_method));
+            return Err(self.wrong_count(&declared.name, wanted, given, span, Some(declared.span)));
         }
         let arguments = all(arguments.into_iter().zip(&signature.formals).map(|(value, formal)| {
             if formal.is_reference { self.bind_reference(value, &formal.ty) } else { self.convert(value, &formal.ty) }

@@ -1,5 +1,6 @@
 //! Implicit conversions, casts and reference binding.
 
+use super::scope::FILE_SCOPE_IS_CONSTANT;
 use super::{Checked, Checker};
 use crate::Scalar;
 use crate::diagnostic::Diagnostic;
@@ -31,6 +32,7 @@ impl Checker<'_> {
             (TypeKind::Pointer(_), TypeKind::Scalar(Scalar::Bool)) => Some(Fit::Conversion),
             (_, TypeKind::Pointer(_)) if is_null(value) => Some(Fit::Conversion),
             (TypeKind::Pointer(a), TypeKind::Pointer(b)) => pointee_fit(a, b),
+            (_, TypeKind::Record(record)) if self.is_constructible(*record, &from) => Some(Fit::Lenient),
             (TypeKind::Scalar(_), TypeKind::Record(_)) => self.program.vector(to).map(|_| Fit::Lenient),
             _ => None,
         }
@@ -48,7 +50,7 @@ impl Checker<'_> {
             Some(Fit::Lenient) if to.is_pointer() => Ok(value.decay().cast(to.clone())),
             Some(Fit::Lenient) => {
                 let span = value.span;
-                self.make_vector(to, vec![value], span)
+                self.construct(to, vec![value], span)
             }
             Some(_) if to.kind == TypeKind::Unknown => Ok(value.decay()),
             Some(_) => Ok(value.decay().convert(to.clone())),
@@ -67,8 +69,8 @@ impl Checker<'_> {
         if !(to.is_void() || is_address(&from) && is_address(to) || self.fit(&value, to).is_some()) {
             return Err(self.error(span, format!("cannot cast {} to {}", self.describe(&from), self.describe(to))));
         }
-        if to.record().is_some() && from.kind == to.kind {
-            return Ok(value);
+        if to.record().is_some() && !from.is_opaque() {
+            return self.convert(value, to);
         }
         Ok(Expr::new(ExprKind::Cast(Box::new(value.decay())), to.unqualified(), span))
     }
@@ -140,7 +142,7 @@ impl Checker<'_> {
             Some(variable) if variable.storage == Storage::Static => {
                 error(format!("cannot assign to `{}`", variable.name))
                     .related(variable.span, "declared here")
-                    .help("variables at file scope are constants; pass anything else as an argument")
+                    .help(FILE_SCOPE_IS_CONSTANT)
             }
             Some(variable) => error(format!("cannot assign to `{}`, which is `const`", variable.name))
                 .related(variable.span, "declared here"),

@@ -4,7 +4,6 @@ use super::attributes::Attributes;
 use super::scope::Entity;
 use super::types::Declared;
 use super::{Checked, Checker};
-use crate::diagnostic::Diagnostic;
 use crate::syntax::{self, Base, Declaration, Declarator, Derived, Ident, Keyword, Specifiers};
 use crate::tree::{Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
@@ -57,6 +56,10 @@ impl<'a> Checker<'a> {
             declared.ty = declared.ty.constant();
         }
         self.check_restrict(&attributes, &declared.ty)?;
+        if storage == Storage::Static && declarator.init.is_none() {
+            self.scopes[self.scope.0].names.entry(name.name.clone()).or_insert(Entity::Valueless(name.span));
+            return Ok(None);
+        }
         let is_inferred = declared.is_reference || matches!(specifiers.base, Base::Auto);
         let (variable, mut init) = match &declarator.init {
             Some(init) if is_inferred => self.inferred_variable(name, declared, init)?,
@@ -72,7 +75,10 @@ impl<'a> Checker<'a> {
         (stored.storage, stored.alignment, stored.constant) = (storage, alignment, constant);
         _ = self.declare_dimensions(variable, &attributes);
         if storage == Storage::Static {
-            return self.require_constant(variable, init.as_ref()).map(|()| None);
+            return match init.filter(|_| self.program[variable].constant.is_none()) {
+                Some(init) => Err(self.not_constant(&init, &format!("the value of `{}`", name.name))),
+                None => Ok(None),
+            };
         }
         if let Some(atomic) = attributes.get("atomic") {
             init = Some(self.atomic_initializer(init, atomic.span)?);
@@ -122,7 +128,7 @@ impl<'a> Checker<'a> {
         }
         let variable = self.program.local(name.name.clone(), ty.clone(), name.span);
         self.bind(name, Entity::Variable(variable))?;
-        let Some(init) = init else { return Ok((variable, None)) };
+        let Some(init) = init else { return Ok((variable, self.default_value(&ty))) };
         let Ok(init) = self.initializer(&ty, init) else {
             if ty.is_const() || ty.is_array() {
                 self.scopes[self.scope.0].names.remove(&name.name);
@@ -179,7 +185,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `init` with every value worked out, if that can be done now.
-    fn constant_value(&self, init: &Expr) -> Option<Expr> {
+    pub fn constant_value(&self, init: &Expr) -> Option<Expr> {
         let kind = match &init.kind {
             ExprKind::Literal(..) | ExprKind::Null | ExprKind::String(_) => init.kind.clone(),
             ExprKind::Convert(text) if matches!(text.kind, ExprKind::String(_)) => init.kind.clone(),
@@ -191,18 +197,6 @@ impl<'a> Checker<'a> {
             _ => ExprKind::Literal(self.program.evaluate(init)?, None),
         };
         Some(Expr::new(kind, init.ty.clone(), init.span))
-    }
-
-    fn require_constant(&mut self, variable: VarId, init: Option<&Expr>) -> Checked<()> {
-        let stored = &self.program[variable];
-        match init {
-            _ if stored.constant.is_some() => Ok(()),
-            Some(init) => Err(self.not_constant(init, &format!("the value of `{}`", stored.name))),
-            None => {
-                let error = Diagnostic::error(stored.span, format!("`{}` needs a value", stored.name));
-                Err(self.report(error.help("variables at file scope are constants; pass anything else as an argument")))
-            }
-        }
     }
 }
 

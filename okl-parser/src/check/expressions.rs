@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::library::named_constant;
 use crate::source::Span;
 use crate::syntax::{self, ExprKind as Syntax, Path, TypeName, TypeOrExpr};
-use crate::tree::{Expr, ExprKind, Type, TypeKind};
+use crate::tree::{Expr, ExprKind, Storage, Type, TypeKind};
 
 impl<'a> Checker<'a> {
     pub fn expr(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {
@@ -72,7 +72,7 @@ impl<'a> Checker<'a> {
             Some(Entity::Reference(pointer)) => return Ok(self.program.use_of(pointer).pointee()),
             Some(Entity::Value(value)) => return Ok(value),
             None => return self.builtin_value(path),
-            Some(Entity::Functions(_)) => "a function, which can only be called",
+            Some(Entity::Functions(_) | Entity::Methods(_)) => "a function, which can only be called",
             Some(Entity::Namespace(_)) => "a namespace, not a value",
             Some(_) => "a type, not a value",
         };
@@ -80,6 +80,9 @@ impl<'a> Checker<'a> {
     }
 
     fn builtin_value(&mut self, path: &'a Path) -> Checked<Expr> {
+        if let Some(value) = self.type_property(path) {
+            return value;
+        }
         let name = standard_name(path).unwrap_or_default();
         Ok(match (name, named_constant(name)) {
             (_, Some(value)) => value.into(),
@@ -91,6 +94,9 @@ impl<'a> Checker<'a> {
     }
 
     pub fn index(&mut self, base: Expr, index: Expr, span: Span) -> Checked<Expr> {
+        if let Some(call) = self.overloaded_operator("[]", &[&base, &index], span) {
+            return call;
+        }
         let (base, index) =
             if base.ty.is_integer() && index.ty.element().is_some() { (index, base) } else { (base, index) };
         let index = self.require_integer(index, "an index")?;
@@ -110,10 +116,8 @@ impl<'a> Checker<'a> {
     fn explicit_cast(&mut self, name: &'a TypeName, value: &'a syntax::Expr, span: Span) -> Checked<Expr> {
         if let Syntax::List(_) = value.kind {
             let ty = self.type_name(name)?.ty;
-            if ty.is_array() {
-                return Err(self.error(span, "an array literal is not supported in OKL; give the array a name"));
-            }
-            return self.initializer(&ty, value);
+            let value = self.initializer(&ty, value)?;
+            return if ty.is_array() { self.array_literal(&value, span) } else { Ok(value) };
         }
         let (to, value) = (self.type_name(name), self.expr(value));
         let (to, value) = (to?, value?);
@@ -121,6 +125,16 @@ impl<'a> Checker<'a> {
             return Ok(self.address(value)?.cast(to.ty.pointer()).pointee().at(span));
         }
         self.cast(value, &to.ty, span)
+    }
+
+    /// `(int[]){1, 2}` is a constant table with no name.
+    fn array_literal(&mut self, value: &Expr, span: Span) -> Checked<Expr> {
+        let constant = self
+            .constant_value(value)
+            .ok_or_else(|| self.error(span, "an array literal must be constant; give this array a name"))?;
+        let table = self.program.local("table", value.ty.constant(), span);
+        (self.program[table].storage, self.program[table].constant) = (Storage::Static, Some(constant));
+        Ok(self.program.use_of(table))
     }
 
     fn measure(&mut self, subject: &'a TypeOrExpr, operator: &str, span: Span) -> Checked<Expr> {

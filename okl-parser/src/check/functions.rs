@@ -9,7 +9,7 @@ use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
-use crate::syntax::{self, Declarator, Derived, Ident, Specifiers, TypeName};
+use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
 use crate::tree::{Expr, Function, FunctionId, Name, Storage, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
@@ -19,6 +19,8 @@ const PARAMETER_ATTRIBUTES: &[&str] =
 pub(super) struct Signature {
     pub formals: Vec<Formal>,
     pub returns_reference: bool,
+    /// Whether the first formal is the struct that it is called on.
+    pub is_method: bool,
     /// For an instance whose body is yet to be checked: its template, and the scope that holds the arguments.
     pub template: Option<(usize, ScopeId)>,
 }
@@ -34,6 +36,8 @@ pub(super) struct Formal {
 #[derive(Default)]
 pub(super) struct Context {
     pub function: Option<FunctionId>,
+    /// In a constructor, the struct that it makes.
+    pub constructed: Option<VarId>,
     /// Each label, and whether it has been placed.
     pub labels: HashMap<Name, (VarId, bool)>,
     pub loops: usize,
@@ -50,7 +54,7 @@ impl<'a> Checker<'a> {
         let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) else {
             return;
         };
-        self.function_body(function, scope, definition);
+        self.function_body(function, scope, definition, None);
     }
 
     pub fn new_function(&mut self, name: &Ident) -> FunctionId {
@@ -106,16 +110,21 @@ impl<'a> Checker<'a> {
         let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else {
             return Err(Reported);
         };
-        let result = self.base_type(specifiers, None).and_then(|base| self.derive(base, rest, declarator.span));
+        let parameters = all(parameters.iter().map(|parameter| {
+            self.parameter(parameter)
+                .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
+        }));
+        // Only `decltype` sees the parameters.
+        let scope = if let Base::TypeOf(_) = specifiers.base { self.scope } else { self.outer_scope() };
+        let result = self.within(scope, |this| {
+            this.base_type(specifiers, None).and_then(|base| this.derive(base, rest, declarator.span))
+        });
         self.program[function].returns = match &result {
             Ok(result) if result.is_reference => result.ty.clone().pointer(),
             Ok(result) => result.ty.unqualified(),
             Err(_) => TypeKind::Unknown.into(),
         };
-        let parameters = all(parameters.iter().map(|parameter| {
-            self.parameter(parameter)
-                .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
-        }))?;
+        let parameters = parameters?;
         // An extent may name a later parameter.
         for (variable, _, attributes) in &parameters {
             _ = self.declare_dimensions(*variable, attributes);
@@ -123,7 +132,7 @@ impl<'a> Checker<'a> {
         let (variables, formals) = parameters.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
         self.program[function].parameters = variables;
         self.signatures
-            .insert(function, Signature { formals, returns_reference: result?.is_reference, template: None });
+            .insert(function, Signature { formals, returns_reference: result?.is_reference, ..Signature::default() });
         Ok(())
     }
 
@@ -162,14 +171,18 @@ impl<'a> Checker<'a> {
         Ok((variable, Formal { ty, is_reference: declared.is_reference, default }, attributes))
     }
 
-    /// Adds `new` to the overloads of its name, unless it declares one of them again.
-    fn merge_declaration(&mut self, name: &Ident, new: FunctionId) -> FunctionId {
+    pub fn take_same_parameters(&self, a: FunctionId, b: FunctionId) -> bool {
         let key = |formal: &Formal| {
             (if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() }, formal.is_reference)
         };
         let keys = |function| self.signatures[&function].formals.iter().map(key);
+        keys(a).eq(keys(b))
+    }
+
+    /// Adds `new` to the overloads of its name, unless it declares one of them again.
+    fn merge_declaration(&mut self, name: &Ident, new: FunctionId) -> FunctionId {
         let earlier = self.own_overloads(name).iter().find_map(|overload| match *overload {
-            Overload::Function(earlier) => keys(earlier).eq(keys(new)).then_some(earlier),
+            Overload::Function(earlier) => self.take_same_parameters(earlier, new).then_some(earlier),
             Overload::Template(_) => None,
         });
         let Some(earlier) = earlier else {
@@ -221,7 +234,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn function_body(&mut self, function: FunctionId, scope: ScopeId, definition: &'a syntax::Function) {
+    pub fn function_body(
+        &mut self,
+        function: FunctionId,
+        scope: ScopeId,
+        definition: &'a syntax::Function,
+        constructed: Option<VarId>,
+    ) {
         self.in_function(function, scope, |this| {
             if this.program[function].body.is_some() {
                 let Function { name, span, .. } = &this.program[function];
@@ -232,7 +251,11 @@ impl<'a> Checker<'a> {
             if this.file.kernels.contains(&function) {
                 this.take_references_by_value(function);
             }
-            let body = this.scoped(|this| this.statements(&definition.body));
+            this.context.constructed = constructed;
+            let mut body = this.scoped(|this| this.statements(&definition.body));
+            if let Some(made) = constructed {
+                body = this.constructor_body(made, definition, body).unwrap_or_default();
+            }
             let mut missing: Vec<_> =
                 this.context.labels.values().filter(|label| !label.1).map(|label| label.0).collect();
             missing.sort_unstable();

@@ -28,6 +28,10 @@ impl<'a> Checker<'a> {
             return self.initial_value(ty, value);
         };
         match &items[..] {
+            _ if !self.constructors(ty).is_empty() => {
+                let arguments = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
+                self.construct(ty, arguments, init.span)
+            }
             _ if ty.is_aggregate() => self.aggregate(ty, items, init.span),
             _ if ty.is_opaque() => {
                 let values = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
@@ -72,7 +76,8 @@ impl<'a> Checker<'a> {
                 if items.len() == 1 && designators.is_empty() && fills(&value, ty) {
                     return self.initial_value(ty, value);
                 }
-                while part.as_ref().is_some_and(|part| part.is_aggregate() && !fills(&value, part)) {
+                let is_opened = |part: &Type| part.is_aggregate() && self.constructors(part).is_empty();
+                while part.as_ref().is_some_and(|part| is_opened(part) && !fills(&value, part)) {
                     path.push(0);
                     part = self.part_type(ty, &path);
                 }
@@ -131,16 +136,25 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// An aggregate with these of its parts given, and the rest as they are by default.
+    pub fn with_parts(&self, ty: &Type, given: BTreeMap<usize, Expr>, span: Span) -> Expr {
+        self.complete(
+            ty,
+            Partial::Parts(given.into_iter().map(|(at, part)| (at, Partial::Whole(part))).collect()),
+            span,
+        )
+    }
+
     fn complete(&self, ty: &Type, partial: Partial, span: Span) -> Expr {
         let mut parts = match partial {
             Partial::Whole(value) => return value,
             Partial::Parts(parts) => parts,
         };
         let part_type = |position| self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
-        let count = parts.last_key_value().map_or(0, |(last, _)| last + 1);
+        let count = parts.last_key_value().map_or(0, |(last, _)| last + 1).max(self.parts_with_defaults(ty));
         let mut value_at = |position| match parts.remove(&position) {
             Some(part) => self.complete(&part_type(position), part, span),
-            None => self.program.zero(&part_type(position)),
+            None => self.part_default(ty, position).unwrap_or_else(|| self.program.zero(&part_type(position))),
         };
         let kind = match ty.record() {
             Some(record) if self.program[record].is_union && count > 1 => {

@@ -20,10 +20,24 @@ impl Checker<'_> {
     }
 
     pub fn character(&mut self, spelling: &Name, span: Span) -> Checked<Expr> {
-        let [byte] = self.string_bytes(spelling, span)?[..] else {
-            return Err(self.error(span, "a character literal must hold one byte"));
+        let (prefix, quoted) = spelling.split_at(spelling.find('\'').unwrap_or(0));
+        let bytes = self.string_bytes(quoted, span)?;
+        let letters: Vec<_> = String::from_utf8_lossy(&bytes).chars().collect();
+        let wide = |scalar, value: u32| Ok(Expr::from(Constant::from_integer(scalar, value.into())).at(span));
+        let byte = match (prefix, &bytes[..], &letters[..]) {
+            ("" | "u8", &[byte], _) => byte,
+            ("", [_, _] | [_, _, _] | [_, _, _, _], _) => {
+                return wide(I32, bytes.iter().fold(0, |value, &byte| value << 8 | u32::from(byte)));
+            }
+            ("L" | "u" | "U", _, &[letter]) => {
+                let scalar =
+                    [("L", I32), ("u", Scalar::U16)].iter().find(|wide| wide.0 == prefix).map_or(U32, |wide| wide.1);
+                return wide(scalar, if let [byte] = bytes[..] { byte.into() } else { letter.into() });
+            }
+            _ => return Err(self.error(span, "a character literal must hold one character")),
         };
-        let kept = spelling.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ').then(|| spelling.clone());
+        let kept = (prefix.is_empty() && spelling.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' '))
+            .then(|| spelling.clone());
         Ok(Expr::new(ExprKind::Literal(Constant::from_integer(Scalar::I8, byte.into()), kept), Scalar::I8.into(), span))
     }
 
@@ -34,7 +48,8 @@ impl Checker<'_> {
 
     /// The bytes of one or more quoted literals, with no final zero.
     pub fn string_bytes(&mut self, spelling: &str, span: Span) -> Checked<Vec<u8>> {
-        unquote(spelling.as_bytes()).ok_or_else(|| self.error(span, "wide and raw literals are not supported in OKL"))
+        unquote(spelling.as_bytes())
+            .ok_or_else(|| self.error(span, "only plain strings with escapes for single bytes are supported in OKL"))
     }
 }
 

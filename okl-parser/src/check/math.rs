@@ -13,6 +13,9 @@ impl<'a> Checker<'a> {
     /// A call of a function that the file does not define.
     pub fn library_call(&mut self, path: &'a Path, arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
         let name = standard_name(path).unwrap_or_default();
+        if let Some(value) = self.type_property(path).filter(|_| arguments.is_empty()) {
+            return value;
+        }
         let is_typed = arguments.iter().all(|argument| !argument.ty.is_opaque());
         if let Some((math, mut fixed)) = Math::named(name).filter(|(_, fixed)| is_typed || fixed.is_some()) {
             if let Some([TypeOrExpr::Type(explicit)]) = path.arguments.as_deref() {
@@ -23,7 +26,9 @@ impl<'a> Checker<'a> {
         if let Some(vector) = name.strip_prefix("make_").and_then(|name| self.vector_named(name)) {
             return self.make_vector(&vector, arguments, span);
         }
-        if let Some(call) = self.vector_geometry(name, &arguments, span) {
+        if let Some(call) =
+            self.vector_geometry(name, &arguments, span).or_else(|| self.utility(name, &arguments, span))
+        {
             return call;
         }
         let mut arguments: Vec<_> = arguments.into_iter().map(Expr::decay).collect();

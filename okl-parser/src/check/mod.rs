@@ -8,15 +8,19 @@ mod attributes;
 mod calls;
 mod conversions;
 mod declarations;
+mod deduction;
 mod expressions;
 mod functions;
+mod generated;
 mod initializers;
 mod literals;
 mod loops;
 mod math;
+mod members;
 mod operators;
 mod records;
 mod scope;
+mod standard;
 mod statements;
 mod templates;
 mod types;
@@ -25,6 +29,7 @@ mod vectors;
 use std::collections::{HashMap, HashSet};
 
 use self::functions::{Context, Signature};
+use self::members::{Method, Structure};
 use self::scope::{Entity, Scope, ScopeId};
 use self::templates::Template;
 use crate::diagnostic::Diagnostic;
@@ -79,7 +84,9 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         instantiations: Vec::new(),
         dimensions: HashMap::new(),
         vectors: HashMap::new(),
-        vector_functions: HashMap::new(),
+        generated: HashMap::new(),
+        structures: HashMap::new(),
+        unchecked_methods: HashMap::new(),
         unknown_calls: HashMap::new(),
     };
     checker.program.system_headers = unit.system_headers.clone();
@@ -96,14 +103,17 @@ struct Checker<'a> {
     context: Context,
     signatures: HashMap<FunctionId, Signature>,
     templates: Vec<Template<'a>>,
-    /// The template arguments that each struct was made from.
-    instances: HashMap<RecordId, Vec<templates::Argument>>,
+    /// The template and the arguments that each struct was made from.
+    instances: HashMap<RecordId, (usize, Vec<templates::Argument>)>,
+    structures: HashMap<RecordId, Structure>,
+    /// A member function's body is checked when it is first called.
+    unchecked_methods: HashMap<FunctionId, Method<'a>>,
     /// The uses of templates that led here, outermost first.
     instantiations: Vec<Span>,
     /// For each variable with `@dim`, fastest first: which index, and its extent.
     dimensions: HashMap<VarId, Vec<(usize, Expr)>>,
     vectors: HashMap<(Scalar, usize), RecordId>,
-    vector_functions: HashMap<(&'static str, Vec<Type>), FunctionId>,
+    generated: HashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that was passed through, with its caller.
     unknown_calls: HashMap<Name, (Span, Option<FunctionId>)>,
 }

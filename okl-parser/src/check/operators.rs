@@ -13,7 +13,10 @@ impl Checker<'_> {
         if op == UnaryOp::Address {
             return Ok(self.address(operand)?.at(span));
         }
-        if let Some(call) = self.overloaded_operator(op.spelling(), &[&operand], span) {
+        // An extra `int` tells the postfix operator from the prefix one.
+        let operands = [&operand, &Expr::int(0)];
+        if let Some(call) = self.overloaded_operator(op.spelling(), &operands[..1 + usize::from(op.is_postfix())], span)
+        {
             return call;
         }
         let is_number = ty.scalar().is_some() && (op != UnaryOp::Complement || ty.is_integer());
@@ -87,9 +90,8 @@ impl Checker<'_> {
     }
 
     pub fn assign(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
-        let spelling = op.map(|op| format!("{}=", op.spelling()));
-        if let Some(call) = spelling.as_ref().and_then(|name| self.overloaded_operator(name, &[&target, &value], span))
-        {
+        let spelling = format!("{}=", op.map_or("", BinaryOp::spelling));
+        if let Some(call) = self.overloaded_operator(&spelling, &[&target, &value], span) {
             return call;
         }
         let target = self.writable(target)?;
@@ -100,7 +102,7 @@ impl Checker<'_> {
             Some(BinaryOp::Add | BinaryOp::Sub) if a.is_pointer() && b.is_integer() => value,
             Some(_) if a.is_opaque() || b.is_opaque() => value,
             Some(op) if self.program.vector(&a).is_some() => return self.vector_update(op, target, value, span),
-            Some(_) => return Err(self.mismatch(&spelling.unwrap_or_default(), &a, &b, span)),
+            Some(_) => return Err(self.mismatch(&spelling, &a, &b, span)),
         };
         Ok(Expr::new(ExprKind::Assign(op, Box::new(target), Box::new(value)), a, span))
     }

@@ -1,12 +1,13 @@
 //! Structs, unions and enums.
 
+use super::members::Structure;
 use super::scope::{Entity, Tag};
 use super::{Checked, Checker, all};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, closest};
 use crate::source::Span;
-use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Name};
+use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
 use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind};
 
 impl<'a> Checker<'a> {
@@ -42,25 +43,43 @@ impl<'a> Checker<'a> {
             let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
             return Err(self.report(error.related(self.program[id].span, "first defined here")));
         }
-        let fields = all(members.iter().map(|member| self.fields(member)));
-        let alignment = self.alignment(record.alignment.as_ref());
-        let (Ok(fields), Ok(alignment)) = (fields, alignment) else {
-            record.name.iter().for_each(|name| self.poison(name));
-            return Err(super::Reported);
-        };
-        self.program[id].alignment = alignment;
-        self.program.define_record(id, fields.concat());
-        Ok(ty)
+        let scope = self.new_scope(self.scope);
+        self.structures.insert(id, Structure::new(scope));
+        let defined = self.within(scope, |this| {
+            this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });
+            let fields = all(members.iter().map(|member| this.fields(member)));
+            this.program[id].alignment = this.alignment(record.alignment.as_ref())?;
+            let (fields, defaults) = fields?.into_iter().flatten().unzip();
+            this.program.define_record(id, fields);
+            this.declare_members(id, members, defaults)
+        });
+        // As in C, a struct that is declared within another is visible after it.
+        for (name, tag) in self.scopes[scope.0].tags.clone() {
+            if self.find_tag(&name).is_none() {
+                self.scopes[self.scope.0].tags.insert(name, tag);
+            }
+        }
+        defined.inspect_err(|_| record.name.iter().for_each(|name| self.poison(name))).map(|()| ty)
     }
 
-    fn fields(&mut self, member: &'a Declaration) -> Checked<Vec<Field>> {
+    /// The fields that `item` declares, each with its default value. Anything else but a function is declared now.
+    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<Expr>)>> {
+        let member = match item {
+            Item::Declaration(member)
+                if !member.specifiers.has(Keyword::Static) && !member.specifiers.has(Keyword::Typedef) =>
+            {
+                member
+            }
+            Item::Function(_) => return Ok(Vec::new()),
+            _ => {
+                self.items(std::slice::from_ref(item));
+                return Ok(Vec::new());
+            }
+        };
         let specifiers = &member.specifiers;
-        if specifiers.has(Keyword::Static) || specifiers.has(Keyword::Typedef) {
-            return Err(self.error(member.span, "`static` and `typedef` members are not supported in OKL"));
-        }
         let base = self.base_type(specifiers, None)?;
         if member.declarators.is_empty() && matches!(&specifiers.base, Base::Record(inner) if inner.name.is_none()) {
-            return Ok(vec![Field::new(None, base.ty, member.span)]);
+            return Ok(vec![(Field::new(None, base.ty, member.span), None)]);
         }
         all(member.declarators.iter().map(|declarator| {
             self.screen(
@@ -70,7 +89,6 @@ impl<'a> Checker<'a> {
             let declared = self.derive(base.clone(), &declarator.derived, declarator.span)?;
             let unsupported = match &declared.ty.kind {
                 _ if declared.is_reference => Some("a reference as a member"),
-                _ if declarator.init.is_some() => Some("a default value for a member"),
                 _ if declarator.name.is_none() => Some("an unnamed bit-field"),
                 TypeKind::Array(_, None | Some(0)) => Some("an array member of no size"),
                 _ => None,
@@ -80,11 +98,13 @@ impl<'a> Checker<'a> {
             }
             self.require_complete(&declared.ty, declarator.span)?;
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            Ok(Field {
+            let default = declarator.init.as_ref().map(|init| self.initializer(&ty, init)).transpose()?;
+            let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
                 alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
                 ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
-            })
+            };
+            Ok((field, default))
         }))
     }
 
@@ -119,6 +139,9 @@ impl<'a> Checker<'a> {
     }
 
     pub fn member(&mut self, base: Expr, name: &Ident, span: Span) -> Checked<Expr> {
+        if let Some(Entity::Variable(constant)) = self.member_entity(&base.ty, &name.name).filter(|_| base.is_pure()) {
+            return Ok(self.program.use_of(constant).at(span));
+        }
         if base.ty.is_opaque() {
             let kind = ExprKind::ForeignMember(Box::new(base), name.name.clone());
             return Ok(Expr::new(kind, TypeKind::Unknown.into(), span));

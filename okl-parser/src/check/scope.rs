@@ -6,11 +6,15 @@ use std::{iter, mem};
 use super::types::Declared;
 use super::{Checked, Checker, Reported};
 use crate::diagnostic::{Diagnostic, closest};
+use crate::source::Span;
 use crate::syntax::{Ident, Name, Path};
 use crate::tree::{Expr, FunctionId, Type, VarId};
 
 /// Past this many errors, a search of every name for each new one would be slow and of no help.
 const MAX_SUGGESTIONS: usize = 50;
+
+pub(super) const FILE_SCOPE_IS_CONSTANT: &str =
+    "variables at file scope are constants; pass anything else as an argument";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ScopeId(pub usize);
@@ -40,11 +44,15 @@ pub(super) enum Entity<'a> {
     Variable(VarId),
     /// The variable is a pointer to what the name means.
     Reference(VarId),
-    /// A template's value parameter.
+    /// A template's value parameter; in a member function, `this` or a field.
     Value(Expr),
     Type(Declared<'a>),
     Functions(Vec<Overload>),
+    /// Member functions, whose first parameter is a reference to the struct.
+    Methods(Vec<Overload>),
     RecordTemplate(usize),
+    /// A variable at file scope that is declared here with no value, which is an error only if it is used.
+    Valueless(Span),
     Namespace(ScopeId),
     /// Its declaration failed, in this function if any.
     Invalid(Option<FunctionId>),
@@ -62,6 +70,10 @@ impl<'a> Checker<'a> {
         ScopeId(self.scopes.len() - 1)
     }
 
+    pub fn outer_scope(&self) -> ScopeId {
+        self.scopes[self.scope.0].parent.unwrap_or(ScopeId::FILE)
+    }
+
     pub fn within<T>(&mut self, scope: ScopeId, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = mem::replace(&mut self.scope, scope);
         let result = work(self);
@@ -77,7 +89,7 @@ impl<'a> Checker<'a> {
     pub fn bind(&mut self, name: &Ident, entity: Entity<'a>) -> Checked<()> {
         let earlier = self.scopes[self.scope.0].names.insert(name.name.clone(), entity.clone());
         let earlier_span = match (earlier, entity) {
-            (None | Some(Entity::Invalid(_)), _) => return Ok(()),
+            (None | Some(Entity::Invalid(_) | Entity::Valueless(_)), _) => return Ok(()),
             (Some(Entity::Type(a)), Entity::Type(b)) if a.ty == b.ty => return Ok(()),
             (Some(Entity::Variable(variable) | Entity::Reference(variable)), _) => Some(self.program[variable].span),
             _ => None,
@@ -95,31 +107,72 @@ impl<'a> Checker<'a> {
         self.enclosing().find_map(|scope| scope.get(name))
     }
 
+    /// The operator functions called `name` that are no struct's members.
+    pub fn find_free_operator(&self, name: &str) -> Option<Entity<'a>> {
+        self.enclosing().find_map(|scope| scope.get(name).filter(|found| matches!(found, Entity::Functions(_))))
+    }
+
     pub fn find_tag(&self, name: &str) -> Option<Tag> {
         self.enclosing().find_map(|scope| scope.tags.get(name)).cloned()
     }
 
     /// What `path` means, or `None` if the file does not declare it.
-    pub fn resolve(&mut self, path: &Path) -> Checked<Option<Entity<'a>>> {
+    pub fn resolve(&mut self, path: &'a Path) -> Checked<Option<Entity<'a>>> {
         let entity = match self.qualifying_scope(&path.scopes) {
             _ if path.scopes.is_empty() => self.find(&path.name.name),
             Some(scope) => self.scopes[scope.0].get(&path.name.name),
             None => None,
         };
-        let Some(Entity::Invalid(owner)) = entity else { return Ok(entity) };
-        owner.into_iter().for_each(|owner| self.depend_on(owner));
-        Err(Reported)
+        let entity = match (entity, &path.arguments) {
+            // Within a template its name means the instance, unless it is given arguments.
+            (Some(Entity::Type(own)), Some(_)) if let Some(template) = self.template_of(&own.ty) => {
+                Some(Entity::RecordTemplate(template))
+            }
+            (entity, _) => entity,
+        };
+        match (entity, &path.member) {
+            (Some(Entity::RecordTemplate(template)), Some(member)) => {
+                let ty = self.record_instance(template, path)?;
+                self.named_member(&ty, member).map(Some)
+            }
+            (entity, _) => entity.map(|entity| self.usable(entity, &path.name)).transpose(),
+        }
+    }
+
+    /// Fails if `name` means something that was not declared properly.
+    pub fn usable(&mut self, entity: Entity<'a>, name: &Ident) -> Checked<Entity<'a>> {
+        match entity {
+            Entity::Invalid(owner) => {
+                owner.into_iter().for_each(|owner| self.depend_on(owner));
+                Err(Reported)
+            }
+            Entity::Valueless(declared) => {
+                self.poison(name);
+                let error = Diagnostic::error(name.span, format!("`{}` has no value", name.name));
+                Err(self.report(error.related(declared, "declared here").help(FILE_SCOPE_IS_CONSTANT)))
+            }
+            entity => Ok(entity),
+        }
+    }
+
+    /// The scope that `name::` leads to from `scope`.
+    fn inner_scope(&self, scope: &Scope, name: &str) -> Option<ScopeId> {
+        match scope.get(name)? {
+            Entity::Namespace(namespace) => Some(namespace),
+            Entity::Type(declared) if let Some(id) = declared.ty.record() => Some(self.structures.get(&id)?.scope),
+            _ => scope.tags.get(name)?.enumerators,
+        }
     }
 
     fn qualifying_scope<'n>(&self, names: impl IntoIterator<Item = &'n Ident>) -> Option<ScopeId> {
         let mut names = names.into_iter();
         let first = &names.next()?.name;
-        let outermost = self.enclosing().find_map(|scope| scope.inner_scope(first))?;
-        names.try_fold(outermost, |scope, name| self.scopes[scope.0].inner_scope(&name.name))
+        let outermost = self.enclosing().find_map(|scope| self.inner_scope(scope, first))?;
+        names.try_fold(outermost, |scope, name| self.inner_scope(&self.scopes[scope.0], &name.name))
     }
 
     pub fn namespace(&mut self, name: &Ident) -> ScopeId {
-        self.scopes[self.scope.0].inner_scope(&name.name).unwrap_or_else(|| {
+        self.inner_scope(&self.scopes[self.scope.0], &name.name).unwrap_or_else(|| {
             let namespace = self.new_scope(self.scope);
             _ = self.bind(name, Entity::Namespace(namespace));
             namespace
@@ -132,8 +185,13 @@ impl<'a> Checker<'a> {
         self.scopes[self.scope.0].used.extend(namespace);
     }
 
-    pub fn use_name(&mut self, path: &Path) {
+    pub fn use_name(&mut self, path: &'a Path) {
         if let Ok(Some(entity)) = self.resolve(path) {
+            let tag =
+                self.qualifying_scope(&path.scopes).and_then(|scope| self.scopes[scope.0].tags.get(&path.name.name));
+            if let Some(tag) = tag.cloned() {
+                self.declare_tag(Some(&path.name), tag);
+            }
             self.scopes[self.scope.0].names.insert(path.name.name.clone(), entity);
         }
     }
@@ -158,25 +216,19 @@ impl<'a> Checker<'a> {
     /// Reports a name that nothing declares, once for each scope. `kind` is what was wanted.
     pub fn undeclared(&mut self, path: &Path, kind: &str, built_in: &[&str]) -> Reported {
         let name = spelling(path);
-        let help = self.suggestion(&path.name.name, built_in);
-        let help = help.unwrap_or_else(|| format!("if it is a build-time setting, define it: `-D {name}=...`"));
+        let help = self.suggestion(&path.name.name, built_in).or_else(|| {
+            let is_plain = path.scopes.is_empty() && path.arguments.is_none();
+            is_plain.then(|| format!("if it is a build-time setting, define it: `-D {name}=...`"))
+        });
         self.poison(&path.name);
-        self.report(
-            Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared").help(help),
-        )
+        let error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
+        self.report(help.into_iter().fold(error, Diagnostic::help))
     }
 }
 
 impl<'a> Scope<'a> {
-    fn get(&self, name: &str) -> Option<Entity<'a>> {
+    pub fn get(&self, name: &str) -> Option<Entity<'a>> {
         self.names.get(name).cloned().or_else(|| Some(Entity::Type(self.tags.get(name)?.ty.clone().into())))
-    }
-
-    fn inner_scope(&self, name: &str) -> Option<ScopeId> {
-        match self.names.get(name) {
-            Some(Entity::Namespace(namespace)) => Some(*namespace),
-            _ => self.tags.get(name)?.enumerators,
-        }
     }
 }
 

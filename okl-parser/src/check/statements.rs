@@ -7,7 +7,7 @@ use super::declarations::deduce_auto;
 use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::constant::Constant;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::Span;
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
 use crate::tree::{Asm, Barrier, Expr, Loop, Stmt, StmtKind, TypeKind, Unroll};
@@ -31,6 +31,10 @@ impl<'a> Checker<'a> {
 
     /// The body of an `if` or a loop, which is a scope with or without braces.
     pub fn body(&mut self, body: &'a syntax::Stmt) -> Vec<Stmt> {
+        if let Kind::If(..) = body.kind {
+            // It declares nothing, and a scope for each link of an `else if` chain would slow every look-up.
+            return self.statements(std::slice::from_ref(body));
+        }
         self.scoped(|this| match &body.kind {
             Kind::Block(statements) if body.attributes.is_empty() => this.statements(statements),
             _ => this.statements(std::slice::from_ref(body)),
@@ -55,12 +59,10 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 (["omp" | "acc", ..], _) => continue,
-                (_, Some(count)) => {
-                    match self.expr(count).map(|count| self.program.evaluate(&count)?.integer()).unwrap_or(None) {
-                        Some(count @ 1..) => Some(Unroll::By(count.min(1 << 16) as u64)),
-                        _ => continue,
-                    }
-                }
+                (_, Some(count)) => match self.unroll_count(count) {
+                    Some(count @ 1..) => Some(Unroll::By(count.min(1 << 16) as u64)),
+                    _ => continue,
+                },
                 (["unroll", ..], _) => Some(Unroll::Fully),
                 (["nounroll"], _) => Some(Unroll::By(1)),
                 _ => None,
@@ -75,6 +77,14 @@ impl<'a> Checker<'a> {
             }
         }
         statements
+    }
+
+    /// A bad count only costs speed, so its errors are warnings.
+    fn unroll_count(&mut self, count: &'a syntax::Expr) -> Option<i128> {
+        let earlier = self.file.diagnostics.len();
+        let count = self.scoped(|this| this.expr(count));
+        self.file.diagnostics[earlier..].iter_mut().for_each(|(_, problem)| problem.severity = Severity::Warning);
+        self.program.evaluate(&count.ok()?)?.integer()
     }
 
     fn statement(&mut self, stmt: &'a syntax::Stmt) -> Checked<Vec<Stmt>> {
@@ -145,7 +155,7 @@ impl<'a> Checker<'a> {
     ) -> StmtKind {
         let condition = self.test(condition);
         // In a template every `if` is an `if constexpr`, which lets a recursion end.
-        match self.program.fold(&condition).filter(|_| !self.instantiations.is_empty()) {
+        match self.instantiations.first().and_then(|_| self.program.evaluate(&condition)) {
             Some(known) => StmtKind::Block(
                 if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default(),
             ),
@@ -217,6 +227,7 @@ impl<'a> Checker<'a> {
         let returns = self.program[function].returns.clone();
         let is_reference = self.signatures[&function].returns_reference;
         let value = match value {
+            None if let Some(made) = self.context.constructed => return Ok(Some(self.program.use_of(made))),
             None if returns.is_void() || returns.is_opaque() => return Ok(None),
             None => return Err(self.error(span, format!("this function must return {}", self.describe(&returns)))),
             Some(list) if matches!(list.kind, Syntax::List(_)) => return self.initializer(&returns, list).map(Some),

@@ -1,7 +1,9 @@
 //! Templates of functions and structs. Each set of arguments gets its own checked copy.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::deduction::Deduction;
 use super::scope::{Entity, Overload, ScopeId};
 use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
@@ -27,14 +29,8 @@ pub(super) struct Template<'a> {
     scope: ScopeId,
     functions: HashMap<Vec<Argument>, FunctionId>,
     records: HashMap<Vec<Argument>, Type>,
-}
-
-/// The arguments of a template, as far as they are known.
-struct Deduction<'a> {
-    parameters: &'a [TemplateParameter],
-    known: Vec<Option<Argument>>,
-    explicit: usize,
-    conflicts: bool,
+    /// Of a struct. Each is a template itself.
+    specializations: Vec<usize>,
 }
 
 impl Argument {
@@ -55,9 +51,10 @@ impl<'a> Checker<'a> {
             scope: self.scope,
             functions: HashMap::new(),
             records: HashMap::new(),
+            specializations: Vec::new(),
         });
-        if let Some(name) = record_of(item).and_then(|record| record.name.as_ref()) {
-            return self.bind(name, Entity::RecordTemplate(id));
+        if let Some((record, name)) = record_of(item).and_then(|record| Some((record, record.name.as_ref()?))) {
+            return self.record_template(id, record, name);
         }
         let Some((specifiers, declarator @ Declarator { name: Some(name), .. })) = header_of(item) else {
             let span = parameters.first().map(|parameter| parameter.name.span).unwrap_or_default();
@@ -76,11 +73,57 @@ impl<'a> Checker<'a> {
             Overload::Function(_) => None,
         });
         match (item, prototype) {
-            (Item::Function(specialization), _) if parameters.is_empty() => self.function_definition(specialization),
+            (Item::Function(special), _) if parameters.is_empty() => self.specialize_function(special, name)?,
+            _ if parameters.is_empty() => {}
             (_, Some(prototype)) => self.templates.swap(prototype, id),
             (_, None) => self.add_overload(name, Overload::Template(id)),
         }
         Ok(())
+    }
+
+    fn record_template(&mut self, id: usize, record: &syntax::Record, name: &Ident) -> Checked<()> {
+        match (self.scopes[self.scope.0].get(&name.name), &record.arguments) {
+            (Some(Entity::RecordTemplate(primary)), Some(_)) => self.templates[primary].specializations.push(id),
+            (_, Some(_)) => return Err(self.error(name.span, format!("`{}` is not a template", name.name))),
+            (Some(Entity::RecordTemplate(earlier)), None)
+                if record_of(self.templates[earlier].item).is_some_and(|earlier| earlier.members.is_none()) =>
+            {
+                let Template { parameters, item, .. } = self.templates[id];
+                (self.templates[earlier].parameters, self.templates[earlier].item) = (parameters, item);
+            }
+            _ => self.bind(name, Entity::RecordTemplate(id))?,
+        }
+        Ok(())
+    }
+
+    /// Gives the instance that `special` is for its body.
+    fn specialize_function(&mut self, special: &'a syntax::Function, name: &Ident) -> Checked<()> {
+        let explicit = self.template_arguments(special.declarator.arguments.as_deref().unwrap_or_default())?;
+        let (own, scope) = (self.new_function(name), self.new_scope(self.scope));
+        self.within(scope, |this| this.signature(own, &special.specifiers, &special.declarator))?;
+        let values: Vec<_> =
+            self.signatures[&own].formals.iter().map(|formal| Expr::foreign("", formal.ty.clone())).collect();
+        let mut instances = Vec::new();
+        for overload in self.own_overloads(name).to_vec() {
+            if let Overload::Template(template) = overload {
+                instances.extend(self.function_instance(template, &explicit, &Vec::from_iter(&values), name.span)?);
+            }
+        }
+        instances.retain(|&(instance, _)| self.take_same_parameters(instance, own));
+        let Some(&(instance, _)) = instances.iter().max_by_key(|(_, precision)| precision) else {
+            return Err(self.error(name.span, format!("no template `{}` has these parameters", name.name)));
+        };
+        if self.signatures.entry(instance).or_default().template.take().is_none() {
+            return Err(self.error(name.span, "a specialisation must come before its first use, and only once"));
+        }
+        self.program[instance].parameters = self.program[own].parameters.clone();
+        self.function_body(instance, scope, special, None);
+        Ok(())
+    }
+
+    /// The template of which `ty` is an instance.
+    pub fn template_of(&self, ty: &Type) -> Option<usize> {
+        Some(self.instances.get(&ty.record()?)?.0)
     }
 
     pub fn template_arguments(&mut self, arguments: &'a [TypeOrExpr]) -> Checked<Vec<Argument>> {
@@ -128,7 +171,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn instantiating<T>(
+    pub fn instantiating<T>(
         &mut self,
         template: usize,
         span: Span,
@@ -152,7 +195,6 @@ impl<'a> Checker<'a> {
     }
 
     pub fn record_instance(&mut self, template: usize, path: &'a Path) -> Checked<Type> {
-        let record = record_of(self.templates[template].item).ok_or(Reported)?;
         let given = self.template_arguments(path.arguments.as_deref().unwrap_or_default())?;
         let Some((scope, arguments)) = self.bind_arguments(template, given.into_iter().map(Some).collect())? else {
             return Err(self.error(path.span, format!("these arguments do not fit the template `{}`", path.name.name)));
@@ -160,10 +202,46 @@ impl<'a> Checker<'a> {
         if let Some(ty) = self.templates[template].records.get(&arguments) {
             return Ok(ty.clone());
         }
+        let (chosen, scope) = self.specialization(template, &arguments, path.span)?.unwrap_or((template, scope));
+        let record = record_of(self.templates[chosen].item).ok_or(Reported)?;
         let id = self.new_record(self.instance_name(&path.name, &arguments).name, record);
         self.templates[template].records.insert(arguments.clone(), TypeKind::Record(id).into());
-        self.instances.insert(id, arguments);
+        self.instances.insert(id, (template, arguments));
         self.instantiating(template, path.span, |this| this.within(scope, |this| this.define_record(id, record)))
+    }
+
+    /// The specialisation that fits `arguments` most closely, and the scope that holds its own arguments.
+    fn specialization(
+        &mut self,
+        primary: usize,
+        arguments: &[Argument],
+        span: Span,
+    ) -> Checked<Option<(usize, ScopeId)>> {
+        let mut fitting = Vec::new();
+        for special in self.templates[primary].specializations.clone() {
+            let Template { parameters, item, .. } = self.templates[special];
+            let patterns = record_of(item).and_then(|record| record.arguments.as_deref()).unwrap_or_default();
+            let mut deduction = Deduction::new(parameters, &[]);
+            let precision = self.deduce_arguments(patterns, arguments, &mut deduction);
+            let Some((scope, _)) = self.bind_deduced(special, deduction)? else { continue };
+            let wanted =
+                self.instantiating(primary, span, |this| this.within(scope, |this| this.template_arguments(patterns)))?;
+            let wanted = self.bind_arguments(primary, wanted.into_iter().map(Some).collect())?;
+            if wanted.is_some_and(|(_, wanted)| wanted == arguments) {
+                fitting.push(((parameters.len(), Reverse(precision)), special, scope));
+            }
+        }
+        fitting.sort_by_key(|&(vagueness, ..)| vagueness);
+        match fitting[..] {
+            [(a, ..), (b, ..), ..] if a == b => {
+                Err(self.error(span, "two specialisations fit these arguments equally well"))
+            }
+            _ => Ok(fitting.first().map(|&(_, special, scope)| (special, scope))),
+        }
+    }
+
+    fn bind_deduced(&mut self, template: usize, deduction: Deduction) -> Checked<Option<(ScopeId, Vec<Argument>)>> {
+        deduction.outcome().map_or(Ok(None), |known| self.bind_arguments(template, known))
     }
 
     /// The instance that a call could mean, with only its signature checked, and how precise its pattern is.
@@ -176,16 +254,13 @@ impl<'a> Checker<'a> {
     ) -> Checked<Option<(FunctionId, usize)>> {
         let Template { parameters, item, .. } = self.templates[template];
         let (specifiers, declarator) = header_of(item).ok_or(Reported)?;
-        let mut known: Vec<_> = explicit.iter().cloned().map(Some).collect();
-        known.resize(known.len().max(parameters.len()), None);
-        let mut deduction = Deduction { parameters, known, explicit: explicit.len(), conflicts: false };
+        let mut deduction = Deduction::new(parameters, explicit);
         let precision = formals(declarator)
             .iter()
             .zip(values)
             .map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction))
             .sum();
-        let bound = if deduction.conflicts { None } else { self.bind_arguments(template, deduction.known)? };
-        let Some((scope, arguments)) = bound else { return Ok(None) };
+        let Some((scope, arguments)) = self.bind_deduced(template, deduction)? else { return Ok(None) };
         if let Some(&function) = self.templates[template].functions.get(&arguments) {
             self.depend_on(function);
             return if self.signatures.contains_key(&function) {
@@ -214,77 +289,9 @@ impl<'a> Checker<'a> {
             return Err(self.error(span, "a template must be defined before it is used"));
         };
         self.instantiating(template, span, |this| {
-            this.function_body(function, scope, definition);
+            this.function_body(function, scope, definition, None);
             Ok(())
         })
-    }
-
-    fn deduce_formal(&self, formal: &'a TypeName, value: &Type, deduction: &mut Deduction) -> usize {
-        match &formal.declarator.derived[..] {
-            [Derived::Reference, rest @ ..] => self.deduce(&formal.specifiers, rest, value, deduction),
-            [Derived::Array(_), rest @ ..] => {
-                value.element().map_or(0, |element| 1 + self.deduce(&formal.specifiers, rest, element, deduction))
-            }
-            derived => self.deduce(&formal.specifiers, derived, &value.decayed(), deduction),
-        }
-    }
-
-    /// Matches a pattern against `ty`, and counts the parts of it that are more than a bare parameter.
-    fn deduce(
-        &self,
-        specifiers: &'a Specifiers,
-        derived: &'a [Derived],
-        ty: &Type,
-        deduction: &mut Deduction,
-    ) -> usize {
-        match (derived, &ty.kind, &specifiers.base) {
-            ([Derived::Pointer(_), rest @ ..], TypeKind::Pointer(inner), _) => {
-                1 + self.deduce(specifiers, rest, inner, deduction)
-            }
-            ([Derived::Array(pattern), rest @ ..], TypeKind::Array(inner, length), _) => {
-                pattern.iter().zip(length).for_each(|(pattern, &length)| deduction.learn_value(pattern, length.into()));
-                1 + self.deduce(specifiers, rest, inner, deduction)
-            }
-            ([], TypeKind::Record(record), Base::Named(Path { arguments: Some(patterns), .. })) => {
-                let arguments = self.instances.get(record).into_iter().flatten();
-                for pair in patterns.iter().zip(arguments) {
-                    match pair {
-                        (TypeOrExpr::Type(name), Argument::Type(ty)) => {
-                            _ = self.deduce(&name.specifiers, &name.declarator.derived, ty, deduction)
-                        }
-                        (TypeOrExpr::Expr(pattern), Argument::Value(value)) => deduction.learn_value(pattern, *value),
-                        _ => {}
-                    }
-                }
-                1
-            }
-            ([], _, Base::Named(path)) => {
-                let ty = ty.requalified(|qualifiers| {
-                    qualifiers.constant &= !specifiers.qualifiers.constant;
-                    qualifiers.volatile &= !specifiers.qualifiers.volatile;
-                });
-                usize::from(!deduction.learn(path, Argument::Type(ty)))
-            }
-            _ => 1,
-        }
-    }
-}
-
-impl Deduction<'_> {
-    /// Whether `path` is a parameter.
-    fn learn(&mut self, path: &Path, argument: Argument) -> bool {
-        let Some(position) = self.parameters.iter().position(|parameter| parameter.name.name == path.name.name) else {
-            return false;
-        };
-        self.conflicts |=
-            position >= self.explicit && *self.known[position].get_or_insert(argument.clone()) != argument;
-        true
-    }
-
-    fn learn_value(&mut self, pattern: &syntax::Expr, value: i128) {
-        if let syntax::ExprKind::Path(path) = &pattern.kind {
-            self.learn(path, Argument::Value(value));
-        }
     }
 }
 

@@ -100,7 +100,8 @@ impl<'a> Checker<'a> {
         let Some(arguments) = &path.arguments else { return Ok(spelling(path)) };
         let arguments = self.template_arguments(arguments)?;
         let arguments: Vec<_> = arguments.iter().map(|argument| argument.describe(&self.program)).collect();
-        Ok(format!("{}<{}>", spelling(path), arguments.join(", ")).into())
+        let member = path.member.as_ref().map(|member| format!("::{}", member.name)).unwrap_or_default();
+        Ok(format!("{}<{}>{member}", spelling(path), arguments.join(", ")).into())
     }
 
     /// Applies a declarator's pointers, arrays and reference to `declared`.
@@ -116,7 +117,9 @@ impl<'a> Checker<'a> {
                 Derived::Array(length) => {
                     let length = length.as_ref().map(|length| self.array_length(length)).transpose()?;
                     self.require_complete(&declared.ty, span)?;
-                    TypeKind::Array(Rc::new(declared.ty), length).into()
+                    let array = TypeKind::Array(Rc::new(declared.ty), length).into();
+                    self.limit_default_values(&array, span)?;
+                    array
                 }
                 Derived::Function(_) => {
                     let error = Diagnostic::error(span, "function pointers are not supported in OKL");

@@ -6,7 +6,7 @@ use crate::Scalar;
 use crate::library::Math;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::source::Span;
-use crate::tree::{Callee, Expr, ExprKind, Field, Function, Record, RecordId, Stmt, StmtKind, Type, TypeKind};
+use crate::tree::{Expr, ExprKind, Field, Record, RecordId, Type, TypeKind};
 
 const COMPONENTS: &[(&str, Scalar)] = &[
     ("char", Scalar::I8),
@@ -166,23 +166,8 @@ impl Checker<'_> {
         span: Span,
         result: impl FnOnce(&mut Self, Vec<Expr>) -> Checked<Expr>,
     ) -> Checked<Expr> {
-        let types = arguments.iter().map(|argument| argument.ty.unqualified());
-        let key = (name, types.chain([ty.unqualified()]).collect::<Vec<_>>());
-        if !self.vector_functions.contains_key(&key) {
-            let types = key.1.iter().take(arguments.len());
-            let parameters: Vec<_> =
-                types.zip(["a", "b", "c"]).map(|(ty, name)| self.program.local(name, ty.constant(), span)).collect();
-            let value = result(self, parameters.iter().map(|&parameter| self.program.use_of(parameter)).collect())?;
-            let name = format!("{}_{name}", self.program.describe(&ty.unqualified())).into();
-            let (returns, body) = (value.ty.clone(), Some(vec![Stmt::new(StmtKind::Return(Some(value)), span)]));
-            let function = self.program.add_function(Function { name, span, parameters, returns, body });
-            self.vector_functions.insert(key.clone(), function);
-        }
-        let function = self.vector_functions[&key];
-        Ok(Expr::new(
-            ExprKind::Call(Callee::Function(function), arguments),
-            self.program[function].returns.clone(),
-            span,
-        ))
+        self.call_generated(name, ty, arguments, span, |this, parameters| {
+            Ok((Vec::new(), Some(result(this, parameters)?)))
+        })
     }
 }

@@ -70,16 +70,19 @@ impl<'a> Builder<'a> {
             return unsupported(span, "reaching a hidden name through `::`");
         }
         let mut parts = pair.into_inner();
-        let mut path = Path { scopes: Vec::new(), name: self.ident(&parts.part()), arguments: None, span };
+        let mut path = Path { span, ..self.ident(&parts.part()).into() };
         for part in parts {
-            if part.as_rule() == Rule::identifier {
-                path.scopes.push(std::mem::replace(&mut path.name, self.ident(&part)));
-            } else {
-                let arguments = part.into_inner().map(|argument| self.nested(argument, Self::type_or_expression));
-                path.arguments = Some(arguments.collect::<Fallible<_>>()?);
+            match part.as_rule() {
+                Rule::identifier => path.scopes.push(std::mem::replace(&mut path.name, self.ident(&part))),
+                Rule::template_member => path.member = Some(self.ident(&part.into_inner().part())),
+                _ => path.arguments = Some(self.template_arguments(part)?),
             }
         }
         Ok(path)
+    }
+
+    pub fn template_arguments(&mut self, pair: Pair) -> Fallible<Vec<TypeOrExpr>> {
+        pair.into_inner().map(|argument| self.nested(argument, Self::type_or_expression)).collect()
     }
 
     pub fn type_or_expression(&mut self, pair: Pair) -> Fallible<TypeOrExpr> {

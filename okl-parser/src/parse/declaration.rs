@@ -6,7 +6,7 @@ use super::{Parser, Place, Rule, unsupported};
 use crate::diagnostic::{Fallible, fail};
 use crate::preprocess::Symbol;
 use crate::syntax::{
-    Attribute, Base, Declaration, Declarator, Derived, Enum, Function, Ident, Item, Keyword, Record, Specifiers,
+    Attribute, Base, Declaration, Declarator, Derived, Enum, Function, Ident, Item, Keyword, Specifiers,
 };
 
 impl Parser<'_> {
@@ -15,17 +15,28 @@ impl Parser<'_> {
         let (specifiers, declarator) = self.declaration_head(attributes, place)?;
         match declarator {
             Some(declarator) if self.starts_function_body(&declarator) => {
-                let body = self.nested(|parser| {
-                    for name in parameter_names(&declarator) {
-                        parser.declare(name, Meaning::Value, Place::Local);
-                    }
-                    parser.eat(Symbol::OPEN_BRACE);
-                    parser.statements()
-                })?;
-                Ok(Item::Function(Function { specifiers, declarator, body, span: self.span_from(first) }))
+                self.function(first, specifiers, declarator).map(Item::Function)
             }
             _ => self.finish_declaration(first, specifiers, declarator, place).map(Item::Declaration),
         }
+    }
+
+    /// Reads the body of a function that starts at the token `first`.
+    pub(super) fn function(
+        &mut self,
+        first: usize,
+        specifiers: Specifiers,
+        declarator: Declarator,
+    ) -> Fallible<Function> {
+        let body = self.nested(|parser| {
+            for name in parameter_names(&declarator) {
+                parser.declare(name, Meaning::Value, Place::Local);
+            }
+            parser.eat(Symbol::OPEN_BRACE);
+            parser.statements()
+        })?;
+        let (member_initializers, span) = (Vec::new(), self.span_from(first));
+        Ok(Function { specifiers, declarator, is_const: false, member_initializers, body, span })
     }
 
     /// The specifiers and the first declarator. Where there is no declarator, the `;` is read too.
@@ -53,9 +64,6 @@ impl Parser<'_> {
     ) -> Fallible<Declaration> {
         let mut declarators = Vec::with_capacity(1);
         while let Some(mut declarator) = next.take() {
-            if place == Place::Member && is_function(&declarator) {
-                return unsupported(declarator.span, "a member function");
-            }
             if self.starts_function_body(&declarator) {
                 return fail(declarator.span, "a function cannot be defined here");
             }
@@ -138,24 +146,6 @@ impl Parser<'_> {
             // Spelling afresh counts the nesting of the new template's arguments.
             self.spelling.discard();
         }
-    }
-
-    fn record_body(&mut self, record: &mut Record) -> Fallible<()> {
-        self.eat(Symbol::OPEN_BRACE);
-        let members = record.members.insert(Vec::new());
-        self.nested(|parser| {
-            while !parser.eat(Symbol::CLOSE_BRACE) {
-                let first = parser.position();
-                let (attributes, rule) = parser.read(Rule::member, |builder, mut parts| {
-                    Ok((builder.attributes(&mut parts)?, parts.part().as_rule()))
-                })?;
-                if rule == Rule::declaration {
-                    let (specifiers, declarator) = parser.declaration_head(attributes, Place::Member)?;
-                    members.push(parser.finish_declaration(first, specifiers, declarator, Place::Member)?);
-                }
-            }
-            Ok(())
-        })
     }
 
     fn enum_body(&mut self, enumeration: &mut Enum, place: Place) -> Fallible<()> {

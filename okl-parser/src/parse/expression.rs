@@ -5,7 +5,7 @@ use super::{Pair, Rule, binary_operator};
 use crate::diagnostic::{Diagnostic, Fallible, fail};
 use crate::limits;
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::syntax::{Designator, Expr, ExprKind, Path, TypeName, TypeOrExpr};
+use crate::syntax::{Designator, Expr, ExprKind, TypeName, TypeOrExpr};
 
 /// An expression, with its tokens (parentheses included) and the height of its tree.
 struct Operand {
@@ -172,9 +172,7 @@ impl Builder<'_> {
     fn primary(&mut self, pair: Pair) -> Fallible<Expr> {
         let span = self.span(&pair);
         let kind = match pair.as_rule() {
-            Rule::variable => {
-                ExprKind::Path(Box::new(Path { scopes: Vec::new(), name: self.ident(&pair), arguments: None, span }))
-            }
+            Rule::variable => ExprKind::Path(Box::new(self.ident(&pair).into())),
             Rule::number => ExprKind::Number(self.ident(&pair).name),
             Rule::parenthesized => return self.expression(pair.into_inner().part()),
             Rule::character => ExprKind::Character(self.ident(&pair).name),

@@ -69,7 +69,7 @@ pub(super) fn remove(mut tokens: Vec<Token>, symbols: &Symbols) -> Fallible<Vec<
 fn hint(name: &str) -> Option<Hint> {
     Some(match name {
         "inline" | "__inline" | "__inline__" | "__forceinline" | "__forceinline__" | "__noinline__" => Hint::Word,
-        "register" | "__device__" | "__host__" | "__extension__" | "_Noreturn" => Hint::Word,
+        "explicit" | "register" | "__device__" | "__host__" | "__extension__" | "_Noreturn" => Hint::Word,
         "noexcept" | "__launch_bounds__" => Hint::Call,
         "__attribute__" | "__attribute" => Hint::GnuAttribute,
         "extern" => Hint::Extern,

@@ -17,6 +17,7 @@ enum Head {
     Linkage,
     Namespace(Vec<Ident>),
     Template,
+    Instantiation,
     Declaration,
 }
 
@@ -25,6 +26,16 @@ pub(super) enum Using {
     Namespace(Path),
     Name(Path),
     Alias(Box<Declaration>),
+}
+
+impl From<Using> for Item {
+    fn from(using: Using) -> Self {
+        match using {
+            Using::Namespace(path) => Self::UsingNamespace(path),
+            Using::Name(path) => Self::Using(path),
+            Using::Alias(typedef) => Self::Declaration(*typedef),
+        }
+    }
 }
 
 impl Parser<'_> {
@@ -40,15 +51,13 @@ impl Parser<'_> {
             }
             match head {
                 Head::Whole(item) => items.push(*item),
-                Head::Using(using) => items.push(match self.obey(using, Place::File)? {
-                    Using::Namespace(path) => Item::UsingNamespace(path),
-                    Using::Name(path) => Item::Using(path),
-                    Using::Alias(typedef) => Item::Declaration(*typedef),
-                }),
+                Head::Using(using) => items.push(self.obey(using, Place::File)?.into()),
                 Head::Empty => {}
                 Head::Linkage => items.extend(self.nested(Self::items)?),
                 Head::Namespace(names) => items.push(self.namespace(&names)?),
                 Head::Template => items.push(self.nested(|parser| parser.template(first, attributes))?),
+                // Templates are instantiated as they are used.
+                Head::Instantiation => _ = self.definition(first, attributes, Place::File)?,
                 Head::Declaration => items.push(self.definition(first, attributes, Place::File)?),
             }
         }
@@ -62,6 +71,7 @@ impl Parser<'_> {
                 Rule::declaration => Head::Declaration,
                 Rule::empty => Head::Empty,
                 Rule::linkage => Head::Linkage,
+                Rule::template if part.as_str() == "template" => Head::Instantiation,
                 Rule::template => Head::Template,
                 Rule::namespace => Head::Namespace(part.into_inner().map(|name| builder.ident(&name)).collect()),
                 Rule::pragma => Head::Whole(Box::new(Item::Pragma(builder.pragma(part)?))),
@@ -92,7 +102,7 @@ impl Parser<'_> {
     /// What follows `template <`.
     fn template(&mut self, first: usize, mut attributes: Vec<Attribute>) -> Fallible<Item> {
         let mut parameters = Vec::new();
-        while parameters.is_empty() || self.previous().is(Symbol::COMMA) {
+        while self.previous().is(Symbol::LESS) || self.previous().is(Symbol::COMMA) {
             let parameter = self.read(Rule::template_parameter, |builder, mut parts| {
                 let (name, ty) = builder.template_parameter(parts.part())?;
                 Ok(TemplateParameter {

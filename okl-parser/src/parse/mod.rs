@@ -10,6 +10,7 @@ mod declaration;
 mod expression;
 mod hints;
 mod item;
+mod member;
 mod scopes;
 mod spelling;
 mod statement;

@@ -6,7 +6,7 @@ use super::{Pair, Parser, Place, Rule};
 use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::Symbol;
-use crate::syntax::{Asm, Attribute, Expr, For, Stmt, StmtKind, TypeName};
+use crate::syntax::{Asm, Attribute, Declaration, Expr, ExprKind, For, Stmt, StmtKind, TypeName};
 
 /// The first phrase of a statement.
 enum Head {
@@ -14,11 +14,10 @@ enum Head {
     Using(Using),
     Declaration,
     Block,
-    If(Expr),
     For,
-    While(Expr),
     Do,
-    Switch(Expr),
+    /// `if`, `while` or `switch`, with its condition unless that is a declaration.
+    Tested(Rule, Option<Expr>),
 }
 
 impl Parser<'_> {
@@ -77,16 +76,52 @@ impl Parser<'_> {
             },
             Head::Declaration => self.local_declaration(first, std::mem::take(&mut attributes))?,
             Head::Block => StmtKind::Block(self.nested(Self::statements)?),
-            Head::If(condition) => StmtKind::If(condition, Box::new(self.body()?), self.else_branch()?),
+            Head::Tested(rule, Some(condition)) => self.tested(rule, condition)?,
+            Head::Tested(rule, None) => self.nested(|parser| parser.declaring_condition(first, rule))?,
             Head::For => self.nested(|parser| parser.for_loop(&mut attributes))?,
-            Head::While(condition) => StmtKind::While(condition, Box::new(self.body()?)),
             Head::Do => StmtKind::DoWhile(
                 Box::new(self.body()?),
                 self.read(Rule::do_tail, |builder, mut parts| builder.expression(parts.part()))?,
             ),
-            Head::Switch(value) => StmtKind::Switch(value, Box::new(self.body()?)),
         };
         Ok(Stmt { kind, attributes, span: self.span_from(first) })
+    }
+
+    /// What follows the condition of an `if`, `while` or `switch`.
+    fn tested(&mut self, rule: Rule, condition: Expr) -> Fallible<StmtKind> {
+        let body = Box::new(self.body()?);
+        Ok(match rule {
+            Rule::if_head => StmtKind::If(condition, body, self.else_branch()?),
+            Rule::while_head => StmtKind::While(condition, body),
+            _ => StmtKind::Switch(condition, body),
+        })
+    }
+
+    /// What follows the `(` of `if (int a = 1)` and its like, which start at the token `first`.
+    fn declaring_condition(&mut self, first: usize, rule: Rule) -> Fallible<StmtKind> {
+        let (specifiers, declarator) = self.declaration_head(Vec::new(), Place::Local)?;
+        let Some((name, mut declarator)) = declarator.and_then(|named| Some((named.name.clone()?, named))) else {
+            return fail(specifiers.span, "expected a variable in this condition");
+        };
+        declarator.init =
+            Some(self.read(Rule::condition_value, |builder, mut parts| builder.initializer(parts.part()))?);
+        let test = if self.previous().is(Symbol::SEMICOLON) {
+            self.read(Rule::condition_test, |builder, mut parts| builder.expression(parts.part()))?
+        } else {
+            Expr { span: name.span, kind: ExprKind::Path(Box::new(name.into())) }
+        };
+        let span = self.span_from(first);
+        let plain = |kind| Stmt { kind, attributes: Vec::new(), span };
+        let declaration =
+            plain(StmtKind::Declaration(Box::new(Declaration { specifiers, declarators: vec![declarator], span })));
+        Ok(match self.tested(rule, test)? {
+            StmtKind::While(test, body) => {
+                let turn = plain(StmtKind::If(test, body, Some(Box::new(plain(StmtKind::Break)))));
+                let body = plain(StmtKind::Block(vec![declaration, turn]));
+                StmtKind::For(Box::new(For { init: plain(StmtKind::Empty), condition: None, update: None, body }))
+            }
+            branch => StmtKind::Block(vec![declaration, plain(branch)]),
+        })
     }
 
     fn head(&mut self, phrase: Rule, attributes: &mut Vec<Attribute>) -> Fallible<Head> {
@@ -157,11 +192,11 @@ impl Builder<'_> {
         Ok(Head::Whole(match pair.as_rule() {
             Rule::declaration => return Ok(Head::Declaration),
             Rule::block => return Ok(Head::Block),
-            Rule::if_head => return Ok(Head::If(self.expression(parts.part())?)),
             Rule::for_head => return Ok(Head::For),
-            Rule::while_head => return Ok(Head::While(self.expression(parts.part())?)),
             Rule::do_head => return Ok(Head::Do),
-            Rule::switch_head => return Ok(Head::Switch(self.expression(parts.part())?)),
+            rule @ (Rule::if_head | Rule::while_head | Rule::switch_head) => {
+                return Ok(Head::Tested(rule, self.optional_expression(parts.next())?));
+            }
             Rule::expression_statement => {
                 let expression = self.expression(parts.part())?;
                 attributes.extend(self.attributes(&mut parts)?);

@@ -101,7 +101,8 @@ impl Builder<'_> {
             self.align(part, &mut alignment)?;
         }
         let name = parts.next().map(|name| self.ident(&name));
-        Ok(Record { is_union, name, members: None, alignment: alignment.map(|boxed| *boxed), span })
+        let arguments = parts.next().map(|arguments| self.template_arguments(arguments)).transpose()?;
+        Ok(Record { is_union, name, arguments, members: None, alignment: alignment.map(|boxed| *boxed), span })
     }
 
     fn enum_head(&mut self, pair: Pair) -> Fallible<Enum> {
@@ -132,6 +133,7 @@ impl Builder<'_> {
         for part in parts {
             match part.as_rule() {
                 Rule::identifier => declarator.name = Some(self.ident(&part)),
+                Rule::template_arguments => declarator.arguments = Some(self.template_arguments(part)?),
                 Rule::operator_name => {
                     declarator.name = Some(Ident { name: self.texts(&part).concat().into(), span: self.span(&part) });
                 }
@@ -191,5 +193,5 @@ impl Builder<'_> {
 
 fn blank_declarator(span: Span) -> Declarator {
     let (derived, attributes) = Default::default();
-    Declarator { name: None, derived, attributes, alignment: None, bit_width: None, init: None, span }
+    Declarator { name: None, arguments: None, derived, attributes, alignment: None, bit_width: None, init: None, span }
 }

@@ -37,8 +37,9 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
         "static_cast" | "reinterpret_cast" | "const_cast" => "CAST",
         "static_assert" | "_Static_assert" => "static_assert",
         "asm" | "__asm" | "__asm__" => "asm",
-        "new" | "delete" | "try" | "catch" | "throw" | "this" | "dynamic_cast" | "typeid" => UNSUPPORTED,
-        "public" | "private" | "protected" | "virtual" | "friend" | "explicit" | "mutable" => UNSUPPORTED,
+        "new" | "delete" | "try" | "catch" | "throw" | "dynamic_cast" | "typeid" => UNSUPPORTED,
+        "public" | "private" | "protected" => "ACCESS",
+        "virtual" | "friend" | "mutable" => UNSUPPORTED,
         "thread_local" | "_Thread_local" | "_Complex" | "_Generic" | "_Atomic" => UNSUPPORTED,
     })
 }

@@ -30,7 +30,7 @@ pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize
                 None => return fail(span(at, at + 2), "unclosed comment"),
             },
             // OCCA takes a doubled backslash at the end of a line for a continuation too.
-            [b'\\', ..] if splices.binary_search_by_key(&(at + 1), |splice| splice.at).is_ok() => 1,
+            [b'\\', ..] if is_before_splice(&text, at + 1, &splices) => 1,
             // A no-break space, and the byte-order mark of a file that was appended to another.
             [0xc2, 0xa0, ..] => 2,
             [0xef, 0xbb, 0xbf, ..] => 3,
@@ -49,6 +49,12 @@ pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize
         follows_space = true;
     }
     Ok(tokens)
+}
+
+/// Whether only blanks lie between `at` and the next continuation.
+fn is_before_splice(text: &str, at: usize, splices: &[Splice]) -> bool {
+    let next = splices.get(splices.partition_point(|splice| splice.at < at));
+    next.is_some_and(|splice| text[at..splice.at].bytes().all(|byte| matches!(byte, b' ' | b'\t')))
 }
 
 pub(super) fn too_many_tokens<T>(span: Span) -> Fallible<T> {

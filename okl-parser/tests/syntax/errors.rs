@@ -37,19 +37,16 @@ fn syntax() {
 #[test]
 fn unsupported() {
     insta::assert_snapshot!(messages(&[
-        "struct A { int f() { return 1; } };",
-        "struct A { A() {} };",
-        "class A { public: int a; };",
+        "struct A { int f(); };",
+        "struct A { ~A() {} };",
+        "struct A { virtual void f() {} };",
+        "struct A { template <class T> void f() {} };",
         "struct A : B {};",
         "auto f = [&](int a) { return a; };",
         "int *p = new int;",
         "void f(int a, ...);",
         "int a = ({ 1; });",
-        "void f() { if (int a = 1) {} }",
-        "template <> void f<int>() {}",
-        "template <int N> struct A<N, 1> {};",
         "template <class T> T pi = 3;",
-        "double a = std::numeric_limits<double>::max();",
         "struct __attribute__((packed)) A {};",
         "#pragma pack(1)",
         "int a; int f(int a) { return ::a; }",

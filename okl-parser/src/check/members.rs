@@ -1,0 +1,259 @@
+//! Member functions, constructors and default values.
+//!
+//! A member function becomes a helper that is given the struct's address, and a constructor one that returns the struct.
+
+use std::collections::BTreeMap;
+
+use super::functions::Formal;
+use super::scope::{Entity, Overload, ScopeId};
+use super::{Checked, Checker, Reported, all};
+use crate::source::Span;
+use crate::syntax::{self, Ident, Item, Keyword};
+use crate::tree::{Expr, ExprKind, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
+
+/// The default value of an array is spelled out element by element.
+const MAX_DEFAULTED_BYTES: u64 = 1 << 16;
+
+/// What a struct has besides its fields.
+pub(super) struct Structure {
+    pub scope: ScopeId,
+    constructors: Vec<Overload>,
+    /// For each field, what it is when nothing sets it.
+    defaults: Vec<Option<Expr>>,
+    /// What a variable is when it has no initialiser.
+    default: Option<Expr>,
+}
+
+pub(super) struct Method<'a> {
+    record: RecordId,
+    definition: &'a syntax::Function,
+    /// Holds its parameters.
+    scope: ScopeId,
+    constructed: Option<VarId>,
+}
+
+impl Structure {
+    pub fn new(scope: ScopeId) -> Self {
+        Self { scope, constructors: Vec::new(), defaults: Vec::new(), default: None }
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Completes a struct whose fields are defined, from within its scope.
+    pub fn declare_members(&mut self, record: RecordId, members: &'a [Item], given: Vec<Option<Expr>>) -> Checked<()> {
+        let (ty, span) = (Type::from(TypeKind::Record(record)), self.program[record].span);
+        let fields = self.program[record].fields.iter().zip(given);
+        let defaults: Vec<_> = fields.map(|(field, given)| given.or_else(|| self.default_value(&field.ty))).collect();
+        let has_defaults = defaults.iter().any(Option::is_some);
+        if has_defaults && self.program[record].is_union {
+            return Err(self.error(span, "a union's members cannot have default values in OKL"));
+        }
+        self.structure(record)?.defaults = defaults;
+        all(members
+            .iter()
+            .map(|member| if let Item::Function(method) = member { self.method(record, method) } else { Ok(()) }))?;
+        let needs_nothing = |constructor: &Overload| matches!(constructor, Overload::Function(id) if self.signatures[id].formals.iter().all(|formal| formal.default.is_some()));
+        let constructors: Vec<_> = self.constructors(&ty).iter().copied().filter(needs_nothing).collect();
+        self.structure(record)?.default = match constructors[..] {
+            [] => has_defaults.then(|| self.with_parts(&ty, BTreeMap::new(), span)),
+            _ => Some(self.call_best(&self.program.describe(&ty), &constructors, Vec::new(), span)?),
+        };
+        Ok(())
+    }
+
+    fn structure(&mut self, record: RecordId) -> Checked<&mut Structure> {
+        self.structures.get_mut(&record).ok_or(Reported)
+    }
+
+    fn method(&mut self, record: RecordId, definition: &'a syntax::Function) -> Checked<()> {
+        let syntax::Function { specifiers, declarator, .. } = definition;
+        let (name, ty) = (declarator.name.as_ref().ok_or(Reported)?, Type::from(TypeKind::Record(record)));
+        let is_constructor = self.scopes[self.scope.0].tags.contains_key(&name.name);
+        let full_name = if is_constructor {
+            format!("make {}", self.program[record].name)
+        } else {
+            format!("{}::{}", self.program[record].name, name.name)
+        };
+        let function = self.new_function(&Ident { name: full_name.into(), span: name.span });
+        let object_scope = self.new_scope(self.scope);
+        let scope = self.new_scope(object_scope);
+        self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "globalPtr"]);
+        self.within(scope, |this| this.signature(function, specifiers, declarator))?;
+        let formals = &self.signatures[&function].formals;
+        if matches!(&formals[..], [only] if only.ty.kind == ty.kind) && (is_constructor || &*name.name == "operator=") {
+            return Err(self.error(name.span, "a struct is always copied member by member in OKL"));
+        }
+        if is_constructor
+            && formals.is_empty()
+            && definition.member_initializers.is_empty()
+            && definition.body.is_empty()
+        {
+            return Ok(());
+        }
+        let constructed = is_constructor.then(|| self.program.local("self", ty.clone(), name.span));
+        self.unchecked_methods.insert(function, Method { record, definition, scope, constructed });
+        let object = match constructed {
+            _ if specifiers.has(Keyword::Static) => {
+                self.add_overload(name, Overload::Function(function));
+                return Ok(());
+            }
+            Some(made) => {
+                self.structure(record)?.constructors.push(Overload::Function(function));
+                self.program.use_of(made)
+            }
+            None => self.add_method(function, name, if definition.is_const { ty.constant() } else { ty })?,
+        };
+        self.bind_fields(object_scope, &object);
+        let this = self.program.address_of(object);
+        self.scopes[object_scope.0].names.insert("this".into(), Entity::Value(this));
+        Ok(())
+    }
+
+    /// Makes `function` take a struct of type `ty` first, and gives that struct.
+    fn add_method(&mut self, function: FunctionId, name: &Ident, ty: Type) -> Checked<Expr> {
+        let this = self.program.local("self", ty.clone().pointer(), name.span);
+        self.program[function].parameters.insert(0, this);
+        let signature = self.signatures.entry(function).or_default();
+        signature.formals.insert(0, Formal { ty, is_reference: true, default: None });
+        signature.is_method = true;
+        match self.scopes[self.scope.0].names.get_mut(&name.name) {
+            Some(Entity::Methods(overloads)) => overloads.push(Overload::Function(function)),
+            _ => self.bind(name, Entity::Methods(vec![Overload::Function(function)]))?,
+        }
+        Ok(self.program.use_of(this).pointee())
+    }
+
+    fn bind_fields(&mut self, scope: ScopeId, object: &Expr) {
+        let Some(record) = object.ty.record() else { return };
+        for position in 0..self.program[record].fields.len() {
+            let field = self.program.member(object.clone(), position);
+            match self.program[record].fields[position].name.clone() {
+                Some(name) => _ = self.scopes[scope.0].names.insert(name, Entity::Value(field)),
+                None => self.bind_fields(scope, &field),
+            }
+        }
+    }
+
+    /// Checks the body of a member function that a call has chosen, the first time.
+    pub fn method_body(&mut self, function: FunctionId, span: Span) -> Checked<()> {
+        let Some(Method { record, definition, scope, constructed }) = self.unchecked_methods.remove(&function) else {
+            return Ok(());
+        };
+        let check = |this: &mut Self| {
+            this.function_body(function, scope, definition, constructed);
+            Ok(())
+        };
+        match self.instances.get(&record) {
+            Some(&(template, _)) => self.instantiating(template, span, check),
+            None => check(self),
+        }
+    }
+
+    /// Puts the declaration of the struct `made` before a constructor's statements, and its return after them.
+    pub fn constructor_body(
+        &mut self,
+        made: VarId,
+        definition: &'a syntax::Function,
+        body: Vec<Stmt>,
+    ) -> Checked<Vec<Stmt>> {
+        let (object, span) = (self.program.use_of(made), self.program[made].span);
+        let given = all(definition.member_initializers.iter().map(|(name, init)| {
+            let [position] = self.field_path(&object.ty, name)?[..] else {
+                return Err(self.error(name.span, "set this member in the constructor's body"));
+            };
+            let value = self.initializer(&self.program.member(object.clone(), position).ty, init)?;
+            if value.mentions(made) {
+                return Err(self.error(init.span, "this uses another member, so set it in the constructor's body"));
+            }
+            Ok((position, value))
+        }))?;
+        let start = Stmt::declare(made, Some(self.with_parts(&object.ty, given.into_iter().collect(), span)), span);
+        Ok([vec![start], body, vec![Stmt::new(StmtKind::Return(Some(object)), span)]].concat())
+    }
+
+    /// `object.name(arguments)`
+    pub fn method_call(
+        &mut self,
+        object: &'a syntax::Expr,
+        name: &Ident,
+        arguments: &'a [syntax::Expr],
+        span: Span,
+    ) -> Checked<Expr> {
+        let object = self.expr(object)?;
+        let (overloads, mut values) = match self.member_entity(&object.ty, &name.name) {
+            Some(Entity::Methods(overloads)) if object.is_place() => (overloads, vec![object]),
+            Some(Entity::Methods(overloads)) => {
+                let (pointer, span) = (object.ty.clone().pointer(), object.span);
+                (overloads, vec![Expr::new(ExprKind::Temporary(Box::new(object)), pointer, span).pointee()])
+            }
+            Some(Entity::Functions(overloads)) if object.is_pure() => (overloads, Vec::new()),
+            _ => return self.member(object, name, span).and_then(|field| self.call_value(field, arguments, span)),
+        };
+        values.extend(all(arguments.iter().map(|argument| self.expr(argument)))?);
+        self.call_best(&name.name, &overloads, values, span)
+    }
+
+    /// What `name` means in the struct `ty`, unless it is a field.
+    pub fn member_entity(&self, ty: &Type, name: &str) -> Option<Entity<'a>> {
+        self.scopes[self.structures.get(&ty.record()?)?.scope.0].get(name)
+    }
+
+    /// `T::name`
+    pub fn named_member(&mut self, ty: &Type, name: &Ident) -> Checked<Entity<'a>> {
+        match self.member_entity(ty, &name.name) {
+            Some(entity) => self.usable(entity, name),
+            None => Err(self.error(name.span, format!("{} has no static member `{}`", self.describe(ty), name.name))),
+        }
+    }
+
+    pub fn constructors(&self, ty: &Type) -> &[Overload] {
+        ty.record().and_then(|record| self.structures.get(&record)).map_or(&[], |structure| &structure.constructors)
+    }
+
+    /// Whether a constructor takes just one value like `from`.
+    pub fn is_constructible(&self, record: RecordId, from: &Type) -> bool {
+        self.constructors(&TypeKind::Record(record).into()).iter().any(|constructor| {
+            let Overload::Function(function) = constructor else { return false };
+            let Some((first, rest)) = self.signatures[function].formals.split_first() else { return false };
+            let takes_it = first.ty.kind == from.kind || first.ty.scalar().and(from.scalar()).is_some();
+            takes_it && rest.iter().all(|formal| formal.default.is_some())
+        })
+    }
+
+    /// What a variable with no initialiser holds, if its type says.
+    pub fn default_value(&self, ty: &Type) -> Option<Expr> {
+        match ty.record() {
+            Some(record) => self.structures.get(&record)?.default.clone(),
+            None => (self.parts_with_defaults(ty) > 0).then(|| self.with_parts(ty, BTreeMap::new(), Span::default())),
+        }
+    }
+
+    /// What the element or field at `position` holds when an initialiser leaves it out, unless that is zero.
+    pub fn part_default(&self, ty: &Type, position: usize) -> Option<Expr> {
+        match ty.record() {
+            Some(record) => self.structures.get(&record)?.defaults.get(position)?.clone(),
+            None => self.default_value(ty.element()?),
+        }
+    }
+
+    /// How many of the first elements or fields it takes to reach every one that has a default.
+    pub fn parts_with_defaults(&self, ty: &Type) -> usize {
+        let structure = ty.innermost().record().and_then(|record| self.structures.get(&record));
+        match (&ty.kind, structure) {
+            (TypeKind::Array(_, Some(length)), Some(Structure { default: Some(_), .. })) => *length as usize,
+            (TypeKind::Record(_), Some(own)) => {
+                own.defaults.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
+            }
+            _ => 0,
+        }
+    }
+
+    pub fn limit_default_values(&mut self, array: &Type, span: Span) -> Checked<()> {
+        if self.parts_with_defaults(array) > 0
+            && self.program.layout(array).is_none_or(|layout| layout.size > MAX_DEFAULTED_BYTES)
+        {
+            return Err(self.error(span, "an array of structs that have default values cannot be over 64 KiB"));
+        }
+        Ok(())
+    }
+}
