@@ -1,1 +1,83 @@
-//! Build and launch OKL kernels.
+//! Build and launch OKL kernels on CUDA, HIP, OpenCL, SYCL and the CPU.
+//!
+//! ```
+//! use occa_runtime::{Device, Options, Source};
+//!
+//! let source = Source::text("axpy.okl", "
+//!     @kernel void axpy(int n, real a, const real *x, real *y) {
+//!       for (int i = 0; i < n; ++i; @tile(256, @outer, @inner)) y[i] += a * x[i];
+//!     }");
+//!
+//! let device = Device::best()?;
+//! let (x, y) = (device.upload(&[1.0, 2.0, 3.0])?, device.zeros::<f64>(3)?);
+//! let axpy = device.build_kernel(source, "axpy", &Options::new().define("real", "double"))?;
+//! // SAFETY: both arrays hold `n` elements.
+//! unsafe { axpy.launch((x.len(), 2.0, &x, &y))? };
+//! assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), occa_runtime::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | choose a device | [`Device`], [`Mode`] |
+//! | hold data | [`Memory`], [`Pinned`], [`Pool`] |
+//! | build kernels | [`Device::build_kernel`], [`Source`], [`Options`], [`Cache`] |
+//! | build ahead of time, or many at once | [`Compiler`], [`Binary`] |
+//! | launch | [`Kernel`], [`Arg`], [`Recording`] |
+//! | overlap and time work | [`Stream`], [`Event`] |
+//! | read the generated code | [`translate`] |
+//!
+//! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
+//! uses. They belong to one thread, and each thread may open a device of its own. The library prints nothing; it
+//! reports builds, cache hits and warnings through [`log`].
+
+mod backend;
+mod build;
+mod cache;
+mod context;
+mod device;
+mod error;
+mod kernel;
+mod memory;
+mod mode;
+mod ops;
+mod options;
+mod recording;
+mod stream;
+mod toolchain;
+
+pub use build::{Binary, Compiler, Job, Progress, Source, Translation, translate};
+pub use bytemuck::Pod;
+pub use cache::{Cache, CacheUsage};
+pub use device::{Device, DeviceInfo};
+pub use error::{Error, Result};
+pub use kernel::{Arg, Arguments, BlockTime, Kernel, Module, Parameter, Resources, Signature};
+pub use memory::{Mapping, Memory, MemoryUsage, Pinned, Pool, Untyped};
+pub use mode::Mode;
+pub use okl_codegen::Scalar;
+pub use ops::{Number, Reduction};
+pub use options::Options;
+pub use recording::Recording;
+pub use stream::{Event, HostBuffer, Stream, Transfer};
+
+/// The environment variables that the library reads, each with its meaning.
+pub const ENVIRONMENT: &[(&str, &str)] = &[
+    ("OCCA_CACHE_DIR", "the folder that holds the cache"),
+    ("OCCA_INCLUDE_PATH", "more folders for #include"),
+    ("OCCA_KERNEL_PATH", "more folders in which to look for kernel files"),
+    ("OCCA_VERBOSE", "log each compiler command"),
+    ("OCCA_CXX", "the C++ compiler"),
+    ("CXX", "the C++ compiler, if nothing else names one"),
+    ("OCCA_CXXFLAGS", "flags for the C++ compiler"),
+    ("CXXFLAGS", "flags for the C++ compiler, if nothing else gives any"),
+    ("OCCA_LDFLAGS", "flags for linking CPU kernels"),
+    ("OCCA_CUDA_COMPILER_FLAGS", "nvcc or NVRTC flags"),
+    ("OCCA_HIP_COMPILER_FLAGS", "hipRTC flags"),
+    ("OCCA_OPENCL_COMPILER_FLAGS", "OpenCL build options"),
+    ("OCCA_DPCPP_COMPILER", "the SYCL compiler"),
+    ("OCCA_DPCPP_COMPILER_FLAGS", "flags for the SYCL compiler"),
+    ("OCCA_DPCPP_LINKER_FLAGS", "flags for linking SYCL kernels"),
+    ("CUDA_HOME", "the CUDA toolkit"),
+    ("ROCM_PATH", "the ROCm installation"),
+    ("ONEAPI_ROOT", "the oneAPI installation"),
+];

@@ -1,0 +1,167 @@
+//! Serial and OpenMP. A command has finished by the time it is submitted, so streams hold nothing.
+
+use std::cell::RefCell;
+use std::ffi::CStr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{mem, ptr, slice};
+
+use libloading::os::unix::Library;
+
+use super::frame::{Frame, call_native};
+use super::{Backend, Call, Command, Kind, Operand, Raw, shared_object};
+use crate::toolchain::{self, Toolchain, host};
+use crate::{Binary, DeviceInfo, Error, Mode, Result};
+
+/// A cache line, and the widest vector.
+const ALIGNMENT: usize = 64;
+
+pub(super) struct Cpu {
+    info: DeviceInfo,
+    frame: RefCell<Frame>,
+}
+
+pub(super) fn info(mode: Mode) -> DeviceInfo {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+    // SAFETY: `sysconf` only reads.
+    let (pages, page_size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    DeviceInfo {
+        mode,
+        platform_id: 0,
+        device_id: 0,
+        name: host::processor().name.clone(),
+        architecture: host::NATIVE.into(),
+        is_gpu: false,
+        memory_bytes: pages.max(0) as u64 * page_size.max(0) as u64,
+        compute_units: if mode == Mode::OpenMp { cores } else { 1 },
+        max_block_size: u64::MAX,
+        max_block_shape: [u64::MAX; 3],
+        max_grid: [u64::MAX; 3],
+        max_shared_bytes: toolchain::shared_limit(mode),
+    }
+}
+
+impl Cpu {
+    pub fn new(mode: Mode) -> Self {
+        Self { info: info(mode), frame: RefCell::new(Frame::new()) }
+    }
+
+    unsafe fn launch(&self, call: Call, operands: &[Operand]) {
+        let mut frame = self.frame.borrow_mut();
+        // SAFETY: the function is live, and the operands are what it takes, in its convention.
+        unsafe {
+            if call.native {
+                frame.with_native_words(&[], operands, |words| call_native(call.function, words));
+            } else {
+                let entry = mem::transmute::<Raw, unsafe extern "C" fn(*mut Raw)>(call.function);
+                entry(frame.pack(operands).as_mut_ptr());
+            }
+        }
+    }
+}
+
+impl Backend for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn toolchain(&self) -> Result<Arc<dyn Toolchain>> {
+        toolchain::for_architecture(self.info.mode, &self.info.architecture)
+    }
+
+    fn context(&self) -> Raw {
+        ptr::null_mut()
+    }
+
+    /// `calloc` leaves large blocks untouched, so that each page lands near the thread that first writes it. It has
+    /// no aligned form: the byte before the aligned address says how far back the block starts.
+    fn allocate(&self, bytes: usize) -> Result<Raw> {
+        // SAFETY: `calloc` takes any size.
+        let block = unsafe { libc::calloc(bytes.saturating_add(ALIGNMENT), 1) }.cast::<u8>();
+        if block.is_null() {
+            return Err(Error::out_of_memory(bytes));
+        }
+        let padding = ALIGNMENT - block.addr() % ALIGNMENT;
+        // SAFETY: the padding is between 1 and the `ALIGNMENT` extra bytes.
+        unsafe { block.add(padding - 1).write(padding as u8) };
+        Ok(block.wrapping_add(padding).cast())
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
+        self.allocate(bytes).map(|raw| (raw, raw.cast()))
+    }
+
+    fn create_stream(&self) -> Result<Raw> {
+        Ok(ptr::null_mut())
+    }
+
+    unsafe fn submit(&self, _: Raw, command: &Command<'_>) -> Result<()> {
+        // SAFETY: regions are live, in bounds and aligned as the command says, and no mapping borrows them.
+        unsafe {
+            match *command {
+                Command::Write { to, from } => ptr::copy(from, to.address(), to.bytes),
+                Command::Read { to, from } => ptr::copy(from.address(), to, from.bytes),
+                Command::Copy { to, from } => ptr::copy(from.address(), to.address(), to.bytes),
+                Command::FillBytes { to, byte } => ptr::write_bytes(to.address(), byte, to.bytes),
+                Command::FillWords { to, word } => {
+                    slice::from_raw_parts_mut(to.address().cast::<[u8; 4]>(), to.bytes / 4).fill(word.to_ne_bytes());
+                }
+                Command::Launch(call, operands) => self.launch(call, operands),
+                Command::Graph(_) => unreachable!("the CPU builds no graph"),
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn finish(&self, _: Raw) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn record_event(&self, _: Raw) -> Result<Raw> {
+        Ok(Box::into_raw(Box::new(Instant::now())).cast())
+    }
+
+    unsafe fn wait_in_stream(&self, _: Raw, _: Raw) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn wait_on_host(&self, _: Raw) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn has_happened(&self, _: Raw) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn elapsed(&self, start: Raw, end: Raw) -> Result<Duration> {
+        // SAFETY: an event is a boxed `Instant`.
+        Ok(unsafe { (*end.cast::<Instant>()).saturating_duration_since(*start.cast::<Instant>()) })
+    }
+
+    fn mismatch(&self, binary: &Binary) -> Option<String> {
+        host::missing_features(binary.features())
+    }
+
+    unsafe fn load(&self, code: &[u8]) -> Result<Raw> {
+        // SAFETY: the code is the compiler's output.
+        Ok(Box::into_raw(Box::new(unsafe { shared_object::load(code) }?)).cast())
+    }
+
+    unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>> {
+        // SAFETY: a module is a boxed `Library`.
+        Ok(shared_object::symbol(unsafe { &*module.cast::<Library>() }, name))
+    }
+
+    unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
+        // SAFETY: each kind is undone as it was made above, once.
+        unsafe {
+            match kind {
+                Kind::Buffer | Kind::Pinned => libc::free(raw.byte_sub(raw.cast::<u8>().sub(1).read().into())),
+                Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),
+                Kind::Module => drop(Box::from_raw(raw.cast::<Library>())),
+                Kind::Stream | Kind::Function | Kind::Graph => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! The boundary with the drivers. A back end allocates, copies, loads and launches, and checks nothing: ranges,
+//! types, ordering and lifetimes are the business of the layer above.
+
+mod cpu;
+mod frame;
+mod shared_object;
+
+use std::ffi::{CStr, c_void};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::options::DeviceSpec;
+use crate::toolchain::Toolchain;
+use crate::{Binary, DeviceInfo, Error, Mode, Resources, Result};
+
+/// A driver's handle.
+pub(crate) type Raw = *mut c_void;
+
+/// The most arguments that a kernel may take.
+pub(crate) const MAX_ARGUMENTS: usize = 128;
+
+/// One open device.
+///
+/// # Safety of the unsafe methods
+///
+/// Every handle given must be live, of the right kind, and this back end's own. Regions must be in bounds and not
+/// empty. Whatever a command uses must stay live until the command has finished.
+pub(crate) trait Backend {
+    fn info(&self) -> &DeviceInfo;
+    fn toolchain(&self) -> Result<Arc<dyn Toolchain>>;
+    /// The driver's context, or null if it has none.
+    fn context(&self) -> Raw;
+
+    /// `bytes` is not zero. Host modes return zeros; elsewhere the contents are undefined.
+    fn allocate(&self, bytes: usize) -> Result<Raw>;
+    /// A handle, and the address of its `bytes` undefined bytes, aligned to 64.
+    fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)>;
+
+    /// A queue that runs its commands in order.
+    fn create_stream(&self) -> Result<Raw>;
+    unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()>;
+    /// Even if it fails, nothing is left running on the stream.
+    unsafe fn finish(&self, stream: Raw) -> Result<()>;
+
+    /// A new event, which happens when the work now in `stream` has finished.
+    unsafe fn record_event(&self, stream: Raw) -> Result<Raw>;
+    unsafe fn wait_in_stream(&self, stream: Raw, event: Raw) -> Result<()>;
+    unsafe fn wait_on_host(&self, event: Raw) -> Result<()>;
+    unsafe fn has_happened(&self, event: Raw) -> Result<bool>;
+    /// Both events have happened. Zero if `end` came first.
+    unsafe fn elapsed(&self, start: Raw, end: Raw) -> Result<Duration>;
+
+    /// Why this device cannot run `binary`, which is of its mode.
+    fn mismatch(&self, binary: &Binary) -> Option<String>;
+    /// `code` is the output of a toolchain for this device.
+    unsafe fn load(&self, code: &[u8]) -> Result<Raw>;
+    unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>>;
+    unsafe fn resources(&self, _function: Raw) -> Result<Resources> {
+        Ok(Resources::default())
+    }
+
+    /// A graph of the commands for [`Command::Graph`], or `None` if the driver has no graphs.
+    unsafe fn build_graph(&self, _commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Option<Raw>> {
+        Ok(None)
+    }
+
+    /// Called once for each handle, when no queued work uses it, and for a function before its module.
+    unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()>;
+}
+
+/// What a handle stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Buffer,
+    Pinned,
+    Stream,
+    Event,
+    Module,
+    Function,
+    Graph,
+}
+
+/// Work for a stream.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Command<'a> {
+    Write { to: Region, from: *const u8 },
+    Read { to: *mut u8, from: Region },
+    /// The regions do not overlap.
+    Copy { to: Region, from: Region },
+    FillBytes { to: Region, byte: u8 },
+    /// The region's ends are multiples of four.
+    FillWords { to: Region, word: u32 },
+    Launch(Call, &'a [Operand]),
+    Graph(Raw),
+}
+
+/// Part of a buffer. The buffer is null if the allocation is empty.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Region {
+    pub buffer: Raw,
+    pub start: usize,
+    pub bytes: usize,
+}
+
+impl Region {
+    pub const NULL: Self = Self { buffer: std::ptr::null_mut(), start: 0, bytes: 0 };
+
+    /// Where it starts, on a back end whose buffers are addresses.
+    #[inline]
+    pub fn address(self) -> *mut u8 {
+        self.buffer.cast::<u8>().wrapping_add(self.start)
+    }
+
+    pub fn part(self, offset: usize, bytes: usize) -> Self {
+        Self { start: self.start + offset, bytes, ..self }
+    }
+}
+
+/// One launch of one entry point, within the device's limits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    pub function: Raw,
+    pub grid: [u64; 3],
+    pub lanes: [u64; 3],
+    /// Whether the user wrote the entry point, which then has OCCA's calling convention and not ours.
+    pub native: bool,
+}
+
+/// One argument of an entry point. The back end has copied it by the time `submit` returns.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operand {
+    /// The low `size` bytes of `bits`.
+    Scalar { bits: u64, size: usize },
+    /// A pointer `offset` bytes from the start of the memory that the user gave, which is `extent`.
+    Pointer { extent: Region, offset: isize },
+    Struct(*const [u8]),
+}
+
+/// A handle that is released exactly once, unless it is foreign. It keeps its back end open.
+pub(crate) struct Handle {
+    backend: Rc<dyn Backend>,
+    /// `None` if somebody else releases it.
+    kind: Option<Kind>,
+    raw: Raw,
+}
+
+impl Handle {
+    /// Takes over a handle that `backend` has just made.
+    pub fn own(backend: &Rc<dyn Backend>, kind: Kind, raw: Raw) -> Self {
+        Self { backend: backend.clone(), kind: Some(kind), raw }
+    }
+
+    pub fn foreign(backend: &Rc<dyn Backend>, raw: Raw) -> Self {
+        Self { backend: backend.clone(), kind: None, raw }
+    }
+
+    #[inline]
+    pub fn raw(&self) -> Raw {
+        self.raw
+    }
+
+    #[inline]
+    pub fn backend(&self) -> &Rc<dyn Backend> {
+        &self.backend
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        let Some(kind) = self.kind else { return };
+        // SAFETY: this is the handle's only owner, and a handle that queued work uses is kept by its queue.
+        if let Err(error) = unsafe { self.backend.release(kind, self.raw) } {
+            log::warn!("releasing a {kind:?}: {error}");
+        }
+    }
+}
+
+pub(crate) fn devices(mode: Mode) -> Result<Vec<DeviceInfo>> {
+    match mode {
+        Mode::Serial | Mode::OpenMp => Ok(vec![cpu::info(mode)]),
+        _ => Err(mode.unavailable("this build has no such back end")),
+    }
+}
+
+pub(crate) fn open(spec: &DeviceSpec) -> Result<Rc<dyn Backend>> {
+    Ok(match spec.mode {
+        Mode::Serial | Mode::OpenMp => Rc::new(cpu::Cpu::new(spec.mode)),
+        mode => return Err(mode.unavailable("this build has no such back end")),
+    })
+}
+
+/// # Safety
+///
+/// As [`Device::from_raw`](crate::Device::from_raw).
+pub(crate) unsafe fn wrap(mode: Mode, _context: Raw) -> Result<Rc<dyn Backend>> {
+    Err(Error::Invalid(format!("{mode} has no context to wrap: open the device by its number")))
+}

@@ -1,0 +1,115 @@
+//! The state that every handle of one device shares.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use crate::backend::{Backend, Command, Handle, Kind};
+use crate::kernel::Scratch;
+use crate::memory::View;
+use crate::ops::Helpers;
+use crate::recording::Tape;
+use crate::stream::Queue;
+use crate::{Compiler, DeviceInfo, Error, MemoryUsage, Options, Result};
+
+/// An open device. Nothing that it owns points back at it, so the last handle closes it.
+pub(crate) struct Context {
+    pub backend: Rc<dyn Backend>,
+    pub info: DeviceInfo,
+    pub compiler: Compiler,
+    pub default_queue: Rc<Queue>,
+    queues: RefCell<Vec<Weak<Queue>>>,
+    pub usage: Cell<MemoryUsage>,
+    pub scratch: RefCell<Scratch>,
+    pub helpers: Helpers,
+    /// Takes the commands in place of the queues while a recording is made.
+    pub tape: RefCell<Option<Tape>>,
+}
+
+impl Context {
+    pub fn new(backend: Rc<dyn Backend>, options: Options) -> Result<Rc<Self>> {
+        let info = backend.info().clone();
+        let default_queue = Queue::new(Handle::own(&backend, Kind::Stream, backend.create_stream()?));
+        Ok(Rc::new(Self {
+            compiler: Compiler::for_device(&info, backend.toolchain()?, options),
+            queues: RefCell::new(vec![Rc::downgrade(&default_queue)]),
+            default_queue,
+            backend,
+            info,
+            usage: Cell::default(),
+            scratch: RefCell::new(Scratch::new()),
+            helpers: Helpers::default(),
+            tape: RefCell::new(None),
+        }))
+    }
+
+    pub fn add_queue(&self, handle: Handle) -> Rc<Queue> {
+        let queue = Queue::new(handle);
+        let mut queues = self.queues.borrow_mut();
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Rc::downgrade(&queue));
+        queue
+    }
+
+    /// Waits for every queue, even if one of them fails.
+    pub fn finish(&self) -> Result<()> {
+        self.queues.borrow().iter().filter_map(Weak::upgrade).map(|queue| queue.finish()).fold(Ok(()), Result::and)
+    }
+
+    /// Runs an allocation, and again once queued work has let go of the memory that was dropped under it.
+    pub fn allocating<R>(&self, allocate: impl Fn() -> Result<R>) -> Result<R> {
+        self.not_recording("allocate")?;
+        self.queues.borrow().iter().filter_map(Weak::upgrade).for_each(|queue| queue.release_finished());
+        match allocate() {
+            Err(Error::OutOfMemory { .. }) => self.finish().and_then(|()| allocate()),
+            result => result,
+        }
+    }
+
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.tape.borrow().is_some()
+    }
+
+    pub fn not_recording(&self, action: &str) -> Result<()> {
+        if self.is_recording() {
+            let held = "only launches, fills and copies within the device can be recorded";
+            return Err(Error::Invalid(format!("cannot {action} while recording: {held}")));
+        }
+        Ok(())
+    }
+
+    /// Fails unless `other` is this device.
+    pub fn owns(&self, other: &Self, what: &str) -> Result<()> {
+        if std::ptr::eq(self, other) { Ok(()) } else { Err(Error::Invalid(self.foreign(other, what))) }
+    }
+
+    pub fn foreign(&self, other: &Self, what: &str) -> String {
+        format!("the {what} belongs to another device ({}), not to this one ({})", other.info, self.info)
+    }
+
+    /// Says that the commands which follow on `queue` use `view`: they are ordered after what they conflict with.
+    #[inline]
+    pub fn access(&self, queue: &Rc<Queue>, view: &View, writes: bool) -> Result<()> {
+        self.owns(view.context(), "memory")?;
+        view.not_mapped()?;
+        match &mut *self.tape.borrow_mut() {
+            Some(tape) => tape.access(view, writes),
+            None => view.claim(queue, writes)?,
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// The command is valid for the back end, and all that it uses has been claimed since the queue last waited.
+    #[inline]
+    pub unsafe fn submit(&self, queue: &Queue, command: &Command<'_>) -> Result<()> {
+        if let Some(tape) = &mut *self.tape.borrow_mut() {
+            // SAFETY: the caller's promise.
+            unsafe { tape.push(command) };
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.backend.submit(queue.raw(), command) }
+    }
+}

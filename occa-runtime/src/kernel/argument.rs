@@ -1,0 +1,157 @@
+//! Arguments, as the user gives them.
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+
+use bytemuck::Pod;
+use okl_codegen::Scalar;
+
+use crate::memory::View;
+use crate::{Memory, Untyped};
+
+/// One argument of a launch. Numbers, `bool`, `&Memory<T>` and `Option<&Memory<T>>` convert into it by themselves.
+///
+/// An integer goes to any parameter that holds it exactly, and a float to `float` or `double`. Memory must be of the
+/// type that the parameter points at; for a vector or a struct, of a type of that size or of the number that it is
+/// made of. [`Untyped`] memory goes anywhere.
+///
+/// ```
+/// # use occa_runtime::{Arg, Device};
+/// let x = Device::best()?.zeros::<f32>(8)?;
+/// let built_at_run_time: Vec<Arg> = vec![8.into(), (&x).into(), Arg::value(&[1.0_f32, 2.0]), Arg::NULL];
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Arg<'a>(pub(super) Given<'a>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Given<'a> {
+    /// With the type that it had in Rust.
+    Integer(i128, Scalar),
+    Float(f64, Scalar),
+    Struct(&'a [u8]),
+    Memory(&'a View, ElementType),
+    Null,
+}
+
+/// What is known of a Rust element type.
+#[derive(Clone, Copy)]
+pub(super) struct ElementType {
+    pub name: fn() -> &'static str,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Scalar(Scalar),
+    Sized(usize),
+    Untyped,
+}
+
+impl<'a> Arg<'a> {
+    /// A null pointer.
+    pub const NULL: Self = Self(Given::Null);
+
+    /// A struct or a vector, by value. It must be laid out as the kernel's type is; only its size can be checked.
+    pub fn value<T: Pod>(value: &'a T) -> Self {
+        Self::bytes(bytemuck::bytes_of(value))
+    }
+
+    /// A struct or a vector by value, from its bytes.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Given::Struct(bytes))
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty => $variant:ident $scalar:ident),*) => {
+        $(impl From<$type> for Arg<'_> {
+            #[inline]
+            fn from(value: $type) -> Self {
+                Self(Given::$variant(value as _, Scalar::$scalar))
+            }
+        })*
+
+        #[inline]
+        fn shape<T: 'static>() -> Shape {
+            $(if TypeId::of::<T>() == TypeId::of::<$type>() {
+                return Shape::Scalar(Scalar::$scalar);
+            })*
+            if TypeId::of::<T>() == TypeId::of::<Untyped>() { Shape::Untyped } else { Shape::Sized(size_of::<T>()) }
+        }
+    };
+}
+
+numbers!(
+    f64 => Float F64, f32 => Float F32, i32 => Integer I32, u32 => Integer U32, i64 => Integer I64, u64 => Integer U64,
+    isize => Integer I64, usize => Integer U64, i16 => Integer I16, u16 => Integer U16, i8 => Integer I8,
+    u8 => Integer U8, bool => Integer Bool
+);
+
+impl<'a, T: Pod> From<&'a Memory<T>> for Arg<'a> {
+    #[inline]
+    fn from(memory: &'a Memory<T>) -> Self {
+        Self(Given::Memory(memory.view(), ElementType { name: type_name::<T>, shape: shape::<T>() }))
+    }
+}
+
+impl<'a, T: Pod> From<Option<&'a Memory<T>>> for Arg<'a> {
+    #[inline]
+    fn from(memory: Option<&'a Memory<T>>) -> Self {
+        memory.map_or(Self::NULL, Self::from)
+    }
+}
+
+impl fmt::Debug for Arg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Given::Integer(value, Scalar::Bool) => write!(f, "`{}`", value != 0),
+            Given::Integer(value, _) => write!(f, "the integer {value}"),
+            Given::Float(value, _) => write!(f, "the float {value:?}"),
+            Given::Struct(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            Given::Memory(_, element) => write!(f, "memory of `{}`", (element.name)()),
+            Given::Null => f.write_str("null"),
+        }
+    }
+}
+
+/// The arguments of a launch: a tuple of up to 32 things that convert into [`Arg`], or a slice, array or `Vec` of `Arg`.
+pub trait Arguments<'a> {
+    /// Calls `receiver` with the arguments.
+    fn with<R>(self, receiver: impl FnOnce(&[Arg<'a>]) -> R) -> R;
+}
+
+impl<'a, L: AsRef<[Arg<'a>]> + ?Sized> Arguments<'a> for &L {
+    #[inline]
+    fn with<R>(self, receiver: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+        receiver(self.as_ref())
+    }
+}
+
+impl<'a, const N: usize> Arguments<'a> for [Arg<'a>; N] {
+    #[inline]
+    fn with<R>(self, receiver: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+        receiver(&self)
+    }
+}
+
+macro_rules! tuples {
+    (@one $($name:ident)*) => {
+        #[doc(hidden)]
+        impl<'a, $($name: Into<Arg<'a>>),*> Arguments<'a> for ($($name,)*) {
+            #[inline]
+            #[allow(non_snake_case)]
+            fn with<R>(self, receiver: impl FnOnce(&[Arg<'a>]) -> R) -> R {
+                let ($($name,)*) = self;
+                receiver(&[$($name.into()),*])
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A0 A1 A2 A3 A4 A5 A6 A7 A8 A9 B0 B1 B2 B3 B4 B5 B6 B7 B8 B9 C0 C1 C2 C3 C4 C5 C6 C7 C8 C9 D0 D1);

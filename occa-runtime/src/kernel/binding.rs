@@ -1,0 +1,96 @@
+//! Checks an argument against its parameter, and converts it.
+
+use okl_codegen::{Element, ParameterKind, Scalar, Value};
+
+use super::argument::{Arg, Given, Shape};
+use super::signature::element_name;
+use crate::backend::{Operand, Region};
+
+/// The plan's value for the argument at `index`, or what is wrong with it.
+#[inline]
+pub(super) fn bind(kind: &ParameterKind, argument: &Arg<'_>, index: usize) -> Result<Value, String> {
+    let itself = Value::Argument { index: index as u32, offset: 0 };
+    let value = match (kind, argument.0) {
+        (ParameterKind::Value(Element::Scalar(scalar)), given) => number_bits(given, *scalar).map(Value::Bits),
+        (ParameterKind::Value(Element::Aggregate { size, .. }), Given::Struct(bytes)) => {
+            (bytes.len() == *size).then_some(itself)
+        }
+        (ParameterKind::Pointer { .. }, Given::Null) => Some(Value::Null),
+        (ParameterKind::Pointer { element, .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
+            let (region, alignment) = (view.region(), alignment(element));
+            if region.start & (alignment - 1) != 0 {
+                return Err(format!("the slice starts at byte {}, but must be aligned to {alignment}", region.start));
+            }
+            Some(if region.buffer.is_null() { Value::Null } else { itself })
+        }
+        _ => None,
+    };
+    value.ok_or_else(|| mismatch(kind, argument))
+}
+
+#[cold]
+fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
+    let (ParameterKind::Value(element) | ParameterKind::Pointer { element, .. }) = kind;
+    let name = element_name(element);
+    let size = if let Element::Aggregate { size, .. } = element { format!(" ({size} bytes)") } else { String::new() };
+    match (kind, argument.0) {
+        (ParameterKind::Value(Element::Scalar(_)), Given::Integer(..)) => format!("`{name}` cannot hold {argument:?}"),
+        (ParameterKind::Value(_), _) => format!("expected `{name}`{size}, but was given {argument:?}"),
+        _ => format!("expected memory of `{name}`{size}, but was given {argument:?}"),
+    }
+}
+
+#[inline]
+fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
+    match (given, wanted) {
+        (Given::Float(value, _), Scalar::F64) => Some(value.to_bits()),
+        (Given::Float(value, _), Scalar::F32) => {
+            ((value as f32).is_finite() == value.is_finite()).then_some((value as f32).to_bits().into())
+        }
+        (Given::Integer(value, _), Scalar::F64) => (value as f64 as i128 == value).then_some((value as f64).to_bits()),
+        (Given::Integer(value, _), Scalar::F32) => {
+            (value as f32 as i128 == value).then_some((value as f32).to_bits().into())
+        }
+        (Given::Integer(value, _), _) => {
+            let bits = if wanted == Scalar::Bool { 1 } else { 8 * wanted.size() };
+            let lowest = if wanted.is_signed() { -(1_i128 << (bits - 1)) } else { 0 };
+            (lowest..lowest + (1 << bits)).contains(&value).then_some(value as u64)
+        }
+        _ => None,
+    }
+}
+
+#[inline]
+fn points_at(element: &Element, given: Shape) -> bool {
+    // Rust's `bool` is not plain data, and `char` stands for a byte as often as for a number.
+    let same = |wanted, given| wanted == given || (given == Scalar::U8 && matches!(wanted, Scalar::Bool | Scalar::I8));
+    match (element, given) {
+        (Element::Unknown, _) | (_, Shape::Untyped) => true,
+        (Element::Scalar(wanted), Shape::Scalar(given)) => same(*wanted, given),
+        (Element::Scalar(_), Shape::Sized(_)) => false,
+        (Element::Aggregate { scalar, .. }, Shape::Scalar(given)) => scalar.is_some_and(|wanted| same(wanted, given)),
+        (Element::Aggregate { size, .. }, Shape::Sized(given)) => *size == given,
+    }
+}
+
+#[inline]
+fn alignment(element: &Element) -> usize {
+    match element {
+        Element::Scalar(scalar) => scalar.size(),
+        Element::Aggregate { align, .. } => (*align).max(1),
+        Element::Unknown => 1,
+    }
+}
+
+/// An argument of a native kernel, which is passed as the type that it has in Rust.
+#[inline]
+pub(super) fn native_operand(argument: &Arg<'_>) -> Operand {
+    match argument.0 {
+        Given::Integer(value, scalar) => Operand::Scalar { bits: value as u64, size: scalar.size() },
+        Given::Float(value, Scalar::F32) => Operand::Scalar { bits: (value as f32).to_bits().into(), size: 4 },
+        Given::Float(value, _) => Operand::Scalar { bits: value.to_bits(), size: 8 },
+        Given::Struct(bytes) => Operand::Struct(bytes),
+        Given::Memory(view, _) => Operand::Pointer { extent: view.region(), offset: 0 },
+        Given::Null => Operand::Pointer { extent: Region::NULL, offset: 0 },
+    }
+}

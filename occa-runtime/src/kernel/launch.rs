@@ -1,0 +1,166 @@
+//! The path of a launch: check the arguments, run the plan, submit each block. It allocates nothing.
+
+use std::rc::Rc;
+
+use okl_codegen::{Evaluator, ParameterKind, Plan, Slot, Value};
+
+use super::argument::{Arg, Given};
+use super::binding::{bind, native_operand};
+use super::{Code, Kernel};
+use crate::backend::{Call, Command, MAX_ARGUMENTS, Operand, Region};
+use crate::error::{LaunchError, within_limit};
+use crate::stream::{Marker, Queue};
+use crate::{Error, Result};
+
+/// The buffers that a device's launches share.
+pub(crate) struct Scratch {
+    evaluator: Evaluator,
+    values: Vec<Value>,
+    operands: Vec<Operand>,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let (values, operands) = (Vec::with_capacity(MAX_ARGUMENTS), Vec::with_capacity(2 * MAX_ARGUMENTS));
+        Self { evaluator: Evaluator::default(), values, operands }
+    }
+}
+
+/// The events around one timed launch of a block.
+pub(super) struct Span {
+    pub block: usize,
+    pub start: Marker,
+    pub end: Marker,
+}
+
+impl Kernel {
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`]. The queue is of the kernel's device.
+    pub(super) unsafe fn run(
+        &self,
+        queue: &Rc<Queue>,
+        arguments: &[Arg<'_>],
+        mut spans: Option<&mut Vec<Span>>,
+    ) -> Result<()> {
+        let Scratch { evaluator, values, operands } = &mut *self.context.scratch.borrow_mut();
+        let mut submit = |block: usize, grid, lanes, operands: &[Operand]| {
+            let call = Call { function: self.loaded.entries[block].function, grid, lanes, native: self.plan().is_none() };
+            self.check_block_size(block, lanes)?;
+            let start = spans.is_some().then(|| queue.mark()).transpose()?;
+            // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
+            unsafe { self.context.submit(queue, &Command::Launch(call, operands)) }?;
+            if let (Some(spans), Some(start)) = (&mut spans, start) {
+                spans.push(Span { block, start, end: queue.mark()? });
+            }
+            Ok(())
+        };
+
+        let Some(plan) = self.plan() else {
+            let (grid, lanes) = self.native_size(arguments.len())?;
+            self.claim(queue, arguments, |_| true)?;
+            operands.clear();
+            operands.extend(arguments.iter().map(native_operand));
+            return if grid.contains(&0) || lanes.contains(&0) { Ok(()) } else { submit(0, grid, lanes, operands) };
+        };
+
+        self.bind_all(plan, arguments, values)?;
+        let writable = |index: usize| matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. });
+        self.claim(queue, arguments, writable)?;
+        let structs = |index: usize| if let Given::Struct(bytes) = arguments[index].0 { bytes } else { &[] };
+        let launched = evaluator.run(plan, values, &structs, |launch| {
+            let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
+            operands.clear();
+            for (slot, value) in slots {
+                operands.push(operand(*slot, *value, arguments).ok_or_else(|| self.unusable_plan())?);
+            }
+            submit(launch.block, launch.grid, launch.lanes, operands).map_err(LaunchError)
+        });
+        launched.map_err(|LaunchError(error)| error)
+    }
+
+    #[inline]
+    fn bind_all(&self, plan: &Plan, arguments: &[Arg<'_>], values: &mut Vec<Value>) -> Result<()> {
+        if arguments.len() != plan.parameters.len() {
+            let (signature, wanted, given) = (super::Signature::of(plan), plan.parameters.len(), arguments.len());
+            let plural = if wanted == 1 { "" } else { "s" };
+            return Err(Error::Invalid(format!("`{signature}` takes {wanted} argument{plural}, but was given {given}")));
+        }
+        values.clear();
+        for (index, (parameter, argument)) in plan.parameters.iter().zip(arguments).enumerate() {
+            values.push(bind(&parameter.kind, argument, index).map_err(|problem| self.bad_argument(index, problem))?);
+        }
+        Ok(())
+    }
+
+    /// Orders the launch after the work that it conflicts with, and keeps its memory and code alive.
+    #[inline]
+    fn claim(&self, queue: &Rc<Queue>, arguments: &[Arg<'_>], writable: impl Fn(usize) -> bool) -> Result<()> {
+        for (index, argument) in arguments.iter().enumerate() {
+            if let Given::Memory(view, _) = argument.0 {
+                self.context.access(queue, view, writable(index)).map_err(|error| match error {
+                    Error::Mapped | Error::Invalid(_) => self.bad_argument(index, error.to_string()),
+                    other => other,
+                })?;
+            }
+        }
+        Code::hold(&self.loaded.code, &self.context, queue)
+    }
+
+    fn native_size(&self, arguments: usize) -> Result<([u64; 3], [u64; 3])> {
+        let (device, name) = (&self.context.info, self.name());
+        within_limit(arguments as u64, MAX_ARGUMENTS as u64, || format!("the number of arguments of `{name}`"))?;
+        let (grid, lanes) = self.size.or(device.mode.is_host().then_some(([1; 3], [1; 3]))).ok_or_else(|| {
+            Error::Invalid(format!("`{name}` is a native kernel: give its launch size with `Kernel::with_size`"))
+        })?;
+        for (axis, (&groups, &limit)) in grid.iter().zip(&device.max_grid).enumerate() {
+            within_limit(groups, limit, || format!("the grid of `{name}` along axis {axis}"))?;
+        }
+        Ok((grid, lanes))
+    }
+
+    #[inline]
+    fn check_block_size(&self, block: usize, lanes: [u64; 3]) -> Result<()> {
+        let device = &self.context.info;
+        let what = |detail: &str| {
+            let place = self.plan().map(|plan| format!(" at line {}", plan.blocks[block].line)).unwrap_or_default();
+            format!("the block size of `{}`{place}{detail}", self.name())
+        };
+        let total = lanes[0].saturating_mul(lanes[1]).saturating_mul(lanes[2]);
+        within_limit(total, device.max_block_size, || what(""))?;
+        for (axis, (&count, &limit)) in lanes.iter().zip(&device.max_block_shape).enumerate() {
+            within_limit(count, limit, || what(&format!(" along axis {axis}")))?;
+        }
+        let compiled_for = self.loaded.entries[block].resources.max_block_size.unwrap_or(u64::MAX);
+        within_limit(total, compiled_for, || what(", given its registers and launch bounds,"))
+    }
+
+    #[cold]
+    fn bad_argument(&self, index: usize, problem: String) -> Error {
+        let parameter = self.plan().map_or_else(|| (index + 1).to_string(), |plan| plan.parameters[index].name.clone());
+        Error::Argument { kernel: self.name().into(), parameter, problem }
+    }
+
+    #[cold]
+    fn unusable_plan(&self) -> LaunchError {
+        LaunchError(Error::HostCode(format!("the host code of `{}` reads outside a struct argument", self.name())))
+    }
+}
+
+#[inline]
+fn operand(slot: Slot, value: Value, arguments: &[Arg<'_>]) -> Option<Operand> {
+    match (slot, value) {
+        (Slot::Scalar(scalar), Value::Bits(bits)) => Some(Operand::Scalar { bits, size: scalar.size() }),
+        (Slot::Pointer, Value::Null) => Some(Operand::Pointer { extent: Region::NULL, offset: 0 }),
+        (_, Value::Argument { index, offset }) => match (slot, arguments.get(index as usize)?.0) {
+            (Slot::Pointer, Given::Memory(view, _)) => {
+                Some(Operand::Pointer { extent: view.region(), offset: offset as isize })
+            }
+            (Slot::Aggregate(size), Given::Struct(bytes)) => {
+                Some(Operand::Struct(bytes.get(usize::try_from(offset).ok()?..)?.get(..size)?))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}

@@ -1,0 +1,192 @@
+//! Kernels, and what can be asked of them.
+
+mod argument;
+mod binding;
+mod launch;
+mod module;
+mod signature;
+
+use std::fmt;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub use argument::{Arg, Arguments};
+pub(crate) use launch::Scratch;
+pub(crate) use module::Code;
+pub use module::Module;
+use okl_codegen::Plan;
+pub use signature::{Parameter, Signature};
+
+use crate::backend::Raw;
+use crate::context::Context;
+use crate::stream::Tracked;
+use crate::{Binary, Device, Error, Result, Stream};
+
+/// A kernel that is ready to launch. Clones are cheap, and share the loaded code.
+///
+/// ```
+/// # use occa_runtime::{Device, Options, Source};
+/// let source = Source::text("iota.okl", "@kernel void iota(int n, int *out) {
+///     for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) out[i] = i;
+/// }");
+/// let device = Device::best()?;
+/// let (iota, out) = (device.build_kernel(source, "iota", &Options::new())?, device.zeros::<i32>(3)?);
+/// // SAFETY: `out` holds `n` elements.
+/// unsafe { iota.launch((out.len(), &out))? };
+/// assert_eq!(out.to_vec()?, [0, 1, 2]);
+///
+/// // SAFETY: it is refused before it runs.
+/// let error = unsafe { iota.launch((2.5, &out)) }.unwrap_err();
+/// assert_eq!(error.to_string(), "argument `n` of `iota`: expected `int`, but was given the float 2.5");
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Kernel {
+    loaded: Rc<Loaded>,
+    /// A native kernel's grid and block.
+    size: Option<([u64; 3], [u64; 3])>,
+    context: Rc<Context>,
+}
+
+/// A kernel apart from its device, which the device itself can hold.
+pub(crate) struct Loaded {
+    name: String,
+    code: Rc<Tracked<Code>>,
+    binary: Binary,
+    /// Its position among the binary's plans. A native kernel has none.
+    plan: Option<(usize, Signature)>,
+    /// One for each block.
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    function: Raw,
+    resources: Resources,
+}
+
+/// What one block of a kernel uses. A figure is `None` where the driver does not give it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// Registers for each `@inner` iteration.
+    pub registers: Option<u64>,
+    /// Bytes of shared memory.
+    pub shared_bytes: Option<u64>,
+    /// Bytes of private memory for each `@inner` iteration, spilled registers included.
+    pub private_bytes: Option<u64>,
+    /// The most `@inner` iterations that it can run with.
+    pub max_block_size: Option<u64>,
+}
+
+/// The time that one top-level `@outer` loop took during a launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BlockTime {
+    /// The line of the loop; zero for a native kernel.
+    pub line: u32,
+    /// How often host code ran it.
+    pub launches: u64,
+    /// Their total, by the device's clock.
+    pub duration: Duration,
+}
+
+impl Kernel {
+    pub(crate) fn new(context: &Rc<Context>, loaded: Rc<Loaded>) -> Self {
+        Self { loaded, size: None, context: context.clone() }
+    }
+
+    /// Queues the kernel on the default stream. Anything that it uses may be dropped at once.
+    ///
+    /// The number of arguments, their types and their device are checked, and the error names the parameter.
+    ///
+    /// # Safety
+    ///
+    /// The kernel is C, and can index out of bounds: with these arguments it must not. A native kernel has no
+    /// signature to check, so its arguments must also be exactly of its parameters' types.
+    #[inline]
+    pub unsafe fn launch<'a>(&self, arguments: impl Arguments<'a>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        arguments.with(|arguments| unsafe { self.run(&self.context.default_queue, arguments, None) })
+    }
+
+    /// Queues the kernel on `stream`.
+    ///
+    /// # Safety
+    ///
+    /// As [`launch`](Self::launch).
+    #[inline]
+    pub unsafe fn launch_on<'a>(&self, stream: &Stream, arguments: impl Arguments<'a>) -> Result<()> {
+        self.context.owns(&stream.context, "stream")?;
+        // SAFETY: the caller's promise.
+        arguments.with(|arguments| unsafe { self.run(&stream.queue, arguments, None) })
+    }
+
+    /// Runs the kernel once, waits for it, and gives the time of each of its blocks.
+    ///
+    /// # Safety
+    ///
+    /// As [`launch`](Self::launch).
+    pub unsafe fn time_blocks<'a>(&self, arguments: impl Arguments<'a>) -> Result<Vec<BlockTime>> {
+        self.context.not_recording("time a kernel")?;
+        let (queue, mut spans) = (&self.context.default_queue, Vec::new());
+        // SAFETY: the caller's promise.
+        arguments.with(|arguments| unsafe { self.run(queue, arguments, Some(&mut spans)) })?;
+        queue.finish()?;
+        let line = |block: usize| self.plan().map_or(0, |plan| plan.blocks[block].line);
+        let blocks = 0..self.loaded.entries.len();
+        let mut times: Vec<_> = blocks.map(|block| BlockTime { line: line(block), ..BlockTime::default() }).collect();
+        for launch::Span { block, start, end } in spans {
+            times[block].launches += 1;
+            // SAFETY: both events are live, and their stream has finished.
+            times[block].duration += unsafe { self.context.backend.elapsed(start.event.raw(), end.event.raw()) }?;
+        }
+        Ok(times)
+    }
+
+    /// A native kernel with its launch size: the blocks along each axis, and the threads in a block. C++ kernels on
+    /// the CPU need none. An OKL kernel's loops give its size, so for one this is an error.
+    pub fn with_size(&self, grid: [u64; 3], block: [u64; 3]) -> Result<Self> {
+        if self.plan().is_some() {
+            return Err(Error::Invalid(format!("`{}` is OKL: its loops give its launch size", self.name())));
+        }
+        Ok(Self { size: Some((grid, block)), ..self.clone() })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.loaded.name
+    }
+
+    /// Its parameters, unless it is native.
+    pub fn signature(&self) -> Option<&Signature> {
+        self.loaded.plan.as_ref().map(|(_, signature)| signature)
+    }
+
+    /// What each of its blocks uses.
+    pub fn resources(&self) -> Vec<Resources> {
+        let declared = |block: usize| self.plan().map(|plan| plan.blocks[block].shared_bytes);
+        let entries = self.loaded.entries.iter().map(|entry| entry.resources).enumerate();
+        entries.map(|(block, used)| Resources { shared_bytes: used.shared_bytes.or(declared(block)), ..used }).collect()
+    }
+
+    /// What it was loaded from: its warnings, and its bytes for export.
+    pub fn binary(&self) -> &Binary {
+        &self.loaded.binary
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> Device {
+        Device { context: self.context.clone() }
+    }
+
+    #[inline]
+    fn plan(&self) -> Option<&Plan> {
+        Some(&self.loaded.binary.plans()?[self.loaded.plan.as_ref()?.0])
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({} on {})", self.name(), self.context.info)
+    }
+}

@@ -1,0 +1,107 @@
+//! Loaded code.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::fmt;
+use std::rc::Rc;
+
+use super::{Entry, Kernel, Loaded, Signature};
+use crate::backend::{Handle, Kind, MAX_ARGUMENTS};
+use crate::build::check_shared_memory;
+use crate::context::Context;
+use crate::error::within_limit;
+use crate::stream::{Queue, Tracked};
+use crate::{Binary, Error, Result};
+
+/// The kernels of one file, loaded on a device. It is unloaded once, when it, its kernels and their work are all gone.
+#[derive(Clone)]
+pub struct Module {
+    code: Rc<Tracked<Code>>,
+    binary: Binary,
+    context: Rc<Context>,
+}
+
+/// The driver's module, and the functions that have been looked up in it, which are released first.
+pub(crate) struct Code {
+    functions: RefCell<HashMap<String, Handle>>,
+    module: Handle,
+}
+
+impl Code {
+    /// Keeps the code loaded for the commands that follow on `queue`.
+    #[inline]
+    pub fn hold(code: &Rc<Tracked<Self>>, context: &Context, queue: &Rc<Queue>) -> Result<()> {
+        match &mut *context.tape.borrow_mut() {
+            Some(tape) => tape.hold(code),
+            None => code.hold(queue)?,
+        }
+        Ok(())
+    }
+
+    fn entry(&self, name: &str) -> Result<Option<Entry>> {
+        let (backend, mut functions) = (self.module.backend(), self.functions.borrow_mut());
+        if !functions.contains_key(name) {
+            let Ok(symbol) = CString::new(name) else { return Ok(None) };
+            // SAFETY: the module is live.
+            let Some(raw) = unsafe { backend.function(self.module.raw(), &symbol) }? else { return Ok(None) };
+            functions.insert(name.into(), Handle::own(backend, Kind::Function, raw));
+        }
+        let function = functions[name].raw();
+        // SAFETY: the function is live.
+        Ok(Some(Entry { function, resources: unsafe { backend.resources(function) }? }))
+    }
+}
+
+impl Module {
+    pub(crate) fn load(context: &Rc<Context>, binary: &Binary) -> Result<Self> {
+        let (backend, device) = (&context.backend, &context.info);
+        if binary.mode() != device.mode {
+            return Err(Error::Binary(format!("it was built for {}, but the device is {device}", binary.mode())));
+        }
+        if let Some(mismatch) = backend.mismatch(binary) {
+            return Err(Error::Binary(mismatch));
+        }
+        check_shared_memory(binary.plans().unwrap_or_default(), device.max_shared_bytes)?;
+        // SAFETY: a binary holds a toolchain's output, and this one suits the device.
+        let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary.code()) }?);
+        let code = Rc::new(Tracked::new(Code { functions: RefCell::default(), module }));
+        Ok(Self { code, binary: binary.clone(), context: context.clone() })
+    }
+
+    /// One of its kernels.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        Ok(Kernel::new(&self.context, self.resolve(name)?))
+    }
+
+    pub(crate) fn resolve(&self, name: &str) -> Result<Rc<Loaded>> {
+        let missing = || {
+            let found = self.binary.plans().unwrap_or_default().iter().map(|plan| plan.name.clone()).collect();
+            Error::NoSuchKernel { wanted: name.into(), found }
+        };
+        let entry = |symbol: &str| self.code.entry(symbol)?.ok_or_else(missing);
+        let (plan, entries) = match self.binary.plans() {
+            None => (None, vec![entry(name)?]),
+            Some(plans) => {
+                let position = plans.iter().position(|plan| plan.name == name).ok_or_else(missing)?;
+                let plan = &plans[position];
+                let what = || format!("the number of parameters of `{name}`");
+                within_limit(plan.parameters.len() as u64, MAX_ARGUMENTS as u64, what)?;
+                let entries = plan.blocks.iter().map(|block| entry(&block.entry)).collect::<Result<_>>()?;
+                (Some((position, Signature::of(plan))), entries)
+            }
+        };
+        Ok(Rc::new(Loaded { name: name.into(), code: self.code.clone(), binary: self.binary.clone(), plan, entries }))
+    }
+
+    /// What was loaded: its kernels' signatures, its warnings, and its bytes for export.
+    pub fn binary(&self) -> &Binary {
+        &self.binary
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Module").field(&self.binary).finish()
+    }
+}

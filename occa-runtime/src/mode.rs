@@ -1,0 +1,104 @@
+//! The back ends, by name.
+
+use std::fmt;
+use std::str::FromStr;
+
+use okl_codegen::Target;
+
+use crate::{DeviceInfo, Error, Result, backend};
+
+/// A back end. It parses from OCCA's name for it, in any letter case.
+///
+/// ```
+/// # use occa_runtime::Mode;
+/// assert_eq!("cuda".parse::<Mode>()?, Mode::Cuda);
+/// for mode in [Mode::Serial, Mode::Cuda] {
+///     match mode.devices() {
+///         Ok(devices) => devices.iter().for_each(|device| println!("{mode}: {}", device.name)),
+///         Err(why) => println!("{why}"),
+///     }
+/// }
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// One CPU core.
+    Serial,
+    /// All CPU cores.
+    OpenMp,
+    /// An NVIDIA GPU.
+    Cuda,
+    /// An AMD GPU.
+    Hip,
+    /// Any device with an OpenCL 1.2 driver.
+    OpenCl,
+    /// Any device of a SYCL 2020 compiler. Also named `dpcpp`.
+    Sycl,
+}
+
+impl Mode {
+    /// Every back end, whether or not this machine can run it.
+    pub const ALL: &[Self] = &[Self::Serial, Self::OpenMp, Self::Cuda, Self::Hip, Self::OpenCl, Self::Sycl];
+
+    /// Its usual spelling.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Serial => "Serial",
+            Self::OpenMp => "OpenMP",
+            Self::Cuda => "CUDA",
+            Self::Hip => "HIP",
+            Self::OpenCl => "OpenCL",
+            Self::Sycl => "SYCL",
+        }
+    }
+
+    /// Its devices on this machine. If there is none, the error says what was looked for and how to get it.
+    pub fn devices(self) -> Result<Vec<DeviceInfo>> {
+        backend::devices(self)
+    }
+
+    pub(crate) fn target(self) -> Target {
+        match self {
+            Self::Serial => Target::Serial,
+            Self::OpenMp => Target::OpenMp,
+            Self::Cuda => Target::Cuda,
+            Self::Hip => Target::Hip,
+            Self::OpenCl => Target::OpenCl,
+            Self::Sycl => Target::Sycl,
+        }
+    }
+
+    /// Whether kernels run on the calling thread, in its memory, and are finished when the launch returns.
+    pub(crate) fn is_host(self) -> bool {
+        matches!(self, Self::Serial | Self::OpenMp)
+    }
+
+    pub(crate) fn unavailable(self, reason: impl Into<String>) -> Error {
+        Error::Unavailable { mode: self, reason: reason.into() }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let named = Self::ALL.iter().copied().find(|mode| mode.name().eq_ignore_ascii_case(name));
+        named.or(name.eq_ignore_ascii_case("dpcpp").then_some(Self::Sycl)).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|mode| mode.name()).collect();
+            Error::Invalid(format!("there is no mode `{name}`; the modes are {}", names.join(", ")))
+        })
+    }
+}
+
+impl AsRef<str> for Mode {
+    fn as_ref(&self) -> &str {
+        self.name()
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
