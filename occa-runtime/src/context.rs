@@ -18,7 +18,7 @@ pub(crate) struct Context {
     pub compiler: Compiler,
     pub default_queue: Rc<Queue>,
     queues: RefCell<Vec<Weak<Queue>>>,
-    pub usage: Cell<MemoryUsage>,
+    pub usage: Rc<Cell<MemoryUsage>>,
     pub scratch: RefCell<Scratch>,
     pub helpers: Helpers,
     /// Takes the commands in place of the queues while a recording is made.
@@ -35,7 +35,7 @@ impl Context {
             default_queue,
             backend,
             info,
-            usage: Cell::default(),
+            usage: Rc::default(),
             scratch: RefCell::new(Scratch::new()),
             helpers: Helpers::default(),
             tape: RefCell::new(None),

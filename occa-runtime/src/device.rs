@@ -64,7 +64,9 @@ impl DeviceInfo {
     pub fn properties(&self) -> String {
         let Self { mode, platform_id, device_id, .. } = self;
         match mode {
-            Mode::OpenCl | Mode::Sycl => format!("{{mode: '{mode}', platform_id: {platform_id}, device_id: {device_id}}}"),
+            Mode::OpenCl | Mode::Sycl => {
+                format!("{{mode: '{mode}', platform_id: {platform_id}, device_id: {device_id}}}")
+            }
             Mode::Cuda | Mode::Hip => format!("{{mode: '{mode}', device_id: {device_id}}}"),
             _ => format!("{{mode: '{mode}'}}"),
         }
@@ -88,7 +90,9 @@ impl Device {
     /// Opens the first GPU that CUDA, HIP or OpenCL can build for, or else OpenMP.
     pub fn best() -> Result<Self> {
         for mode in [Mode::Cuda, Mode::Hip, Mode::OpenCl] {
-            let Some(gpu) = mode.devices().unwrap_or_default().into_iter().find(|device| device.is_gpu) else { continue };
+            let Some(gpu) = mode.devices().unwrap_or_default().into_iter().find(|device| device.is_gpu) else {
+                continue;
+            };
             match Self::open(gpu.properties()).and_then(|device| device.compiler().describe().map(|_| device)) {
                 Ok(device) => return Ok(device),
                 Err(error) => log::warn!("passing over {gpu}: {error}"),
@@ -148,7 +152,7 @@ impl Device {
 
     /// Makes an empty pool.
     pub fn create_pool(&self) -> Pool {
-        Pool::new(self.context.clone())
+        Pool::with_shelves(self.context.clone(), Rc::default())
     }
 
     /// Uses memory that other code owns and frees: a device address, a `cl_mem`, or on the CPU a host address.
@@ -161,7 +165,12 @@ impl Device {
         if raw.is_null() && len > 0 {
             return Err(Error::Invalid("cannot wrap a null pointer".into()));
         }
-        Ok(Memory::new(View::new(Buffer::foreign(&self.context, raw), byte_size::<T>(len)?, Weak::new())))
+        Ok(Memory::new(View::new(
+            &self.context,
+            Buffer::foreign(&self.context, raw),
+            byte_size::<T>(len)?,
+            Weak::new(),
+        )))
     }
 
     /// How much memory has been allocated through this device.

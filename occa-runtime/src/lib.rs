@@ -55,7 +55,7 @@ pub use kernel::{Arg, Arguments, BlockTime, Kernel, Module, Parameter, Resources
 pub use memory::{Mapping, Memory, MemoryUsage, Pinned, Pool, Untyped};
 pub use mode::Mode;
 pub use okl_codegen::Scalar;
-pub use ops::{Number, Reduction};
+pub use ops::{Integer, Number, Reduction};
 pub use options::Options;
 pub use recording::Recording;
 pub use stream::{Event, HostBuffer, Stream, Transfer};

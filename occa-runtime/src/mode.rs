@@ -20,7 +20,7 @@ use crate::{DeviceInfo, Error, Result, backend};
 /// }
 /// # Ok::<(), occa_runtime::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Mode {
     /// One CPU core.

@@ -142,7 +142,9 @@ impl Recording {
         // SAFETY: the commands were valid when they were recorded, and all that they use has just been claimed.
         let submit = |command: Command<'_>| unsafe { context.submit(queue, &command) };
         match &self.graph {
-            Some(graph) if !context.is_recording() => graph.hold(queue).and_then(|()| submit(Command::Graph(graph.raw()))),
+            Some(graph) if !context.is_recording() => {
+                graph.hold(queue).and_then(|()| submit(Command::Graph(graph.raw())))
+            }
             _ => self.tape.commands().try_for_each(submit),
         }
     }

@@ -10,7 +10,7 @@ use libloading::os::unix::Library;
 
 use super::frame::{Frame, call_native};
 use super::{Backend, Call, Command, Kind, Operand, Raw, shared_object};
-use crate::toolchain::{self, Toolchain, host};
+use crate::toolchain::{self, Toolchain, processor};
 use crate::{Binary, DeviceInfo, Error, Mode, Result};
 
 /// A cache line, and the widest vector.
@@ -29,15 +29,15 @@ pub(super) fn info(mode: Mode) -> DeviceInfo {
         mode,
         platform_id: 0,
         device_id: 0,
-        name: host::processor().name.clone(),
-        architecture: host::NATIVE.into(),
+        name: processor::processor().name.clone(),
+        architecture: toolchain::NATIVE.into(),
         is_gpu: false,
         memory_bytes: pages.max(0) as u64 * page_size.max(0) as u64,
         compute_units: if mode == Mode::OpenMp { cores } else { 1 },
         max_block_size: u64::MAX,
         max_block_shape: [u64::MAX; 3],
         max_grid: [u64::MAX; 3],
-        max_shared_bytes: toolchain::shared_limit(mode),
+        max_shared_bytes: toolchain::shared_limit(mode, toolchain::NATIVE),
     }
 }
 
@@ -139,7 +139,7 @@ impl Backend for Cpu {
     }
 
     fn mismatch(&self, binary: &Binary) -> Option<String> {
-        host::missing_features(binary.features())
+        processor::missing_features(&binary.metadata().features)
     }
 
     unsafe fn load(&self, code: &[u8]) -> Result<Raw> {

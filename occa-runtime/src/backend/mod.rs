@@ -84,13 +84,28 @@ pub(crate) enum Kind {
 /// Work for a stream.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Command<'a> {
-    Write { to: Region, from: *const u8 },
-    Read { to: *mut u8, from: Region },
+    Write {
+        to: Region,
+        from: *const u8,
+    },
+    Read {
+        to: *mut u8,
+        from: Region,
+    },
     /// The regions do not overlap.
-    Copy { to: Region, from: Region },
-    FillBytes { to: Region, byte: u8 },
+    Copy {
+        to: Region,
+        from: Region,
+    },
+    FillBytes {
+        to: Region,
+        byte: u8,
+    },
     /// The region's ends are multiples of four.
-    FillWords { to: Region, word: u32 },
+    FillWords {
+        to: Region,
+        word: u32,
+    },
     Launch(Call, &'a [Operand]),
     Graph(Raw),
 }
@@ -131,9 +146,15 @@ pub(crate) struct Call {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operand {
     /// The low `size` bytes of `bits`.
-    Scalar { bits: u64, size: usize },
+    Scalar {
+        bits: u64,
+        size: usize,
+    },
     /// A pointer `offset` bytes from the start of the memory that the user gave, which is `extent`.
-    Pointer { extent: Region, offset: isize },
+    Pointer {
+        extent: Region,
+        offset: isize,
+    },
     Struct(*const [u8]),
 }
 

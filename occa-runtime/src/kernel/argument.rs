@@ -61,6 +61,15 @@ impl<'a> Arg<'a> {
     pub fn bytes(bytes: &'a [u8]) -> Self {
         Self(Given::Struct(bytes))
     }
+
+    /// The type of a number, or the element type and the extent of memory that holds numbers.
+    pub(crate) fn as_numbers(&self) -> Option<(Scalar, Option<&'a View>)> {
+        match self.0 {
+            Given::Integer(_, scalar) | Given::Float(_, scalar) => Some((scalar, None)),
+            Given::Memory(view, ElementType { shape: Shape::Scalar(scalar), .. }) => Some((scalar, Some(view))),
+            _ => None,
+        }
+    }
 }
 
 macro_rules! numbers {

@@ -45,7 +45,8 @@ impl Kernel {
     ) -> Result<()> {
         let Scratch { evaluator, values, operands } = &mut *self.context.scratch.borrow_mut();
         let mut submit = |block: usize, grid, lanes, operands: &[Operand]| {
-            let call = Call { function: self.loaded.entries[block].function, grid, lanes, native: self.plan().is_none() };
+            let call =
+                Call { function: self.loaded.entries[block].function, grid, lanes, native: self.plan().is_none() };
             self.check_block_size(block, lanes)?;
             let start = spans.is_some().then(|| queue.mark()).transpose()?;
             // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
@@ -65,7 +66,8 @@ impl Kernel {
         };
 
         self.bind_all(plan, arguments, values)?;
-        let writable = |index: usize| matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. });
+        let writable =
+            |index: usize| matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. });
         self.claim(queue, arguments, writable)?;
         let structs = |index: usize| if let Given::Struct(bytes) = arguments[index].0 { bytes } else { &[] };
         let launched = evaluator.run(plan, values, &structs, |launch| {
@@ -84,7 +86,9 @@ impl Kernel {
         if arguments.len() != plan.parameters.len() {
             let (signature, wanted, given) = (super::Signature::of(plan), plan.parameters.len(), arguments.len());
             let plural = if wanted == 1 { "" } else { "s" };
-            return Err(Error::Invalid(format!("`{signature}` takes {wanted} argument{plural}, but was given {given}")));
+            return Err(Error::Invalid(format!(
+                "`{signature}` takes {wanted} argument{plural}, but was given {given}"
+            )));
         }
         values.clear();
         for (index, (parameter, argument)) in plan.parameters.iter().zip(arguments).enumerate() {

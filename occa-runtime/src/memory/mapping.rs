@@ -60,7 +60,9 @@ impl<T: Pod> Deref for Mapping<T> {
 
     fn deref(&self) -> &[T] {
         // SAFETY: with no copy this is live, aligned, initialised host memory, which all else refuses while it is mapped.
-        self.copy.as_deref().unwrap_or_else(|| unsafe { slice::from_raw_parts(self.memory.as_raw().cast(), self.memory.len()) })
+        self.copy
+            .as_deref()
+            .unwrap_or_else(|| unsafe { slice::from_raw_parts(self.memory.as_raw().cast(), self.memory.len()) })
     }
 }
 

@@ -16,6 +16,7 @@ use bytemuck::{Pod, Zeroable};
 pub use mapping::Mapping;
 pub use pinned::Pinned;
 pub use pool::Pool;
+pub(crate) use pool::Shelves;
 pub(crate) use view::{Buffer, View};
 
 use crate::context::Context;
@@ -86,7 +87,7 @@ impl<T: Pod> Memory<T> {
     /// The caller must set every element before the user sees it, unless the device is the host.
     pub(crate) fn undefined(context: &Rc<Context>, len: usize) -> Result<Self> {
         let bytes = byte_size::<T>(len)?;
-        Ok(Self::new(View::new(Buffer::allocate(context, bytes)?, bytes, Weak::new())))
+        Ok(Self::new(View::new(context, Buffer::allocate(context, bytes)?, bytes, Weak::new())))
     }
 
     /// Makes a new allocation hold zeros.

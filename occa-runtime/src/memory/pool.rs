@@ -43,8 +43,8 @@ fn size_class(bytes: usize) -> usize {
 }
 
 impl Pool {
-    pub(crate) fn new(context: Rc<Context>) -> Self {
-        Self { idle: Rc::default(), context }
+    pub(crate) fn with_shelves(context: Rc<Context>, idle: Rc<Shelves>) -> Self {
+        Self { idle, context }
     }
 
     /// `len` elements that hold zeros or whatever the block held last.
@@ -61,12 +61,12 @@ impl Pool {
                 self.grow(class)
             })?,
         };
-        Ok(Memory::new(View::new(buffer, bytes, Rc::downgrade(&self.idle))))
+        Ok(Memory::new(View::new(&self.context, buffer, bytes, Rc::downgrade(&self.idle))))
     }
 
     fn grow(&self, bytes: usize) -> Result<Rc<Buffer>> {
         let buffer = Buffer::allocate(&self.context, bytes)?;
-        Memory::<u8>::new(View::new(buffer.clone(), bytes, Default::default())).define_as_zeros()?;
+        Memory::<u8>::new(View::new(&self.context, buffer.clone(), bytes, Default::default())).define_as_zeros()?;
         Ok(buffer)
     }
 

@@ -8,14 +8,14 @@ use super::pool::Shelves;
 use crate::backend::{Command, Handle, Kind, Raw, Region};
 use crate::context::Context;
 use crate::stream::{Queue, Tracked, overlap};
-use crate::{Error, Result, Stream};
+use crate::{Error, MemoryUsage, Result, Stream};
 
 /// One allocation by the driver.
 pub(crate) struct Buffer {
     handle: Tracked<Handle>,
     /// What it adds to the device's usage: nothing if it is foreign.
     pub bytes: usize,
-    context: Rc<Context>,
+    usage: Rc<Cell<MemoryUsage>>,
 }
 
 impl Buffer {
@@ -27,18 +27,18 @@ impl Buffer {
         let raw = context.allocating(|| context.backend.allocate(bytes))?;
         let handle = Tracked::new(Handle::own(&context.backend, Kind::Buffer, raw));
         context.usage.set(context.usage.get().grown(bytes));
-        Ok(Rc::new(Self { handle, bytes, context: context.clone() }))
+        Ok(Rc::new(Self { handle, bytes, usage: context.usage.clone() }))
     }
 
     pub fn foreign(context: &Rc<Context>, raw: Raw) -> Rc<Self> {
         let handle = Tracked::new(Handle::foreign(&context.backend, raw));
-        Rc::new(Self { handle, bytes: 0, context: context.clone() })
+        Rc::new(Self { handle, bytes: 0, usage: context.usage.clone() })
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.context.usage.set(self.context.usage.get().shrunk(self.bytes));
+        self.usage.set(self.usage.get().shrunk(self.bytes));
     }
 }
 
@@ -47,6 +47,7 @@ struct Lease {
     buffer: Rc<Buffer>,
     mapped: Cell<bool>,
     pool: Weak<Shelves>,
+    context: Rc<Context>,
 }
 
 impl Drop for Lease {
@@ -66,14 +67,14 @@ pub(crate) struct View {
 
 impl View {
     /// The first `bytes` of `buffer`, which goes back to `pool` afterwards if there is one.
-    pub fn new(buffer: Rc<Buffer>, bytes: usize, pool: Weak<Shelves>) -> Self {
+    pub fn new(context: &Rc<Context>, buffer: Rc<Buffer>, bytes: usize, pool: Weak<Shelves>) -> Self {
         let region = Region { buffer: buffer.handle.raw(), start: 0, bytes };
-        Self { lease: Rc::new(Lease { buffer, mapped: Cell::new(false), pool }), region }
+        Self { lease: Rc::new(Lease { buffer, mapped: Cell::new(false), pool, context: context.clone() }), region }
     }
 
     #[inline]
     pub fn context(&self) -> &Rc<Context> {
-        &self.lease.buffer.context
+        &self.lease.context
     }
 
     pub fn default_stream(&self) -> Stream {

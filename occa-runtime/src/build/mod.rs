@@ -1,0 +1,57 @@
+//! From source text to a [`Binary`]: translate, compile and cache, with no device needed.
+
+mod binary;
+mod compiler;
+mod files;
+mod native;
+mod parallel;
+mod source;
+mod translation;
+
+pub use binary::Binary;
+pub(crate) use binary::Metadata;
+pub use compiler::Compiler;
+pub(crate) use files::Probe;
+use okl_codegen::Plan;
+pub use parallel::Progress;
+pub use source::Source;
+pub use translation::{Translation, translate};
+
+use crate::error::within_limit;
+use crate::{Options, Result};
+
+/// One thing to build or translate: a source, its options, and perhaps one of its kernels.
+#[derive(Clone, Debug)]
+pub struct Job {
+    source: Source,
+    options: Options,
+    kernel: Option<String>,
+}
+
+impl Job {
+    /// All kernels of `source`.
+    pub fn new(source: impl Into<Source>, options: &Options) -> Self {
+        Self { source: source.into(), options: options.clone(), kernel: None }
+    }
+
+    /// Only the kernel of this name, so that an error in another does no harm.
+    #[must_use]
+    pub fn kernel(self, name: impl Into<String>) -> Self {
+        Self { kernel: Some(name.into()), ..self }
+    }
+
+    /// What it builds.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+}
+
+pub(crate) fn check_shared_memory(plans: &[Plan], limit: u64) -> Result<()> {
+    for plan in plans {
+        for block in &plan.blocks {
+            let what = || format!("the `@shared` memory of `{}` at line {}, in bytes,", plan.name, block.line);
+            within_limit(block.shared_bytes, limit, what)?;
+        }
+    }
+    Ok(())
+}

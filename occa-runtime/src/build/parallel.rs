@@ -1,0 +1,56 @@
+//! Many builds at once.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+
+use super::{Binary, Compiler, Job};
+use crate::Result;
+
+/// What a main thread has: NVRTC and hipRTC recurse on the caller's stack.
+const STACK_BYTES: usize = 8 << 20;
+
+/// A job has ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// How many have ended, with this one.
+    pub done: usize,
+    /// How many there are.
+    pub total: usize,
+    /// The job.
+    pub job: &'a Job,
+    /// How it ended.
+    pub result: &'a Result<Binary>,
+}
+
+pub(super) fn compile_all(
+    compiler: &Compiler,
+    jobs: &[Job],
+    mut progress: impl FnMut(Progress<'_>),
+) -> Vec<Result<Binary>> {
+    let next = AtomicUsize::new(0);
+    let work = |ended: mpsc::Sender<_>| {
+        let mut claimed =
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < jobs.len());
+        // Sending fails only once `progress` has panicked.
+        let _ = claimed.try_for_each(|index| ended.send((index, compiler.compile(&jobs[index]))));
+    };
+    let mut results = Vec::with_capacity(jobs.len());
+    thread::scope(|scope| {
+        let (sender, ended) = mpsc::channel();
+        let spawn = |sender| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(sender));
+        let workers = thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len());
+        match (0..workers).flat_map(|_| spawn(sender.clone())).count() {
+            0 => work(sender),
+            _ => drop(sender),
+        }
+        for (index, result) in ended {
+            progress(Progress { done: results.len() + 1, total: jobs.len(), job: &jobs[index], result: &result });
+            results.push((index, result));
+        }
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

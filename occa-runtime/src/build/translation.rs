@@ -1,0 +1,103 @@
+//! OKL to a back end's language.
+
+use std::path::PathBuf;
+
+use okl_codegen::{Input, Plan, Request};
+
+use super::files::{Files, Probe};
+use super::{Job, native};
+use crate::options::Settings;
+use crate::{Error, Mode, Result, Signature};
+
+/// Translates OKL to the language of `mode`. It needs no device, driver or compiler, and uses no cache.
+///
+/// ```
+/// # use occa_runtime::{Job, Mode, Options, Source, translate};
+/// let source = Source::text("zero.okl", "@kernel void zero(int n, float *x) {
+///     for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) x[i] = 0;
+/// }");
+/// let translation = translate(&Job::new(source, &Options::new()), Mode::Cuda)?;
+/// assert!(translation.source().contains("__global__"));
+/// assert_eq!(translation.signatures()[0].to_string(), "zero(int n, float *x)");
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
+    let settings = Settings::resolve(mode, &[&job.options])?;
+    let mut request = request(job, mode, &settings)?;
+    request.line_directives = false;
+    let files = Files::new(&job.source);
+    let generated = generate(&request, &settings, &files)?;
+    let main = job.source.is_on_disk().then_some(request.input.path);
+    let files = main.into_iter().chain(files.into_probes().into_iter().filter_map(Probe::found)).collect();
+    Ok(Translation { generated, files })
+}
+
+/// What [`translate`] made of a file.
+#[derive(Clone, Debug)]
+pub struct Translation {
+    generated: Generated,
+    files: Vec<PathBuf>,
+}
+
+impl Translation {
+    /// The generated code.
+    pub fn source(&self) -> &str {
+        &self.generated.text
+    }
+
+    /// Each kernel's launch plan, listed for a person to read.
+    pub fn launch_plan(&self) -> String {
+        self.plans().iter().map(|plan| plan.to_string().trim_end().to_owned() + "\n").collect::<Vec<_>>().join("\n")
+    }
+
+    /// Its kernels, in the file's order.
+    pub fn signatures(&self) -> Vec<Signature> {
+        self.plans().iter().map(Signature::of).collect()
+    }
+
+    /// Each with its source line, and starting with `warning`.
+    pub fn warnings(&self) -> &[String] {
+        &self.generated.warnings
+    }
+
+    /// The files that were read: the source itself unless it was text, then those that it includes.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    fn plans(&self) -> &[Plan] {
+        self.generated.plans.as_deref().unwrap_or_default()
+    }
+}
+
+/// Text for a back end's compiler.
+#[derive(Clone, Debug)]
+pub(super) struct Generated {
+    pub text: String,
+    /// `None` if the source is native.
+    pub plans: Option<Vec<Plan>>,
+    pub warnings: Vec<String>,
+}
+
+/// Reads the main file.
+pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Request> {
+    let (path, text) = job.source.read()?;
+    let mut input = Input::new(path, text);
+    input.defines.clone_from(&settings.defines);
+    input.includes.clone_from(&settings.includes);
+    input.headers.clone_from(&settings.headers);
+    input.include_paths.clone_from(&settings.include_paths);
+    let mut request = Request::new(input, mode.target());
+    request.kernel = job.kernel.clone().filter(|_| !settings.native);
+    request.add_barriers = settings.add_barriers;
+    request.optimize = settings.optimize;
+    Ok(request)
+}
+
+pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>) -> Result<Generated> {
+    if settings.native {
+        return Ok(Generated { text: native::assemble(&request.input)?, plans: None, warnings: Vec::new() });
+    }
+    let translated = okl_codegen::translate(request, files).map_err(Error::refused)?;
+    Ok(Generated { text: translated.source, plans: Some(translated.plans), warnings: translated.warnings })
+}

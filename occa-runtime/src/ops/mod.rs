@@ -1,0 +1,99 @@
+//! Ready-made operations on memory, written in OKL and built on first use.
+
+mod elementwise;
+mod indexed;
+mod reduce;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt::Debug;
+use std::rc::Rc;
+
+use bytemuck::Pod;
+use okl_codegen::Scalar;
+pub use reduce::Reduction;
+
+use crate::context::Context;
+use crate::kernel::Loaded;
+use crate::memory::Shelves;
+use crate::{Job, Kernel, Module, Options, Pool, Result, Source};
+
+/// An element type that the ready-made operations work on: Rust's floats, and its integers of up to 64 bits.
+pub trait Number: Pod + Debug + PartialOrd + sealed::Sealed {}
+
+/// A [`Number`] that can index an array.
+pub trait Integer: Number {}
+
+mod sealed {
+    pub trait Sealed {
+        const SCALAR: super::Scalar;
+        const LOWEST: Self;
+        const HIGHEST: Self;
+
+        fn argument(self) -> crate::Arg<'static>;
+    }
+}
+
+macro_rules! numbers {
+    ($lowest:ident $highest:ident: $($type:ident $scalar:ident),*) => {$(
+        impl Number for $type {}
+
+        impl sealed::Sealed for $type {
+            const SCALAR: Scalar = Scalar::$scalar;
+            const LOWEST: Self = Self::$lowest;
+            const HIGHEST: Self = Self::$highest;
+
+            fn argument(self) -> crate::Arg<'static> {
+                self.into()
+            }
+        }
+    )*};
+    (integers: $($type:ident $scalar:ident),*) => {
+        numbers!(MIN MAX: $($type $scalar),*);
+        $(impl Integer for $type {})*
+    };
+}
+
+numbers!(NEG_INFINITY INFINITY: f32 F32, f64 F64);
+numbers!(integers: i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u64 U64);
+
+/// A device's own kernels and scratch memory.
+#[derive(Default)]
+pub(crate) struct Helpers {
+    /// By their names and defines.
+    kernels: RefCell<HashMap<String, Rc<Loaded>>>,
+    scratch: Rc<Shelves>,
+}
+
+/// One of the library's kernels.
+struct Helper<'a> {
+    name: &'a str,
+    source: &'a str,
+    defines: &'a [(&'a str, &'a str)],
+}
+
+impl Helper<'_> {
+    /// Builds it unless the device has it already.
+    fn on(&self, context: &Rc<Context>) -> Result<Kernel> {
+        let key = format!("{}{:?}", self.name, self.defines);
+        if let Some(loaded) = context.helpers.kernels.borrow().get(&key) {
+            return Ok(Kernel::new(context, loaded.clone()));
+        }
+        let options = Options::new().define("LANES", lanes(context));
+        let options = self.defines.iter().fold(options, |options, (name, value)| options.define(*name, value));
+        let job = Job::new(Source::text(format!("{}.okl", self.name), self.source), &options).kernel(self.name);
+        let loaded =
+            Module::load(context, &context.compiler.without_user_options().compile(&job)?)?.resolve(self.name)?;
+        context.helpers.kernels.borrow_mut().insert(key, loaded.clone());
+        Ok(Kernel::new(context, loaded))
+    }
+}
+
+/// The block size of the library's kernels: a power of two.
+fn lanes(context: &Context) -> usize {
+    1 << context.info.max_block_size.min(context.info.max_block_shape[0]).clamp(1, 256).ilog2()
+}
+
+fn scratch(context: &Rc<Context>) -> Pool {
+    Pool::with_shelves(context.clone(), context.helpers.scratch.clone())
+}

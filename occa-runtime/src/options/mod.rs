@@ -1,0 +1,136 @@
+//! How to build: what the user asks for, and what that comes to for one mode in this environment.
+
+mod json;
+mod properties;
+mod settings;
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+pub(crate) use properties::DeviceSpec;
+pub(crate) use settings::{Settings, flag_values, split_words, variable};
+
+use crate::{Cache, Error, Mode, Result};
+
+/// Defines, includes and compiler flags for a build. Where two settings conflict, the later one wins.
+///
+/// ```
+/// # use occa_runtime::Options;
+/// let in_rust = Options::new().define("real", "double").define("BLOCK", 256).include_path("headers");
+/// let as_in_occa = Options::parse("{defines: {real: 'double', BLOCK: 256}, okl/include_paths: ['headers']}")?;
+/// assert_eq!(in_rust, as_in_occa);
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Options {
+    /// In order, each with the one mode that it is for, if any.
+    settings: Vec<(Option<Mode>, Setting)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Setting {
+    Define(String, String),
+    Include(PathBuf),
+    Header(String),
+    IncludePath(PathBuf),
+    Compiler(String),
+    CompilerFlags(String),
+    LinkerFlags(String),
+    PlainC(bool),
+    Native(bool),
+    AddBarriers(bool),
+    Optimize(bool),
+    Verbose(bool),
+    Cache(Option<Cache>),
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads OCCA's kernel properties, such as `{defines: {N: 8}, modes: {CUDA: {compiler_flags: '-lineinfo'}}}`.
+    /// Unknown keys are ignored, and one that looks like a typo is logged as a warning.
+    pub fn parse(properties: &str) -> Result<Self> {
+        properties::kernel_options(properties)
+    }
+
+    /// These options followed by `later`.
+    pub fn merge(mut self, later: &Self) -> Self {
+        self.settings.extend_from_slice(&later.settings);
+        self
+    }
+
+    /// Defines a macro, whose name may have parameters, as in `OP(a,b)`. The value is C source text, so a float that
+    /// may be whole is best written with `format!("{x:?}")`: `Display` prints 2.0 as the integer `2`.
+    pub fn define(self, name: impl Into<String>, value: impl Display) -> Self {
+        self.with(Setting::Define(name.into(), value.to_string()))
+    }
+
+    /// Includes a file after the defines.
+    pub fn include(self, file: impl Into<PathBuf>) -> Self {
+        self.with(Setting::Include(file.into()))
+    }
+
+    /// Adds source text after the included files and before the kernel's own.
+    pub fn header(self, text: impl Into<String>) -> Self {
+        self.with(Setting::Header(text.into()))
+    }
+
+    /// Adds a folder for `#include` to search.
+    pub fn include_path(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(Setting::IncludePath(folder.into()))
+    }
+
+    /// Names the C++ or SYCL compiler, unless `OCCA_CXX` or `OCCA_DPCPP_COMPILER` does. Other modes ignore it.
+    pub fn compiler(self, command: impl Into<String>) -> Self {
+        self.with(Setting::Compiler(command.into()))
+    }
+
+    /// Flags for the back end's compiler, after our own. They are split as a shell would, but nothing is expanded.
+    pub fn compiler_flags(self, flags: impl Into<String>) -> Self {
+        self.with(Setting::CompilerFlags(flags.into()))
+    }
+
+    /// Whether the source is in the back end's own language and not OKL: OCCA's `okl/enabled: false`.
+    pub fn native(self, native: bool) -> Self {
+        self.with(Setting::Native(native))
+    }
+
+    /// Whether barriers are placed between `@inner` loops that need them. They are by default.
+    pub fn add_barriers(self, add: bool) -> Self {
+        self.with(Setting::AddBarriers(add))
+    }
+
+    /// Whether the translator runs the passes that only make code faster: `okl/optimize`. It does by default.
+    pub fn optimize(self, optimize: bool) -> Self {
+        self.with(Setting::Optimize(optimize))
+    }
+
+    /// The cache to use in place of the [usual one](Cache::from_environment). With `None`, every build compiles.
+    pub fn cache(self, cache: impl Into<Option<Cache>>) -> Self {
+        self.with(Setting::Cache(cache.into()))
+    }
+
+    /// Only what says which tools to use, so that the user's macros and flags cannot change the library's own code.
+    pub(crate) fn tools(&self) -> Self {
+        let is_tool = |setting: &Setting| matches!(setting, Setting::Compiler(_) | Setting::Cache(_));
+        Self { settings: self.settings.iter().filter(|(_, setting)| is_tool(setting)).cloned().collect() }
+    }
+
+    fn with(mut self, setting: Setting) -> Self {
+        self.settings.push((None, setting));
+        self
+    }
+}
+
+impl FromStr for Options {
+    type Err = Error;
+
+    fn from_str(properties: &str) -> Result<Self> {
+        Self::parse(properties)
+    }
+}

@@ -1,0 +1,95 @@
+//! The back ends' compilers: source text in, machine code out.
+
+mod cxx;
+mod nvcc_flags;
+pub(crate) mod processor;
+mod rtc;
+pub(crate) mod search;
+mod vendor;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(crate) use cxx::{NATIVE, SPIR_V};
+pub(crate) use vendor::{CUDA, ROCM};
+
+use crate::options::Settings;
+use crate::{Error, Mode, Result};
+
+/// A compiler for one architecture.
+pub(crate) trait Toolchain: Send + Sync {
+    /// Finds the compiler and works out its flags. A cache hit does this too, so it starts and loads nothing.
+    fn prepare(&self, settings: &Settings) -> Result<Recipe>;
+
+    /// Slow work that the first compile needs, and that can run beside the translation.
+    fn pending_load(&self) -> Option<Box<dyn FnOnce() + Send + '_>> {
+        None
+    }
+
+    fn compile(&self, recipe: &Recipe, unit: &Unit<'_>) -> Result<Output>;
+}
+
+/// All about the compiler that its output depends on.
+#[derive(Debug, Default, Hash)]
+pub(crate) struct Recipe {
+    /// The program or library.
+    pub tool: PathBuf,
+    /// Changes when the tool is replaced, or would target something else.
+    pub identity: String,
+    pub flags: Vec<String>,
+    /// Flags that come after the source file.
+    pub linker_flags: Vec<String>,
+}
+
+/// One text to compile.
+pub(crate) struct Unit<'a> {
+    pub text: &'a str,
+    pub include_folders: &'a [PathBuf],
+    /// A hash of the text, the files that it includes, and the recipe.
+    pub fingerprint: String,
+    pub settings: &'a Settings,
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub code: Vec<u8>,
+    pub log: String,
+    /// What a processor needs to run the code.
+    pub features: Vec<String>,
+}
+
+pub(crate) fn for_architecture(mode: Mode, architecture: &str) -> Result<Arc<dyn Toolchain>> {
+    Ok(match mode {
+        Mode::Serial | Mode::OpenMp | Mode::Sycl => Arc::new(cxx::Cxx::new(mode, architecture)?),
+        Mode::Cuda => Arc::new(rtc::Rtc::new(&CUDA, architecture)?),
+        Mode::Hip => Arc::new(rtc::Rtc::new(&ROCM, architecture)?),
+        Mode::OpenCl => {
+            return Err(Error::Invalid(
+                "OpenCL builds only for a device that is present, not for an architecture".into(),
+            ));
+        }
+    })
+}
+
+/// The most `@shared` memory that a block may declare, as far as the architecture tells.
+pub(crate) fn shared_limit(mode: Mode, architecture: &str) -> u64 {
+    match mode {
+        // It lives on the stack, of which a thread may have only 2 MiB.
+        Mode::Serial | Mode::OpenMp => 1 << 20,
+        Mode::Cuda => 48 << 10,
+        Mode::Hip if architecture.starts_with("gfx950") => 160 << 10,
+        Mode::Hip => 64 << 10,
+        Mode::OpenCl | Mode::Sycl => u64::MAX,
+    }
+}
+
+impl Unit<'_> {
+    /// Logs the compiler's command line.
+    pub fn announce(&self, recipe: &Recipe, flags: &[String]) {
+        log::log!(self.settings.detail_level(), "running {} {}", recipe.tool.display(), flags.join(" "));
+    }
+
+    pub fn include_flags(&self) -> impl Iterator<Item = String> {
+        self.include_folders.iter().map(|folder| format!("-I{}", folder.display()))
+    }
+}
