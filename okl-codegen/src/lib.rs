@@ -1,15 +1,20 @@
 //! The middle of `okl`: a checked OKL tree to a launch plan and to source text. It knows no driver, file system or
 //! environment. Programs use it through `occa-runtime`, which re-exports the parts that are promised to last.
+//!
+//! A kernel is lowered to host code and blocks, the same for every target. The host code becomes its plan. Each block
+//! is specialised by address space, scheduled on lanes or in loops, and printed.
 
+mod calls;
+mod emit;
+mod lower;
 mod plan;
 mod request;
+mod schedule;
+mod specialize;
+mod target;
+mod translate;
 
 pub use okl_parser::{Input, Loader, Scalar};
 pub use plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use request::{Refusal, Request, Target, Translation};
-
-/// Translates the kernels of one file.
-pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, Refusal> {
-    let _ = (request, loader);
-    unimplemented!()
-}
+pub use translate::translate;

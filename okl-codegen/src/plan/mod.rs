@@ -1,9 +1,15 @@
 //! The launch plan: a kernel's signature, and its host code as data. Exported kernels store it.
 
+mod build;
+mod evaluate;
+
 use std::fmt;
 
 use okl_parser::Scalar;
+use okl_parser::machine::Code;
 use serde::{Deserialize, Serialize};
+
+pub use self::evaluate::{Evaluator, PlanError};
 
 /// How to launch one kernel. `Display` shows it to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +20,19 @@ pub struct Plan {
     pub parameters: Vec<Parameter>,
     /// Its sub-kernels.
     pub blocks: Vec<Block>,
+    code: Code,
+    /// The first operation of each statement, with its file and line.
+    places: Vec<(usize, String)>,
+    limits: GridLimits,
+    listing: String,
+}
+
+/// The largest launch that a target allows along each axis.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GridLimits {
+    pub groups: [u64; 3],
+    /// Of all groups together.
+    pub lanes: u64,
 }
 
 /// One parameter of a kernel.
@@ -70,6 +89,8 @@ pub struct Block {
     pub shared_bytes: u64,
     /// The line of its `@outer` loop.
     pub line: u32,
+    /// The axes along which it may take several launches. Its last slots get each launch's first group along them.
+    split_axes: Vec<usize>,
 }
 
 /// The kind of one argument of an entry point.
@@ -112,35 +133,8 @@ pub struct Launch<'a> {
     pub arguments: &'a [Value],
 }
 
-/// Host code did something that C leaves undefined, such as a division by zero, or broke a promise of its kernel.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{place}: {message}")]
-pub struct PlanError {
-    place: String,
-    message: String,
-}
-
-/// Runs plans. It keeps its buffers, so that only its first run of a plan allocates.
-#[derive(Debug, Default)]
-pub struct Evaluator {}
-
-impl Evaluator {
-    /// Runs the host code of `plan` on one value for each parameter, and hands each launch to `launch`.
-    /// `structs` gives the bytes of the by-value struct argument at a position.
-    pub fn run<'s, E: From<PlanError>>(
-        &mut self,
-        plan: &Plan,
-        arguments: &[Value],
-        structs: &dyn Fn(usize) -> &'s [u8],
-        launch: impl FnMut(Launch<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let _ = (plan, arguments, structs, launch);
-        unimplemented!()
-    }
-}
-
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
+        f.write_str(&self.listing)
     }
 }

@@ -1,0 +1,245 @@
+//! Brings OKL loops to normal form: a counter from zero, and the user's iterator computed from it.
+//!
+//! No value beyond the last iteration is ever formed, so a range may reach the end of its type.
+
+use std::mem;
+
+use okl_parser::Scalar;
+use okl_parser::library::Math;
+use okl_parser::operator::BinaryOp::{self, Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
+use okl_parser::source::Span;
+use okl_parser::tree::{Callee, Counted, Expr, ExprKind, Level, Parallel, Program, Range, Role, Stmt, StmtKind, Type, VarId};
+
+use super::Lowering;
+use super::polynomial::Polynomial;
+
+/// One loop while it is being rewritten.
+struct Header {
+    name: String,
+    span: Span,
+    /// Whether some condition may skip the loop, so that the host must not risk a fault for it.
+    is_conditional: bool,
+    /// Values that the device works out just before it.
+    before: Vec<Stmt>,
+}
+
+impl Lowering<'_> {
+    /// Also gives how much of the setup belongs to the outermost loop.
+    pub(super) fn count_loops(&mut self, outer: Stmt) -> (Vec<Stmt>, usize) {
+        let mut body = self.normalize(outer, false);
+        let outermost_setup = self.setup.len();
+        self.count_within(&mut body, false);
+        (body, outermost_setup)
+    }
+
+    fn count_within(&mut self, body: &mut Vec<Stmt>, mut is_conditional: bool) {
+        for stmt in mem::take(body) {
+            for mut stmt in self.normalize(stmt, is_conditional) {
+                self.facts.learn(self.program, &stmt);
+                let always_runs = matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Counted(_));
+                stmt.bodies_mut().for_each(|inner| self.count_within(inner, is_conditional || !always_runs));
+                is_conditional = is_conditional || stmt.jumps();
+                body.push(stmt);
+            }
+        }
+    }
+
+    fn normalize(&mut self, stmt: Stmt, is_conditional: bool) -> Vec<Stmt> {
+        let StmtKind::Parallel(parallel) = stmt.kind else { return vec![stmt] };
+        let Parallel { iterator, mut range, mut role, mut tile, hints, mut body } = *parallel;
+        if let Some(within) = tile.as_ref().and_then(|tile| tile.role).filter(|within| role.is_none() && within.level == Level::Outer) {
+            // Groups run side by side whichever tile they are in.
+            (role, tile) = (Some(within), None);
+        }
+        let span = stmt.span;
+        let mut header = Header { name: self.program[iterator].name.to_string(), span, is_conditional, before: Vec::new() };
+        if let Some(start) = self.program.fold(&range.start) {
+            range.start = Expr::from(start).at(range.start.span);
+        } else if !self.facts.is_stable(self.program, &range.start) || range.start.operands().next().is_some() {
+            range.start = self.fix(&mut header, "start", range.start.take());
+        }
+        range.step = self.fix(&mut header, "step", range.step.take());
+        let (count, limit) = self.count(&mut header, &range);
+        self.program[iterator].ty = self.program[iterator].ty.constant();
+        let mut new_loop = |this: &mut Self, role, counter, count, limit, body| {
+            let placeholder = Role { level: Level::Inner, axis: None };
+            let counted = Counted { role: placeholder, counter, count, limit, strided: false, hints: hints.clone(), body };
+            match role {
+                Some(role) => Stmt::new(StmtKind::Counted(Box::new(Counted { role, ..counted })), span),
+                None => serial_loop(this.program, counted, span),
+            }
+        };
+        let scalar = self.program[iterator].ty.scalar().filter(|scalar| scalar.size() >= 4);
+        let holds_count = scalar.is_some() && (count.ty.scalar() == scalar || count.ty.scalar() == Some(Scalar::I32) && count.literal().is_some());
+        let counts_up = range.start.integer() == Some(0) && range.step.integer() == Some(1) && !range.descending;
+        let outermost = match tile {
+            None if counts_up && holds_count => new_loop(self, role, iterator, count, limit, body),
+            None => {
+                let counter = self.counter(&header, "number", &count);
+                body.insert(0, self.iterator_from(iterator, &range, self.program.use_of(counter)));
+                new_loop(self, role, counter, count, limit, body)
+            }
+            Some(tile) => {
+                let size = self.fix(&mut header, "tile_size", tile.size);
+                self.require_positive(&header, &size, &count, "the size of a tile must be positive");
+                let tiles = self.quotient(count.clone(), size.clone());
+                let tiles = self.fix(&mut header, "tiles", tiles);
+                let (number, within) = (self.counter(&header, "tile", &count), self.counter(&header, "lane", &size));
+                let first = self.program.use_of(number).binary(Mul, size.clone());
+                let is_even = limit.is_none() && count.integer().zip(size.integer()).is_some_and(|(count, size)| count % size == 0);
+                let exact = limit.unwrap_or(count).convert(self.program[number].ty.clone());
+                let rest = (tile.check && !is_even).then(|| remaining(exact, first.clone()));
+                body.insert(0, self.iterator_from(iterator, &range, first.binary(Add, self.program.use_of(within))));
+                let elements = new_loop(self, tile.role, within, size, rest, body);
+                new_loop(self, role, number, tiles, None, vec![elements])
+            }
+        };
+        header.before.push(outermost);
+        header.before
+    }
+
+    fn counter(&mut self, header: &Header, suffix: &str, count: &Expr) -> VarId {
+        let scalar = count.ty.scalar().unwrap_or(Scalar::I64).promoted();
+        self.program.local(format!("{}_{suffix}", header.name), Type::from(scalar).constant(), header.span)
+    }
+
+    fn iterator_from(&self, iterator: VarId, range: &Range, number: Expr) -> Stmt {
+        let distance = if range.step.integer() == Some(1) { number } else { number.binary(Mul, range.step.clone()) };
+        let value = match range.start.integer() {
+            Some(0) if !range.descending => distance,
+            _ => range.start.clone().binary(if range.descending { Sub } else { Add }, distance),
+        };
+        Stmt::declare(iterator, Some(value.convert(self.program[iterator].ty.clone())), self.program[iterator].span)
+    }
+
+    /// `value` in a form that is cheap to repeat and stays the same while the loop runs. The host computes it if it can.
+    fn fix(&mut self, header: &mut Header, suffix: &str, value: Expr) -> Expr {
+        let resolved = self.facts.resolve(self.program, &value);
+        let name = format!("{}_{suffix}", header.name);
+        if self.facts.is_host_value(self.program, &resolved) && !(header.is_conditional && may_fault(&resolved)) {
+            let is_plain = resolved.operands().next().is_none();
+            return if is_plain { resolved } else { self.host_variable(name, resolved.at(header.span)) };
+        }
+        // OKL's rules keep a loop from writing the variables of its bound and step, but not those of its start.
+        let is_fixed = if suffix == "start" { self.facts.is_stable(self.program, &value) } else { self.facts.is_arithmetic(self.program, &value) };
+        if is_fixed {
+            return value;
+        }
+        let variable = self.program.local(name, value.ty.constant(), header.span);
+        header.before.push(Stmt::declare(variable, Some(value), header.span));
+        self.program.use_of(variable)
+    }
+
+    /// The number of iterations, where zero or less means none; or a constant that it stays below, and then it.
+    fn count(&mut self, header: &mut Header, range: &Range) -> (Expr, Option<Expr>) {
+        let mut extent = self.extent(range);
+        if range.step.integer() != Some(1) {
+            extent = self.fix(header, "extent", extent);
+        }
+        self.require_positive(header, &range.step, &extent, "this loop's step does not move it towards its bound");
+        let count = self.quotient(extent, range.step.clone());
+        let count = self.fix(header, "count", count);
+        if self.facts.is_host_value(self.program, &count) {
+            return (count, None);
+        }
+        let bound = self.facts.resolve(self.program, &range.bound);
+        let most = nearer_bounds(bound.unconverted(), range.descending).into_iter().flatten().find_map(|bound| {
+            let extent = self.extent(&Range { bound: bound.clone().convert(range.bound.ty.clone()), ..range.clone() });
+            let most = self.facts.resolve(self.program, &self.quotient(extent, range.step.clone()));
+            most.literal().map(|_| most)
+        });
+        most.map_or((count.clone(), None), |most| (most, Some(count)))
+    }
+
+    /// How many consecutive values the range spans.
+    fn extent(&self, range: &Range) -> Expr {
+        let (start, bound) = (range.start.clone().convert(range.bound.ty.clone()), range.bound.clone());
+        let (low, high) = if range.descending { (bound, start) } else { (start, bound) };
+        let [known_low, known_high] = [&low, &high].map(|end| self.facts.resolve(self.program, end));
+        let extra = i128::from(range.inclusive);
+        if let Some((low, high)) = known_low.integer().zip(known_high.integer()) {
+            return Expr::int((high - low + extra).clamp(0, i64::MAX.into()));
+        }
+        if known_low.integer() == Some(0) && !range.inclusive {
+            return high;
+        }
+        let difference = Polynomial::of(&known_high).plus(Polynomial::of(&known_low), -1).plus(Polynomial::constant(extra), 1);
+        let is_host = |expr: &Expr| self.facts.is_host_value(self.program, expr);
+        let scalar = high.ty.scalar().unwrap_or(Scalar::I64);
+        match difference.as_constant() {
+            Some(extent) => Expr::int(extent.max(0)),
+            None if !(is_host(&known_low) && is_host(&known_high)) && is_host(&difference.to_expr()) => difference.to_expr(),
+            None if scalar.size() < 8 => plus(high.cast(Scalar::I64).binary(Sub, low), extra),
+            None => {
+                let distance = high.clone().cast(Scalar::U64).binary(Sub, low.clone().cast(Scalar::U64));
+                low.binary(if range.inclusive { Le } else { Lt }, high).select(plus(distance, extra), Expr::int(0))
+            }
+        }
+    }
+
+    /// `extent / size`, rounded up.
+    fn quotient(&self, extent: Expr, size: Expr) -> Expr {
+        match (extent.integer(), size.integer()) {
+            (_, Some(1)) => extent,
+            (Some(extent), Some(size @ 1..)) => Expr::int((extent.max(0) + size - 1) / size),
+            _ => {
+                let ty = extent.ty.scalar().unwrap_or(Scalar::I64).promoted();
+                let quotient = plus(extent.clone().binary(Sub, Expr::int(1)).binary(Div, size), 1).cast(ty);
+                extent.binary(Gt, Expr::int(0)).select(quotient, Expr::int(0))
+            }
+        }
+    }
+
+    fn require_positive(&mut self, header: &Header, value: &Expr, extent: &Expr, message: &str) {
+        let holds = value.clone().binary(Gt, Expr::int(0)).binary(Or, extent.clone().binary(Le, Expr::int(0)));
+        let is_settled = value.integer().is_some_and(|value| value > 0);
+        if !is_settled && !header.is_conditional && self.facts.is_host_value(self.program, &holds) {
+            self.setup.push(Stmt::new(StmtKind::Require(holds, message.to_owned()), header.span));
+        }
+    }
+}
+
+fn plus(value: Expr, amount: i128) -> Expr {
+    if amount == 0 { value } else { value.binary(Add, Expr::int(amount)) }
+}
+
+/// `count - first`, where an unsigned count may already have been passed.
+fn remaining(count: Expr, first: Expr) -> Expr {
+    let difference = count.binary(Sub, first);
+    if difference.ty.scalar().is_some_and(Scalar::is_signed) { difference } else { difference.cast(Scalar::I64) }
+}
+
+fn may_fault(expr: &Expr) -> bool {
+    expr.any(&mut |part| match &part.kind {
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => right.literal().is_none(),
+        kind => matches!(kind, ExprKind::Index(..) | ExprKind::Call(Callee::Function(_), _)),
+    })
+}
+
+/// The two values of which `bound` is whichever the loop reaches first, as in `min(n, first + 64)`.
+fn nearer_bounds(bound: &Expr, descending: bool) -> Option<[&Expr; 2]> {
+    let (is_smaller, a, b) = match &bound.kind {
+        ExprKind::Call(Callee::Math(math @ (Math::Min | Math::Max)), pair) => (*math == Math::Min, &pair[0], &pair[1]),
+        ExprKind::Conditional(condition, then, otherwise) => match &condition.kind {
+            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (a, b) == (then, otherwise) => (matches!(op, Lt | Le), &**a, &**b),
+            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (b, a) == (then, otherwise) => (matches!(op, Gt | Ge), &**a, &**b),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    (is_smaller != descending).then_some([a, b])
+}
+
+/// The first number that the counter of a loop does not reach.
+pub fn end_of(counted: &Counted) -> Expr {
+    match counted.limit.clone() {
+        Some(limit) => counted.count.clone().extreme(Math::Min, limit),
+        None => counted.count.clone(),
+    }
+}
+
+/// The same iterations, one after another.
+pub fn serial_loop(program: &mut Program, counted: Counted, span: Span) -> Stmt {
+    let end = end_of(&counted);
+    program.count_up(counted.counter, Expr::int(0), end, counted.body).into_stmt(span)
+}

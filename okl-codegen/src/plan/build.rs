@@ -1,0 +1,79 @@
+//! Makes the plan of a lowered kernel.
+
+use okl_parser::Scalar;
+use okl_parser::diagnostic::Diagnostic;
+use okl_parser::machine::assemble;
+use okl_parser::source::Sources;
+use okl_parser::tree::{Program, Type, TypeKind, VarId};
+
+use super::{Block, Element, Parameter, ParameterKind, Plan, Slot};
+use crate::Target;
+use crate::emit::{entry_name, list_host_code};
+use crate::lower::{self, LoweredKernel};
+
+impl Plan {
+    pub(crate) fn of(program: &Program, kernel: &LoweredKernel, target: Target, sources: &Sources) -> Result<Self, Box<Diagnostic>> {
+        let host = &kernel.host;
+        let assembly = assemble(program, &host.parameters, &host.body)?;
+        let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
+        let mut places: Vec<_> = assembly.statements.into_iter().filter_map(place).collect();
+        places.dedup_by(|later, earlier| later.1 == earlier.1);
+        let block = |(number, block): (usize, &lower::Block)| Block {
+            entry: entry_name(&host.name, number),
+            slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
+            shared_bytes: block.shared_variables(program).into_iter().map(|variable| size(program, &program[variable].ty)).sum(),
+            line: sources.locate(block.span).map_or(0, |at| at.line),
+            split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
+        };
+        Ok(Self {
+            name: host.name.to_string(),
+            parameters: host.parameters.iter().map(|&id| parameter(program, id, kernel.written_arguments.contains(&id))).collect(),
+            blocks: kernel.blocks.iter().enumerate().map(block).collect(),
+            code: assembly.code,
+            places,
+            limits: target.grid_limits(),
+            listing: list_host_code(program, kernel, sources),
+        })
+    }
+}
+
+fn size(program: &Program, ty: &Type) -> u64 {
+    program.layout(ty).map_or(0, |layout| layout.size)
+}
+
+fn slot(program: &Program, ty: &Type) -> Slot {
+    match ty.kind {
+        TypeKind::Scalar(scalar) => Slot::Scalar(scalar),
+        TypeKind::Pointer(_) => Slot::Pointer,
+        _ => Slot::Aggregate(size(program, ty) as usize),
+    }
+}
+
+fn parameter(program: &Program, variable: VarId, is_written: bool) -> Parameter {
+    let ty = &program[variable].ty;
+    let kind = match ty.pointee() {
+        Some(pointee) => ParameterKind::Pointer { element: element(program, pointee), writable: is_written || !pointee.is_const() },
+        None => ParameterKind::Value(element(program, ty)),
+    };
+    Parameter { name: program[variable].name.to_string(), kind }
+}
+
+fn element(program: &Program, ty: &Type) -> Element {
+    match (ty.scalar(), program.layout(ty)) {
+        (Some(scalar), _) => Element::Scalar(scalar),
+        (None, Some(layout)) => Element::Aggregate {
+            name: program.describe(&ty.unqualified()),
+            size: layout.size as usize,
+            align: layout.align as usize,
+            scalar: only_scalar(program, ty),
+        },
+        (None, None) => Element::Unknown,
+    }
+}
+
+fn only_scalar(program: &Program, ty: &Type) -> Option<Scalar> {
+    let Some(record) = ty.innermost().record() else { return ty.innermost().scalar() };
+    let mut scalars = program[record].fields.iter().map(|field| only_scalar(program, &field.ty).filter(|_| field.bit_width.is_none()));
+    let first = scalars.next()?;
+    first.filter(|_| scalars.all(|other| other == first))
+}

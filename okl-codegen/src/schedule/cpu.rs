@@ -1,0 +1,132 @@
+//! On a CPU one thread runs a whole group: its inner loops stay loops, and barriers have nothing to do.
+
+use std::mem;
+
+use okl_parser::Scalar;
+use okl_parser::analysis::Pointers;
+use okl_parser::library::Math;
+use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage};
+
+use super::Schedule;
+use super::lanes::Lane;
+use super::storage::Arrays;
+use crate::calls::reaches;
+use crate::lower::{Block, end_of, involves_lanes, is_exclusive, is_innermost, uses_exclusive_between_loops};
+use crate::{Request, Target};
+
+pub fn schedule(program: &mut Program, _pointers: &mut Pointers, block: &mut Block, request: &Request) -> Schedule {
+    // A critical section would have to exclude atomic operations too, and one thread is faster than that.
+    let is_critical = reaches(program, &block.body, &mut |stmt| matches!(stmt.kind, StmtKind::Critical(_)));
+    separate_exclusive_initializers(program, &mut block.body);
+    let arrays = Arrays::for_lanes(program, block, request.optimize);
+    let mut loops = Loops { program, arrays: &arrays, lanes: &block.lanes, vectorizes: request.optimize };
+    loops.body(&mut block.body, &[0; 3].map(Expr::int));
+    arrays.declare(program, block);
+    Schedule { is_threaded: request.target == Target::OpenMp && !is_critical, ..Schedule::default() }
+}
+
+fn separate_exclusive_initializers(program: &mut Program, body: &mut Vec<Stmt>) {
+    for mut stmt in mem::take(body) {
+        stmt.bodies_mut().for_each(|inner| separate_exclusive_initializers(program, inner));
+        let assignment = match &mut stmt.kind {
+            StmtKind::Declare(variable, init) if program[*variable].storage == Storage::Exclusive => {
+                init.take().map(|init| program.initializer_as_assignment(*variable, init))
+            }
+            _ => None,
+        };
+        body.push(stmt);
+        body.extend(assignment);
+    }
+}
+
+struct Loops<'a> {
+    program: &'a mut Program,
+    arrays: &'a Arrays,
+    lanes: &'a [Expr; 3],
+    vectorizes: bool,
+}
+
+impl Loops<'_> {
+    /// `lane` has the counters of the inner loops around `body`.
+    fn body(&mut self, body: &mut [Stmt], lane: &[Expr; 3]) {
+        for stmt in body {
+            let is_compound = involves_lanes(stmt) && !matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_));
+            let in_header = stmt.exprs().any(|expr| expr.any(&mut |part| is_exclusive(self.program, part)));
+            if let StmtKind::Barrier(_) = stmt.kind {
+                stmt.take();
+            } else if is_compound && !in_header {
+                stmt.bodies_mut().for_each(|inner| self.body(inner, lane));
+            } else if uses_exclusive_between_loops(self.program, stmt) {
+                *stmt = self.for_each_lane(stmt.take());
+            } else {
+                self.nest(stmt, lane);
+            }
+        }
+    }
+
+    fn nest(&mut self, stmt: &mut Stmt, lane: &[Expr; 3]) {
+        let span = stmt.span;
+        stmt.kind = match stmt.take().kind {
+            StmtKind::Once(inner) => StmtKind::Block(inner),
+            StmtKind::Counted(mut counted) => {
+                let mut lane = lane.clone();
+                lane[counted.axis()] = self.program.use_of(counted.counter);
+                let is_leaf = is_innermost(&counted);
+                if is_leaf {
+                    self.arrays.choose_lane(self.program, &mut counted.body, &lane);
+                } else {
+                    self.body(&mut counted.body, &lane);
+                }
+                let is_simd = is_leaf && self.vectorizes && may_run_as_simd(self.program, &counted.body);
+                return *stmt = self.plain_loop(*counted, is_simd, stmt);
+            }
+            kind => kind,
+        };
+        stmt.span = span;
+    }
+
+    fn plain_loop(&mut self, counted: Counted, is_simd: bool, place: &Stmt) -> Stmt {
+        let (span, ty) = (place.span, self.program[counted.counter].ty.unqualified());
+        let mut end = end_of(&counted);
+        if end.ty.kind != ty.kind && end.literal().is_none() {
+            end = end.extreme(Math::Max, Expr::int(0)).cast(ty.clone());
+        }
+        let mut statements = Vec::new();
+        if end.operands().next().is_some() {
+            let variable = self.program.local(format!("{}_end", self.program[counted.counter].name), ty.constant(), span);
+            statements.push(Stmt::declare(variable, Some(mem::replace(&mut end, self.program.use_of(variable))), span));
+        }
+        let serial = self.program.count_up(counted.counter, Expr::int(0), end, counted.body);
+        statements.push(Loop { pragmas: Vec::from_iter(is_simd.then(|| "omp simd".into())), ..serial }.into_stmt(span));
+        Stmt::new(StmtKind::Block(statements), span)
+    }
+
+    /// Acts out each lane of a GPU in turn, for code outside the innermost loops that uses `@exclusive` variables.
+    fn for_each_lane(&mut self, stmt: Stmt) -> Stmt {
+        let span = stmt.span;
+        let counters = [0, 1, 2].map(|axis| {
+            let name = ["lane_x", "lane_y", "lane_z"][axis];
+            (self.lanes[axis].integer() != Some(1)).then(|| self.program.local(name, Scalar::I32.into(), span))
+        });
+        let number = counters.map(|counter| counter.map_or(Expr::int(0), |counter| self.program.use_of(counter)));
+        let lane = Lane { number, count: self.lanes.clone(), planned: self.lanes.clone() };
+        let mut body = vec![stmt];
+        lane.take_share(self.program, &mut body);
+        self.arrays.choose_lane(self.program, &mut body, &lane.number);
+        for (counter, count) in counters.into_iter().zip(lane.count) {
+            if let Some(counter) = counter {
+                body = vec![self.program.count_up(counter, Expr::int(0), count, body).into_stmt(span)];
+            }
+        }
+        Stmt::new(StmtKind::Block(body), span)
+    }
+}
+
+/// Iterations are independent, except where they meet in an atomic update, in output, or in code that we cannot see.
+fn may_run_as_simd(program: &Program, body: &[Stmt]) -> bool {
+    let is_ordered = |expr: &Expr| matches!(&expr.kind, ExprKind::Call(callee, _) if !matches!(callee, Callee::Math(_) | Callee::Function(_)));
+    !body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))
+        && !reaches(program, body, &mut |stmt| {
+            matches!(stmt.kind, StmtKind::Critical(_) | StmtKind::Asm(_)) || stmt.exprs().any(|expr| expr.any(&mut |part| is_ordered(part)))
+        })
+}

@@ -1,0 +1,92 @@
+//! The whole pipeline, from text to text.
+
+use std::collections::HashSet;
+
+use okl_parser::check::{CheckedFile, check};
+use okl_parser::diagnostic::{Diagnostic, Severity};
+use okl_parser::source::Sources;
+use okl_parser::tree::FunctionId;
+use okl_parser::{Loader, parse, rules};
+
+use crate::emit::{Emitted, Entry, emit};
+use crate::lower::lower;
+use crate::schedule::schedule;
+use crate::specialize::Specializer;
+use crate::{Plan, Refusal, Request, Translation};
+
+/// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Translates the kernels of one file.
+pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, Refusal> {
+    stacker::grow(STACK_BYTES, || {
+        let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
+        let mut input = request.input.clone();
+        input.defines.splice(0..0, request.target.predefined_macros());
+        let mut outcome = None;
+        if let Some(unit) = parse(&input, loader, &mut sources, &mut diagnostics) {
+            let mut file = check(&unit, &|name| request.target.declares(name));
+            let kernels = choose_kernels(&file, request, &mut diagnostics)?;
+            outcome = generate(&mut file, &kernels, request, &sources, &mut diagnostics);
+        }
+        let messages = render(&diagnostics, &sources);
+        match outcome {
+            Some((Emitted { source, system_headers }, plans)) => Ok(Translation { source, plans, warnings: messages, system_headers }),
+            None => Err(Refusal::Diagnostics(messages)),
+        }
+    })
+}
+
+/// Also adds the diagnostics that bear on them.
+fn choose_kernels(file: &CheckedFile, request: &Request, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<FunctionId>, Refusal> {
+    let names = || file.kernels.iter().map(|&kernel| file.program[kernel].name.to_string());
+    let chosen = request.kernel.as_ref().and_then(|wanted| names().position(|name| name == *wanted)).map(|at| file.kernels[at]);
+    diagnostics.extend(file.diagnostics(chosen));
+    match (&request.kernel, chosen) {
+        (_, Some(kernel)) => Ok(vec![kernel]),
+        (Some(wanted), None) if !has_errors(diagnostics) => Err(Refusal::NoSuchKernel { wanted: wanted.clone(), found: names().collect() }),
+        _ => Ok(file.kernels.clone()),
+    }
+}
+
+/// `None` once `diagnostics` holds an error.
+fn generate(
+    file: &mut CheckedFile,
+    kernels: &[FunctionId],
+    request: &Request,
+    sources: &Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Option<(Emitted, Vec<Plan>)> {
+    let (mut plans, mut entries) = (Vec::new(), Vec::new());
+    let mut specializer = Specializer::new(request.target);
+    for &id in kernels {
+        let is_whole = !has_errors(diagnostics) || !has_errors(&file.diagnostics(Some(id)));
+        let (program, mut found) = (&mut file.program, Vec::new());
+        let kernel = rules::kernel(program, id, &mut found);
+        if is_whole && !has_errors(&found) {
+            let mut lowered = lower(program, kernel, request, &mut found);
+            let plan = Plan::of(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
+            if let Some(plan) = plan.ok().filter(|_| !has_errors(&found)) {
+                specializer.kernel(program, &mut lowered, &mut found);
+                for (mut block, planned) in lowered.blocks.into_iter().zip(&plan.blocks) {
+                    let schedule = schedule(program, &mut lowered.pointers, &mut block, request);
+                    entries.push(Entry { name: planned.entry.clone(), block, schedule });
+                }
+                plans.push(plan);
+            }
+        }
+        diagnostics.append(&mut found);
+    }
+    let emitted = (!has_errors(diagnostics)).then(|| emit(&file.program, &entries, request, sources, diagnostics))?;
+    (!has_errors(diagnostics)).then_some((emitted, plans))
+}
+
+fn has_errors(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+}
+
+/// A helper that is used in several places gives each of its messages once.
+fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
+    let mut seen = HashSet::new();
+    diagnostics.iter().map(|diagnostic| diagnostic.render(sources)).filter(|message| seen.insert(message.clone())).collect()
+}
