@@ -11,7 +11,12 @@ pub fn helpers_of(program: &Program, body: &[Stmt]) -> Vec<FunctionId> {
     helpers
 }
 
-pub fn collect_helpers(program: &Program, body: &[Stmt], seen: &mut HashSet<FunctionId>, helpers: &mut Vec<FunctionId>) {
+pub fn collect_helpers(
+    program: &Program,
+    body: &[Stmt],
+    seen: &mut HashSet<FunctionId>,
+    helpers: &mut Vec<FunctionId>,
+) {
     body.walk_exprs(&mut |expr| {
         if let Some(helper) = called_helper(expr).filter(|&helper| seen.insert(helper)) {
             collect_helpers(program, program.body_of(helper), seen, helpers);

@@ -8,7 +8,9 @@ use std::rc::Rc;
 use okl_parser::analysis::{Frame, Pointers, Root, Roots};
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
-use okl_parser::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Program, Space, Stmt, Type, TypeKind, VarId};
+use okl_parser::tree::{
+    Body, Callee, Expr, ExprKind, Function, FunctionId, Program, Space, Stmt, Type, TypeKind, VarId,
+};
 
 use crate::Target;
 use crate::calls::{is_atomic, reaches_expr};
@@ -69,7 +71,8 @@ impl Pass<'_> {
                 expr.ty = self.placed(&expr.ty, &self.pointers.targets(self.program, frame, expr), expr.span);
             }
             ExprKind::Temporary(value) if self.is_opencl && value.ty.is_pointer() => {
-                expr.ty = self.placed(&value.ty, &self.pointers.targets(self.program, frame, value), expr.span).pointer();
+                expr.ty =
+                    self.placed(&value.ty, &self.pointers.targets(self.program, frame, value), expr.span).pointer();
             }
             _ => {}
         }
@@ -143,7 +146,9 @@ impl Pass<'_> {
     /// `ty` with the space of each of its pointers, of which the outermost point at `roots`.
     fn placed(&mut self, ty: &Type, roots: &Roots, span: Span) -> Type {
         match &ty.kind {
-            TypeKind::Array(element, length) => TypeKind::Array(Rc::new(self.placed(element, roots, span)), *length).into(),
+            TypeKind::Array(element, length) => {
+                TypeKind::Array(Rc::new(self.placed(element, roots, span)), *length).into()
+            }
             TypeKind::Pointer(pointee) => Type {
                 kind: TypeKind::Pointer(Rc::new(self.placed(pointee, &self.pointers.held_in(roots), span))),
                 qualifiers: ty.qualifiers,
@@ -162,7 +167,10 @@ impl Pass<'_> {
     }
 
     fn mixed(&mut self, span: Span) {
-        let error = Diagnostic::error(span, "this pointer may point into more than one kind of memory, which OpenCL does not allow");
+        let error = Diagnostic::error(
+            span,
+            "this pointer may point into more than one kind of memory, which OpenCL does not allow",
+        );
         self.diagnostics.push(error.help("use one pointer each for global, `@shared`, constant and private memory"));
     }
 }

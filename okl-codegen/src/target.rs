@@ -46,7 +46,9 @@ impl Target {
     pub(crate) fn declares(self, name: &str) -> bool {
         match self {
             Self::Serial | Self::OpenMp => false,
-            Self::Cuda | Self::Hip => matches!(name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim" | "warpSize" | "dim3"),
+            Self::Cuda | Self::Hip => {
+                matches!(name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim" | "warpSize" | "dim3")
+            }
             Self::OpenCl => name == "half" || name.starts_with("CLK_"),
             Self::Sycl => matches!(name, "sycl" | "item_"),
         }

@@ -31,20 +31,29 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
         }
         let messages = render(&diagnostics, &sources);
         match outcome {
-            Some((Emitted { source, system_headers }, plans)) => Ok(Translation { source, plans, warnings: messages, system_headers }),
+            Some((Emitted { source, system_headers }, plans)) => {
+                Ok(Translation { source, plans, warnings: messages, system_headers })
+            }
             None => Err(Refusal::Diagnostics(messages)),
         }
     })
 }
 
 /// Also adds the diagnostics that bear on them.
-fn choose_kernels(file: &CheckedFile, request: &Request, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<FunctionId>, Refusal> {
+fn choose_kernels(
+    file: &CheckedFile,
+    request: &Request,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Vec<FunctionId>, Refusal> {
     let names = || file.kernels.iter().map(|&kernel| file.program[kernel].name.to_string());
-    let chosen = request.kernel.as_ref().and_then(|wanted| names().position(|name| name == *wanted)).map(|at| file.kernels[at]);
+    let chosen =
+        request.kernel.as_ref().and_then(|wanted| names().position(|name| name == *wanted)).map(|at| file.kernels[at]);
     diagnostics.extend(file.diagnostics(chosen));
     match (&request.kernel, chosen) {
         (_, Some(kernel)) => Ok(vec![kernel]),
-        (Some(wanted), None) if !has_errors(diagnostics) => Err(Refusal::NoSuchKernel { wanted: wanted.clone(), found: names().collect() }),
+        (Some(wanted), None) if !has_errors(diagnostics) => {
+            Err(Refusal::NoSuchKernel { wanted: wanted.clone(), found: names().collect() })
+        }
         _ => Ok(file.kernels.clone()),
     }
 }
@@ -88,5 +97,9 @@ fn has_errors(diagnostics: &[Diagnostic]) -> bool {
 /// A helper that is used in several places gives each of its messages once.
 fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
     let mut seen = HashSet::new();
-    diagnostics.iter().map(|diagnostic| diagnostic.render(sources)).filter(|message| seen.insert(message.clone())).collect()
+    diagnostics
+        .iter()
+        .map(|diagnostic| diagnostic.render(sources))
+        .filter(|message| seen.insert(message.clone()))
+        .collect()
 }

@@ -6,7 +6,7 @@ use okl_parser::source::Span;
 use okl_parser::tree::{AtomicOp, Expr, Space};
 
 use super::Printer;
-use super::expressions::implicit;
+use super::expressions::{PREFIX, implicit};
 use crate::Target;
 
 #[derive(Clone, Copy)]
@@ -21,14 +21,27 @@ impl Printer<'_> {
     pub(super) fn atomic(&mut self, op: AtomicOp, arguments: &[Expr], span: Span) -> String {
         let (address, value) = (&arguments[0], &arguments[arguments.len() - 1]);
         let place = address.ty.pointee().and_then(|place| place.scalar()).unwrap_or(Scalar::I32);
-        let mut operation = Operation { op, place, operand: value.ty.scalar().unwrap_or(place), space: address.ty.space.unwrap_or(Space::Global) };
+        let mut operation = Operation {
+            op,
+            place,
+            operand: value.ty.scalar().unwrap_or(place),
+            space: address.ty.space.unwrap_or(Space::Global),
+        };
         if operation.works_in_place_type() {
             operation.operand = place;
         }
         if self.target.is_gpu() && place.size() < 4 && self.is_contended(operation) {
             self.refuse(span, &format!("an `@atomic` update of a `{}`", place.name()), "use a 32-bit or 64-bit type");
         }
-        format!("{}({})", self.define(operation), self.arguments(arguments.iter().enumerate().map(|(at, argument)| if at == 0 { implicit(argument) } else { argument })))
+        let is_volatile = address.ty.pointee().is_some_and(|place| place.qualifiers.volatile);
+        let cast = if is_volatile && !self.is_contended(operation) {
+            format!("({} *)", self.scalar_name(place))
+        } else {
+            String::new()
+        };
+        let value = if operation.operand == place { implicit(value) } else { value };
+        let rest = self.arguments(arguments[1..arguments.len() - 1].iter().chain([value]));
+        format!("{}({cast}{}, {rest})", self.define(operation), self.expr(address, PREFIX))
     }
 
     /// Whether another thread can reach the place.
@@ -48,16 +61,29 @@ impl Printer<'_> {
         name.extend((operand != place).then(|| format!("_by_{}", operand.name())));
         name += ["", "_shared", "_constant", "_private"][space as usize];
         let name = name.replace("unsigned ", "u");
-        let keyword = space.keyword().filter(|_| self.target == Target::OpenCl).map(|keyword| format!("{keyword} ")).unwrap_or_default();
+        let keyword = space
+            .keyword()
+            .filter(|_| self.target == Target::OpenCl)
+            .map(|keyword| format!("{keyword} "))
+            .unwrap_or_default();
+        let volatile = if self.is_contended(operation) { "volatile " } else { "" };
         let (header, body) = if op == AtomicOp::CompareExchange {
-            (format!("bool {name}({keyword}volatile {ty} *place, {ty} *seen, {ty} value)"), self.compare_exchange(operation))
+            (
+                format!("bool {name}({keyword}{volatile}{ty} *place, {ty} *seen, {ty} value)"),
+                self.compare_exchange(operation),
+            )
         } else {
-            (format!("{ty} {name}({keyword}volatile {ty} *place, {operand_type} value)"), self.update(operation))
+            (format!("{ty} {name}({keyword}{volatile}{ty} *place, {operand_type} value)"), self.update(operation))
         };
         if self.target == Target::OpenCl && place.size() == 8 && self.is_contended(operation) {
-            self.require(["base", "extended"].map(|set| format!("#pragma OPENCL EXTENSION cl_khr_int64_{set}_atomics : enable")).join("\n"));
+            self.require(
+                ["base", "extended"]
+                    .map(|set| format!("#pragma OPENCL EXTENSION cl_khr_int64_{set}_atomics : enable"))
+                    .join("\n"),
+            );
         }
-        let body: String = body.lines().map(|line| format!("{}{line}\n", if line.starts_with('#') { "" } else { "  " })).collect();
+        let body: String =
+            body.lines().map(|line| format!("{}{line}\n", if line.starts_with('#') { "" } else { "  " })).collect();
         self.require(format!("{} {header} {{\n{body}}}", self.helper_qualifiers()));
         name
     }
@@ -83,7 +109,9 @@ impl Printer<'_> {
         let guess = if self.target == Target::OpenCl { "0" } else { "*place" };
         let retry = format!("{ty} old = {guess};\nwhile (!{swap}(place, &old, {new})) {{}}\nreturn old;");
         match self.ptx_addition(operation) {
-            Some(instruction) => format!("#ifdef __NV_CL_C_VERSION\n{ty} old;\n{instruction}\nreturn old;\n#else\n{retry}\n#endif"),
+            Some(instruction) => {
+                format!("#ifdef __NV_CL_C_VERSION\n{ty} old;\n{instruction}\nreturn old;\n#else\n{retry}\n#endif")
+            }
             None => retry,
         }
     }
@@ -101,12 +129,17 @@ impl Printer<'_> {
             Target::Cuda | Target::Hip => {
                 let is_ordered = matches!(op, AtomicOp::Min | AtomicOp::Max);
                 let ty = if place == Scalar::I64 && !is_ordered { self.scalar_name(Scalar::U64) } else { ty };
-                let (name, sign) = if name == "sub" { ("add", "-") } else { (if is_exchange { "exch" } else { name }, "") };
+                let (name, sign) =
+                    if name == "sub" { ("add", "-") } else { (if is_exchange { "exch" } else { name }, "") };
                 Some(format!("atomic{}{}(({ty} *)place, {sign}({ty})value)", name[..1].to_uppercase(), &name[1..]))
             }
-            Target::Sycl => Some(format!("{}.{}{name}(value)", sycl_reference(ty), if is_exchange { "" } else { "fetch_" })),
+            Target::Sycl => {
+                Some(format!("{}.{}{name}(value)", sycl_reference(ty), if is_exchange { "" } else { "fetch_" }))
+            }
             _ if place.is_float() => None,
-            Target::OpenCl => Some(format!("{}_{}(place, value)", opencl_family(place), if is_exchange { "xchg" } else { name })),
+            Target::OpenCl => {
+                Some(format!("{}_{}(place, value)", opencl_family(place), if is_exchange { "xchg" } else { name }))
+            }
             _ if place == Scalar::Bool || matches!(op, AtomicOp::Min | AtomicOp::Max) => None,
             _ if is_exchange => Some("__atomic_exchange_n(place, value, __ATOMIC_RELAXED)".into()),
             _ => Some(format!("__atomic_fetch_{name}(place, value, __ATOMIC_RELAXED)")),

@@ -76,20 +76,31 @@ impl Printer<'_> {
 
     pub(super) fn with_parameters(&self, name: &str, parameters: &[String]) -> String {
         let list = parameters.join(", ");
-        if name.len() + list.len() <= LINE_WIDTH - 20 { format!("{name}({list})") } else { format!("{name}(\n    {})", parameters.join(",\n    ")) }
+        if name.len() + list.len() <= LINE_WIDTH - 20 {
+            format!("{name}({list})")
+        } else {
+            format!("{name}(\n    {})", parameters.join(",\n    "))
+        }
     }
 
     fn records(&mut self, records: &[RecordId]) {
-        let pointed_at = |record: &RecordId| self.program[*record].fields.iter().filter_map(|field| pointee_record(&field.ty));
+        let pointed_at =
+            |record: &RecordId| self.program[*record].fields.iter().filter_map(|field| pointee_record(&field.ty));
         let pointed_at: HashSet<_> = records.iter().flat_map(pointed_at).collect();
-        let needs_name = |record: &RecordId| self.target == Target::OpenCl || pointed_at.contains(record) || !self.program[*record].is_defined;
+        let needs_name = |record: &RecordId| {
+            self.target == Target::OpenCl || pointed_at.contains(record) || !self.program[*record].is_defined
+        };
         let named: Vec<_> = records.iter().copied().filter(needs_name).collect();
         if !named.is_empty() {
             self.line("");
         }
         for record in named {
             let (keyword, name) = (keyword(&self.program[record]), &self.names.records[&record]);
-            self.line(&if self.target == Target::OpenCl { format!("typedef {keyword} {name} {name};") } else { format!("{keyword} {name};") });
+            self.line(&if self.target == Target::OpenCl {
+                format!("typedef {keyword} {name} {name};")
+            } else {
+                format!("{keyword} {name};")
+            });
         }
         let program = self.program;
         records.iter().filter(|&&record| program[record].is_defined).for_each(|&record| self.record(record));
@@ -127,8 +138,10 @@ impl Printer<'_> {
             Target::OpenCl => with_spaces(&variable.ty, &|_| Some(Space::Constant)).mutable(),
             _ => variable.ty.clone(),
         };
-        let storage = if self.target == Target::OpenCl && ty.innermost().is_pointer() { "static __constant" } else { storage };
-        let declaration = format!("{storage} {}{} =", self.declarator(&ty, &self.names.variables[&id]), aligned(variable.alignment));
+        let storage =
+            if self.target == Target::OpenCl && ty.innermost().is_pointer() { "static __constant" } else { storage };
+        let declaration =
+            format!("{storage} {}{} =", self.declarator(&ty, &self.names.variables[&id]), aligned(variable.alignment));
         self.line("");
         match &value.kind {
             ExprKind::List(rows) if !rows.is_empty() => {
@@ -190,7 +203,9 @@ fn pointee_record(ty: &Type) -> Option<RecordId> {
 /// `ty` with the space of each of its pointers changed.
 pub(super) fn with_spaces(ty: &Type, change: &dyn Fn(Option<Space>) -> Option<Space>) -> Type {
     match &ty.kind {
-        TypeKind::Pointer(pointee) => Type { qualifiers: ty.qualifiers, space: change(ty.space), ..with_spaces(pointee, change).pointer() },
+        TypeKind::Pointer(pointee) => {
+            Type { qualifiers: ty.qualifiers, space: change(ty.space), ..with_spaces(pointee, change).pointer() }
+        }
         TypeKind::Array(element, length) => TypeKind::Array(with_spaces(element, change).into(), *length).into(),
         _ => ty.clone(),
     }

@@ -54,10 +54,19 @@ impl Printer<'_> {
     fn cuda_entry(&mut self, entry: &Entry) {
         let block = &entry.block;
         let promised = Some(&block.hints.max_inner_dims).filter(|dims| !dims.is_empty()).cloned();
-        let lanes = block.static_lanes().map(Vec::from).or(promised).map(|lanes| lanes.into_iter().fold(1, u64::saturating_mul));
-        let bounds = lanes.filter(|&lanes| lanes <= MAX_LAUNCH_BOUND).map(|lanes| format!("__launch_bounds__({lanes}) "));
+        let lanes = block
+            .static_lanes()
+            .map(Vec::from)
+            .or(promised)
+            .map(|lanes| lanes.into_iter().fold(1, u64::saturating_mul));
+        let bounds =
+            lanes.filter(|&lanes| lanes <= MAX_LAUNCH_BOUND).map(|lanes| format!("__launch_bounds__({lanes}) "));
         let parameters: Vec<_> = block.parameters().map(|capture| self.parameter(capture)).collect();
-        self.open(&format!("extern \"C\" __global__ void {}{}", bounds.unwrap_or_default(), self.with_parameters(&entry.name, &parameters)));
+        self.open(&format!(
+            "extern \"C\" __global__ void {}{}",
+            bounds.unwrap_or_default(),
+            self.with_parameters(&entry.name, &parameters)
+        ));
         self.lane_code(entry, "__shared__");
         self.close("}");
     }
@@ -68,18 +77,32 @@ impl Printer<'_> {
             let (ty, name) = (self.parameter_type(capture), self.names.declare(self.program, capture.variable));
             if let Some(pointee) = ty.pointee() {
                 let [buffer, offset] = ["buffer", "offset"].map(|part| self.names.issue(&format!("{name}_{part}")));
-                let (constant, restrict) = (if pointee.is_const() { "const " } else { "" }, if capture.restrict { "restrict " } else { "" });
+                let (constant, restrict) =
+                    (if pointee.is_const() { "const " } else { "" }, if capture.restrict { "restrict " } else { "" });
                 parameters.push(format!("__global {constant}char *{restrict}{buffer}, ulong {offset}"));
                 let ty = with_spaces(&ty.unqualified(), &|_| Some(Space::Global));
-                pointers.push(format!("{} = ({})({buffer} + {offset});", self.declarator(&ty, &name), self.type_name(&ty)));
+                pointers.push(format!(
+                    "{} = ({})({buffer} + {offset});",
+                    self.declarator(&ty, &name),
+                    self.type_name(&ty)
+                ));
                 continue;
             }
             if holds_pointer(self.program, &ty) {
-                self.refuse(self.program[capture.variable].span, "a pointer inside a struct argument", "pass the pointer as an argument of its own");
+                self.refuse(
+                    self.program[capture.variable].span,
+                    "a pointer inside a struct argument",
+                    "pass the pointer as an argument of its own",
+                );
             }
-            parameters.push(self.declarator(&if ty.scalar() == Some(Scalar::Bool) { Scalar::U8.into() } else { ty }, &name));
+            parameters
+                .push(self.declarator(&if ty.scalar() == Some(Scalar::Bool) { Scalar::U8.into() } else { ty }, &name));
         }
-        if let Some([x, y, z]) = entry.block.static_lanes().filter(|lanes| lanes.iter().fold(1, |all, &count| count.saturating_mul(all)) <= MAX_LAUNCH_BOUND) {
+        if let Some([x, y, z]) = entry
+            .block
+            .static_lanes()
+            .filter(|lanes| lanes.iter().fold(1, |all, &count| count.saturating_mul(all)) <= MAX_LAUNCH_BOUND)
+        {
             self.line(&format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
         }
         self.open(&format!("__kernel void {}", self.with_parameters(&entry.name, &parameters)));
@@ -95,16 +118,23 @@ impl Printer<'_> {
             let name = &self.names.variables[&capture.variable];
             if ty.is_aggregate() {
                 let declaration = self.declarator(&ty.mutable(), name);
-                self.line(&format!("{declaration};\n__builtin_memcpy((void *)&{name}, okl_arguments[{position}], sizeof {name});"));
+                self.line(&format!(
+                    "{declaration};\n__builtin_memcpy((void *)&{name}, okl_arguments[{position}], sizeof {name});"
+                ));
             } else {
-                self.line(&format!("{} = *({})okl_arguments[{position}];", self.declarator(&ty, name), self.type_name(&ty.clone().pointer())));
+                self.line(&format!(
+                    "{} = *({})okl_arguments[{position}];",
+                    self.declarator(&ty, name),
+                    self.type_name(&ty.clone().pointer())
+                ));
             }
         }
     }
 
     fn sycl_entry(&mut self, entry: &Entry) {
         let (name, shared) = (&entry.name, &entry.schedule.shared);
-        let parameters = ["sycl::queue &okl_queue", "const size_t *okl_grid", "const size_t *okl_lanes", "void **okl_arguments"];
+        let parameters =
+            ["sycl::queue &okl_queue", "const size_t *okl_grid", "const size_t *okl_lanes", "void **okl_arguments"];
         self.line(&format!("class okl_{name};"));
         self.open(&format!("extern \"C\" void {}", self.with_parameters(name, &parameters.map(String::from))));
         entry.block.parameters().for_each(|capture| _ = self.names.declare(self.program, capture.variable));
@@ -122,7 +152,10 @@ impl Printer<'_> {
             self.line("const sycl::local_accessor<okl_variables, 1> okl_shared(1, okl_handler);");
         }
         let width = entry.block.hints.simd_length.map(|lanes| format!(" [[sycl::reqd_sub_group_size({lanes})]]"));
-        self.open(&format!("okl_handler.parallel_for<okl_{name}>(okl_range, [=](sycl::nd_item<3> item_){}", width.unwrap_or_default()));
+        self.open(&format!(
+            "okl_handler.parallel_for<okl_{name}>(okl_range, [=](sycl::nd_item<3> item_){}",
+            width.unwrap_or_default()
+        ));
         for variable in shared {
             self.line(&format!("auto &{0} = okl_shared[0].{0};", self.names.variables[variable]));
         }
@@ -145,7 +178,8 @@ impl Printer<'_> {
         self.open(&format!("extern \"C\" void {}(void **okl_arguments)", entry.name));
         self.unpack(entry);
         if entry.schedule.is_threaded {
-            let collapse = if block.grid.len() > 1 { format!(" collapse({})", block.grid.len()) } else { String::new() };
+            let collapse =
+                if block.grid.len() > 1 { format!(" collapse({})", block.grid.len()) } else { String::new() };
             self.line(&format!("#pragma omp parallel for{collapse}"));
         }
         for outer in &block.grid {

@@ -30,8 +30,12 @@ impl Printer<'_> {
     pub(super) fn initializer(&mut self, value: &Expr) -> String {
         match &value.kind {
             ExprKind::List(parts) if parts.is_empty() && self.target == Target::OpenCl => "{0}".into(),
-            ExprKind::List(parts) => format!("{{{}}}", parts.iter().map(|part| self.initializer(part)).collect::<Vec<_>>().join(", ")),
-            ExprKind::Union(position, part) => format!("{{.{} = {}}}", self.field_name(value, *position), self.initializer(part)),
+            ExprKind::List(parts) => {
+                format!("{{{}}}", parts.iter().map(|part| self.initializer(part)).collect::<Vec<_>>().join(", "))
+            }
+            ExprKind::Union(position, part) => {
+                format!("{{.{} = {}}}", self.field_name(value, *position), self.initializer(part))
+            }
             _ => self.expr(value, ASSIGNMENT),
         }
     }
@@ -42,14 +46,20 @@ impl Printer<'_> {
 
     fn bare(&mut self, expr: &Expr) -> (String, u8) {
         let primary = match &expr.kind {
-            ExprKind::Literal(_, Some(spelling)) | ExprKind::String(spelling) | ExprKind::Foreign(spelling) => spelling.to_string(),
+            ExprKind::Literal(_, Some(spelling)) | ExprKind::String(spelling) | ExprKind::Foreign(spelling) => {
+                spelling.to_string()
+            }
             ExprKind::Literal(value, None) => return self.literal(*value),
             ExprKind::Null => if self.target == Target::OpenCl { "0" } else { "nullptr" }.into(),
-            ExprKind::Variable(variable) => self.names.variables.get(variable).unwrap_or(&self.program[*variable].name).to_string(),
+            ExprKind::Variable(variable) => {
+                self.names.variables.get(variable).unwrap_or(&self.program[*variable].name).to_string()
+            }
             ExprKind::Unary(op, operand) => return self.unary(*op, operand),
             ExprKind::Binary(op, left, right) => return (self.binary(*op, left, right), op.precedence()),
             ExprKind::Assign(op, target, value) => return (self.assignment(*op, target, value), ASSIGNMENT),
-            ExprKind::Conditional(condition, then, otherwise) => return (self.conditional(condition, then, otherwise), ASSIGNMENT),
+            ExprKind::Conditional(condition, then, otherwise) => {
+                return (self.conditional(condition, then, otherwise), ASSIGNMENT);
+            }
             ExprKind::Call(Callee::Function(helper), arguments) => {
                 let arguments = self.arguments(arguments.iter().map(implicit));
                 format!("{}({arguments})", self.names.helpers[helper])
@@ -144,10 +154,16 @@ impl Printer<'_> {
 
     fn conditional(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> String {
         // OpenCL takes no real number as a condition.
-        let condition = if implicit(condition).ty.scalar().is_some_and(Scalar::is_float) { condition } else { implicit(condition) };
+        let condition =
+            if implicit(condition).ty.scalar().is_some_and(Scalar::is_float) { condition } else { implicit(condition) };
         let [then, otherwise] = balanced(then, otherwise);
         let otherwise_binds = if matches!(otherwise.kind, ExprKind::Assign(..)) { PREFIX } else { ASSIGNMENT };
-        format!("{} ? {} : {}", self.expr(condition, ASSIGNMENT + 1), self.expr(then, ASSIGNMENT + 1), self.expr(otherwise, otherwise_binds))
+        format!(
+            "{} ? {} : {}",
+            self.expr(condition, ASSIGNMENT + 1),
+            self.expr(then, ASSIGNMENT + 1),
+            self.expr(otherwise, otherwise_binds)
+        )
     }
 
     /// What comes before the name of a member.
@@ -167,7 +183,10 @@ impl Printer<'_> {
         if self.target == Target::OpenCl {
             return format!("({}){{{}}}", self.type_name(&ty.array(1)), self.initializer(value));
         }
-        self.require(format!("template <class T> {} const T *okl_address(const T &value) {{ return &value; }}", self.helper_qualifiers()));
+        self.require(format!(
+            "template <class T> {} const T *okl_address(const T &value) {{ return &value; }}",
+            self.helper_qualifiers()
+        ));
         format!("okl_address<{}>({})", self.type_name(&ty), self.expr(implicit(value), ASSIGNMENT))
     }
 }

@@ -22,7 +22,9 @@ impl Printer<'_> {
         };
         let (cast, function) = match self.target {
             Target::Serial | Target::OpenMp => (None, self.cpu_function(math, scalar)),
-            Target::Cuda | Target::Hip => (matches!(math, Math::Lrint | Math::Lround).then_some(Scalar::I64), cuda_function(math, scalar)),
+            Target::Cuda | Target::Hip => {
+                (matches!(math, Math::Lrint | Math::Lround).then_some(Scalar::I64), cuda_function(math, scalar))
+            }
             Target::OpenCl | Target::Sycl => self.khronos_function(math, scalar),
         };
         let call = format!("{function}({})", self.arguments(arguments));
@@ -46,7 +48,10 @@ impl Printer<'_> {
             _ if matches!(math.shape(), Shape::Test(_)) => return format!("__builtin_{}", math.name()),
             _ => return format!("__builtin_{}{suffix}", math.name()),
         };
-        self.require(format!("template <class T> static inline T okl_{}({parameters}) {{ return {result}; }}", math.name()));
+        self.require(format!(
+            "template <class T> static inline T okl_{}({parameters}) {{ return {result}; }}",
+            math.name()
+        ));
         format!("okl_{}", math.name())
     }
 
@@ -122,7 +127,8 @@ fn cuda_function(math: Math, scalar: Scalar) -> String {
 /// OpenCL's `printf` knows a 64-bit integer only by `l`.
 fn with_opencl_lengths(format: &str) -> String {
     let directive = |text: &str| {
-        let (options, rest) = text.split_at(text.find(|letter: char| !"0123456789+-#. ".contains(letter)).unwrap_or(text.len()));
+        let (options, rest) =
+            text.split_at(text.find(|letter: char| !"0123456789+-#. ".contains(letter)).unwrap_or(text.len()));
         let after_length = ["ll", "z", "j", "t"].iter().find_map(|length| rest.strip_prefix(length));
         after_length.map_or(text.to_owned(), |rest| format!("{options}l{rest}"))
     };

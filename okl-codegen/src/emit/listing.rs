@@ -28,7 +28,8 @@ pub fn list_host_code(program: &Program, kernel: &LoweredKernel, sources: &Sourc
 
 impl Printer<'_> {
     pub(super) fn launch(&mut self, block: usize, values: &[Expr]) -> String {
-        let [groups, lanes, arguments] = [&values[..3], &values[3..6], &values[6..]].map(|part| self.arguments(part.iter().map(implicit)));
+        let [groups, lanes, arguments] =
+            [&values[..3], &values[3..6], &values[6..]].map(|part| self.arguments(part.iter().map(implicit)));
         format!("launch block{block}({arguments}) on groups({groups}) of lanes({lanes});")
     }
 }

@@ -36,9 +36,18 @@ pub struct Emitted {
 }
 
 /// Adds an error to `diagnostics` for whatever the target cannot express.
-pub fn emit(program: &Program, entries: &[Entry], request: &Request, sources: &Sources, diagnostics: &mut Vec<Diagnostic>) -> Emitted {
+pub fn emit(
+    program: &Program,
+    entries: &[Entry],
+    request: &Request,
+    sources: &Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Emitted {
     let target = request.target;
-    let uses = Uses::of(program, entries.iter().map(|entry| (entry.block.parameters().map(|capture| capture.variable), &entry.block.body[..])));
+    let uses = Uses::of(
+        program,
+        entries.iter().map(|entry| (entry.block.parameters().map(|capture| capture.variable), &entry.block.body[..])),
+    );
     let names = Names::new(program, target, &uses, entries.iter().map(|entry| entry.name.as_str()));
     let lines = if request.line_directives { Lines::Everywhere } else { Lines::AtForeignCode };
     let mut printer = Printer::new(program, sources, target, names, lines);
@@ -49,11 +58,15 @@ pub fn emit(program: &Program, entries: &[Entry], request: &Request, sources: &S
     let system_headers = system_headers(program, target, &uses);
     let mut source = format!("// {} code, translated from OKL by okl.\n", target.name());
     source.extend(system_headers.iter().map(|header| format!("#include <{header}>\n")));
-    let body: String = printer.support.iter().flat_map(|support| ["\n", support, "\n"]).chain([&*printer.text]).collect();
+    let body: String =
+        printer.support.iter().flat_map(|support| ["\n", support, "\n"]).chain([&*printer.text]).collect();
     source += &match target {
         Target::OpenCl => format!("#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n{body}"),
         Target::Sycl => {
-            let module = format!("#ifndef OKL_MODULE\n#define OKL_MODULE okl_{}\n#endif", &blake3::hash(body.as_bytes()).to_hex()[..16]);
+            let module = format!(
+                "#ifndef OKL_MODULE\n#define OKL_MODULE okl_{}\n#endif",
+                &blake3::hash(body.as_bytes()).to_hex()[..16]
+            );
             format!("#include <sycl/sycl.hpp>\n\n{module}\n\nnamespace OKL_MODULE {{\n{body}\n}}\n")
         }
         _ => format!("\nnamespace okl {{\n{body}\n}}\n"),
@@ -101,7 +114,18 @@ struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     fn new(program: &'a Program, sources: &'a Sources, target: Target, names: Names, lines: Lines) -> Self {
-        Self { program, sources, target, names, text: String::new(), depth: 0, lines, place: None, support: Vec::new(), refusals: Vec::new() }
+        Self {
+            program,
+            sources,
+            target,
+            names,
+            text: String::new(),
+            depth: 0,
+            lines,
+            place: None,
+            support: Vec::new(),
+            refusals: Vec::new(),
+        }
     }
 
     /// Adds one or more lines.

@@ -32,7 +32,9 @@ impl Names {
         let (variables, helpers, records, counts) = Default::default();
         let mut names = Self { target, variables, helpers, records, visible, issued: Vec::new(), counts };
         for &record in &uses.records {
-            let name = builtin_vector(&program[record], target).map(Rc::from).unwrap_or_else(|| names.issue(&program[record].name));
+            let name = builtin_vector(&program[record], target)
+                .map(Rc::from)
+                .unwrap_or_else(|| names.issue(&program[record].name));
             names.visible.insert(name.clone());
             names.records.insert(record, name);
         }
@@ -58,8 +60,10 @@ impl Names {
         }
         let count = self.counts.entry(stem.clone()).or_default();
         *count += 1;
-        let candidate = |number| if number == 1 { stem.clone() } else { format!("{}_{number}", stem.trim_end_matches('_')) };
-        let name: Rc<str> = (*count..).map(candidate).find(|name| !self.visible.contains(name.as_str())).unwrap_or_default().into();
+        let candidate =
+            |number| if number == 1 { stem.clone() } else { format!("{}_{number}", stem.trim_end_matches('_')) };
+        let name: Rc<str> =
+            (*count..).map(candidate).find(|name| !self.visible.contains(name.as_str())).unwrap_or_default().into();
         self.visible.insert(name.clone());
         self.issued.push((name.clone(), stem));
         name

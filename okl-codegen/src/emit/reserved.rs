@@ -40,8 +40,25 @@ static OPENCL_LIBRARY: Words = LazyLock::new(|| {
 });
 
 const OPENCL_FAMILIES: &[&str] = &[
-    "as_", "async_work_group_", "atom_", "atomic_", "cl_", "CL_", "CLK_", "convert_", "get_", "half_", "memory_order", "memory_scope",
-    "native_", "read_image", "sub_group_", "vload", "vstore", "work_group_", "write_image",
+    "as_",
+    "async_work_group_",
+    "atom_",
+    "atomic_",
+    "cl_",
+    "CL_",
+    "CLK_",
+    "convert_",
+    "get_",
+    "half_",
+    "memory_order",
+    "memory_scope",
+    "native_",
+    "read_image",
+    "sub_group_",
+    "vload",
+    "vstore",
+    "work_group_",
+    "write_image",
 ];
 
 /// Whether nothing at all can have this name, not even a field.
@@ -63,13 +80,18 @@ pub fn is_library_name(name: &str, target: Target) -> bool {
             Target::Serial | Target::OpenMp | Target::Sycl => false,
             Target::Cuda | Target::Hip => is_math(),
             Target::OpenCl => {
-                is_math() || is_vector() || OPENCL_LIBRARY.contains(name) || OPENCL_FAMILIES.iter().any(|family| name.starts_with(family))
+                is_math()
+                    || is_vector()
+                    || OPENCL_LIBRARY.contains(name)
+                    || OPENCL_FAMILIES.iter().any(|family| name.starts_with(family))
             }
         }
 }
 
 pub fn is_standard_header(header: &str) -> bool {
-    let c = ["assert", "float", "inttypes", "limits", "math", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string"];
+    let c =
+        ["assert", "float", "inttypes", "limits", "math", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string"];
     let cpp = ["algorithm", "iostream", "limits", "type_traits", "utility"];
-    cpp.contains(&header) || header.strip_suffix(".h").or(header.strip_prefix('c')).is_some_and(|stem| c.contains(&stem))
+    cpp.contains(&header)
+        || header.strip_suffix(".h").or(header.strip_prefix('c')).is_some_and(|stem| c.contains(&stem))
 }

@@ -47,7 +47,8 @@ impl Printer<'_> {
 
     fn statement(&mut self, stmt: &Stmt, next: Option<&Stmt>) {
         // C wants a statement after a label, and a declaration is none.
-        let after_label = if next.is_none_or(|next| declares(next) || matches!(next.kind, StmtKind::Block(_))) { ":;" } else { ":" };
+        let after_label =
+            if next.is_none_or(|next| declares(next) || matches!(next.kind, StmtKind::Block(_))) { ":;" } else { ":" };
         let text = match &stmt.kind {
             StmtKind::Expr(expr) => self.expr(expr, ANY) + ";",
             StmtKind::Declare(variable, init) => self.local(*variable, init.as_ref()) + ";",
@@ -62,9 +63,9 @@ impl Printer<'_> {
                 return self.compound(&header, body);
             }
             StmtKind::Case(Some(value)) => {
-let value = self.expr(value, ANY);
-return self.label(&format!("case {value}{after_label}"));
-}
+                let value = self.expr(value, ANY);
+                return self.label(&format!("case {value}{after_label}"));
+            }
             StmtKind::Case(None) => return self.label(&format!("default{after_label}")),
             StmtKind::Label(label) => return self.label(&format!("{}{after_label}", self.names.variables[label])),
             StmtKind::Goto(label) => format!("goto {};", self.names.variables[label]),
@@ -77,7 +78,9 @@ return self.label(&format!("case {value}{after_label}"));
             StmtKind::Barrier(barrier) => return self.line(self.barrier(*barrier)),
             StmtKind::Launch(block, values) => self.launch(*block, values),
             StmtKind::Require(condition, _) => format!("require({});", self.expr(condition, ANY)),
-            StmtKind::Parallel(_) | StmtKind::Counted(_) | StmtKind::Once(_) => unreachable!("scheduling leaves no OKL loop"),
+            StmtKind::Parallel(_) | StmtKind::Counted(_) | StmtKind::Once(_) => {
+                unreachable!("scheduling leaves no OKL loop")
+            }
         };
         self.locate(stmt, 0);
         self.line(&text);
@@ -85,13 +88,16 @@ return self.label(&format!("case {value}{after_label}"));
 
     fn locate(&mut self, stmt: &Stmt, ahead: u32) {
         let is_foreign = || {
-            let declares_foreign = stmt.declared().is_some_and(|variable| self.program[variable].ty.innermost().is_opaque());
+            let declares_foreign =
+                stmt.declared().is_some_and(|variable| self.program[variable].ty.innermost().is_opaque());
             let uses_foreign = stmt.exprs().any(|expr| expr.any(&mut |part| foreign_text(part).is_some()));
             declares_foreign || uses_foreign || matches!(stmt.kind, StmtKind::Asm(_))
         };
         if self.lines == Lines::Everywhere || self.lines == Lines::AtForeignCode && is_foreign() {
             let mut first_foreign = None;
-            stmt.exprs().for_each(|expr| expr.walk(&mut |part| first_foreign = first_foreign.or(foreign_text(part).map(|_| part.span))));
+            stmt.exprs().for_each(|expr| {
+                expr.walk(&mut |part| first_foreign = first_foreign.or(foreign_text(part).map(|_| part.span)))
+            });
             self.mark(first_foreign.unwrap_or(stmt.span), ahead);
         }
     }
@@ -111,7 +117,9 @@ return self.label(&format!("case {value}{after_label}"));
     fn local(&mut self, variable: VarId, init: Option<&Expr>) -> String {
         let declaration = self.variable(variable);
         match init {
-            Some(list @ Expr { kind: ExprKind::List(_) | ExprKind::Union(..), .. }) => format!("{declaration} = {}", self.initializer(list)),
+            Some(list @ Expr { kind: ExprKind::List(_) | ExprKind::Union(..), .. }) => {
+                format!("{declaration} = {}", self.initializer(list))
+            }
             Some(value) => format!("{declaration} = {}", self.expr(implicit(value), ASSIGNMENT)),
             None => declaration,
         }
@@ -119,14 +127,19 @@ return self.label(&format!("case {value}{after_label}"));
 
     fn allocation(&mut self, pointer: VarId, count: &Expr) -> String {
         self.require(BUFFER.into());
-        let (buffer, count) = (self.names.issue(&format!("{}_buffer", self.program[pointer].name)), self.expr(count, PREFIX));
+        let (buffer, count) =
+            (self.names.issue(&format!("{}_buffer", self.program[pointer].name)), self.expr(count, PREFIX));
         let (declaration, ty) = (self.variable(pointer), self.type_name(&self.program[pointer].ty.unqualified()));
         format!("const okl_buffer {buffer}({count} * sizeof *({ty})0);\n{declaration} = ({ty}){buffer}.data;")
     }
 
     fn critical(&mut self, body: &[Stmt], span: Span) {
         if self.target.is_gpu() {
-            self.refuse(span, "this `@atomic` statement", "a GPU can update one place at a time atomically; give each update its own `@atomic`");
+            self.refuse(
+                span,
+                "this `@atomic` statement",
+                "a GPU can update one place at a time atomically; give each update its own `@atomic`",
+            );
         }
         self.compound("", body);
     }
@@ -160,7 +173,8 @@ return self.label(&format!("case {value}{after_label}"));
         };
         let [condition, update] = [serial.condition.as_ref().map(implicit), serial.update.as_ref()]
             .map(|part| part.map(|part| self.expr(part, ANY)).unwrap_or_default());
-        let pragmas: Vec<_> = serial.pragmas.iter().cloned().chain(serial.unroll.and_then(|unroll| self.unroll(unroll))).collect();
+        let pragmas: Vec<_> =
+            serial.pragmas.iter().cloned().chain(serial.unroll.and_then(|unroll| self.unroll(unroll))).collect();
         self.locate(stmt, pragmas.len() as u32);
         pragmas.iter().for_each(|pragma| self.line(&format!("#pragma {pragma}")));
         if serial.tests_last {
@@ -185,7 +199,8 @@ return self.label(&format!("case {value}{after_label}"));
 
     fn asm(&mut self, asm: &Asm) -> String {
         let operands = asm.constraints.iter().zip(&asm.operands);
-        let operands: Vec<_> = operands.map(|(constraint, operand)| format!("{constraint}({})", self.expr(operand, ANY))).collect();
+        let operands: Vec<_> =
+            operands.map(|(constraint, operand)| format!("{constraint}({})", self.expr(operand, ANY))).collect();
         let (outputs, inputs) = operands.split_at(asm.outputs);
         let mut sections = vec![asm.template.clone(), outputs.join(", "), inputs.join(", "), asm.clobbers.join(", ")];
         while sections.pop_if(|last| last.is_empty()).is_some() {}

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use okl_parser::source::Span;
-use okl_parser::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId};
+use okl_parser::tree::{
+    Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId,
+};
 
 use crate::calls::collect_helpers;
 
@@ -22,7 +24,10 @@ pub struct Uses {
 
 impl Uses {
     /// `functions` gives the parameters and body of each.
-    pub fn of<'a>(program: &Program, functions: impl Iterator<Item = (impl Iterator<Item = VarId>, &'a [Stmt])>) -> Self {
+    pub fn of<'a>(
+        program: &Program,
+        functions: impl Iterator<Item = (impl Iterator<Item = VarId>, &'a [Stmt])>,
+    ) -> Self {
         let (mut uses, mut seen, mut helpers) = (Self::default(), HashSet::new(), Vec::new());
         for (parameters, body) in functions {
             uses.function(program, parameters, body);
@@ -52,8 +57,8 @@ impl Uses {
     fn ty(&mut self, program: &Program, ty: &Type) {
         match &ty.kind {
             TypeKind::Pointer(pointee) if pointee.record().is_some() => {
- self.pointed_at.extend(pointee.record().filter(|record| !self.seen_records.contains(record)));
-}
+                self.pointed_at.extend(pointee.record().filter(|record| !self.seen_records.contains(record)));
+            }
             TypeKind::Pointer(inner) | TypeKind::Array(inner, _) => self.ty(program, inner),
             TypeKind::Record(record) => self.record(program, *record),
             TypeKind::Foreign(name) => self.foreign(name),
@@ -69,14 +74,17 @@ impl Uses {
     }
 
     fn foreign(&mut self, text: &str) {
-        self.foreign_words.extend(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(String::from));
+        self.foreign_words
+            .extend(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(String::from));
     }
 }
 
 /// What the user wrote here for the back end's compiler. Our own uses of its built-ins have no span.
 pub fn foreign_text(expr: &Expr) -> Option<&str> {
     match &expr.kind {
-        ExprKind::Foreign(text) | ExprKind::Call(Callee::Foreign(text), _) if expr.span != Span::default() => Some(text),
+        ExprKind::Foreign(text) | ExprKind::Call(Callee::Foreign(text), _) if expr.span != Span::default() => {
+            Some(text)
+        }
         _ => None,
     }
 }

@@ -70,8 +70,11 @@ impl Lowering<'_> {
 
     fn lift_found_barriers(&mut self, nest: &mut Stmt) {
         if has_barrier(nest) && !self.lift_barriers(nest) && !self.serialize_within(nest) {
-            let error = Diagnostic::error(nest.span, "the `@inner` loops within this one need a barrier that not every iteration reaches")
-                .help("end this loop between them, or mark the arguments that cannot overlap `@restrict`");
+            let error = Diagnostic::error(
+                nest.span,
+                "the `@inner` loops within this one need a barrier that not every iteration reaches",
+            )
+            .help("end this loop between them, or mark the arguments that cannot overlap `@restrict`");
             self.diagnostics.push(error);
         }
     }
@@ -118,7 +121,8 @@ impl Placer<'_, '_> {
 
     fn statement(&mut self, stmt: &mut Stmt, before: &mut Vec<Stmt>, pending: &mut Pending, jumps: &mut Jumps) {
         let span = stmt.span;
-        let is_unit = matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_)) || !involves_lanes(stmt) && !stmt.jumps();
+        let is_unit =
+            matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_)) || !involves_lanes(stmt) && !stmt.jumps();
         if is_unit {
             return self.unit(stmt, before, pending);
         }
@@ -156,7 +160,8 @@ impl Placer<'_, '_> {
     fn unit(&self, stmt: &Stmt, before: &mut Vec<Stmt>, pending: &mut Pending) {
         let footprint = self.lowering.footprint(stmt, &self.lanes, self.invariants);
         let StmtKind::Counted(_) = stmt.kind else { return self.admit(&footprint, stmt.span, before, pending) };
-        let is_excused = stmt.any(&mut |inner| matches!(&inner.kind, StmtKind::Counted(counted) if counted.hints.no_barrier));
+        let is_excused =
+            stmt.any(&mut |inner| matches!(&inner.kind, StmtKind::Counted(counted) if counted.hints.no_barrier));
         let earlier = is_excused.then(|| pending.done.clone());
         let length = before.len();
         self.admit(&footprint, stmt.span, before, pending);

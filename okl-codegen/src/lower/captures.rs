@@ -77,7 +77,10 @@ impl Lowering<'_> {
             }
             _ => return None,
         };
-        let parts = parts.into_iter().enumerate().map(|(at, part)| self.take_apart(part, &format!("{name}_{at}"), passed, limit));
+        let parts = parts
+            .into_iter()
+            .enumerate()
+            .map(|(at, part)| self.take_apart(part, &format!("{name}_{at}"), passed, limit));
         Some(Expr::new(ExprKind::List(parts.collect::<Option<_>>()?), value.ty.unqualified(), value.span))
     }
 
@@ -104,12 +107,19 @@ impl Lowering<'_> {
         let mut captures = Vec::new();
         for ((variable, value), roots) in passed.iter().zip(&targets) {
             if roots.iter().any(|root| !matches!(root, Root::Argument(_) | Root::Unknown)) {
-                let message = format!("`{}` may point at a host variable, which an `@outer` loop cannot reach", self.program[*variable].name);
+                let message = format!(
+                    "`{}` may point at a host variable, which an `@outer` loop cannot reach",
+                    self.program[*variable].name
+                );
                 self.diagnostics.push(Diagnostic::error(value.span, message).help("use that variable by its own name"));
             }
-            let is_promised = roots.iter().all(|root| matches!(root, Root::Argument(id) if self.program[*id].ty.qualifiers.restrict));
+            let is_promised =
+                roots.iter().all(|root| matches!(root, Root::Argument(id) if self.program[*id].ty.qualifiers.restrict));
             let is_alone = targets.iter().filter(|others| !others.is_disjoint(roots)).count() == 1;
-            captures.push(Capture { variable: *variable, restrict: is_promised && is_alone && roots.is_disjoint(&exchanged) });
+            captures.push(Capture {
+                variable: *variable,
+                restrict: is_promised && is_alone && roots.is_disjoint(&exchanged),
+            });
         }
         captures
     }

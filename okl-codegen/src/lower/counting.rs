@@ -8,7 +8,9 @@ use okl_parser::Scalar;
 use okl_parser::library::Math;
 use okl_parser::operator::BinaryOp::{self, Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
 use okl_parser::source::Span;
-use okl_parser::tree::{Callee, Counted, Expr, ExprKind, Level, Parallel, Program, Range, Role, Stmt, StmtKind, Type, VarId};
+use okl_parser::tree::{
+    Callee, Counted, Expr, ExprKind, Level, Parallel, Program, Range, Role, Stmt, StmtKind, Type, VarId,
+};
 
 use super::Lowering;
 use super::polynomial::Polynomial;
@@ -47,12 +49,15 @@ impl Lowering<'_> {
     fn normalize(&mut self, stmt: Stmt, is_conditional: bool) -> Vec<Stmt> {
         let StmtKind::Parallel(parallel) = stmt.kind else { return vec![stmt] };
         let Parallel { iterator, mut range, mut role, mut tile, hints, mut body } = *parallel;
-        if let Some(within) = tile.as_ref().and_then(|tile| tile.role).filter(|within| role.is_none() && within.level == Level::Outer) {
+        if let Some(within) =
+            tile.as_ref().and_then(|tile| tile.role).filter(|within| role.is_none() && within.level == Level::Outer)
+        {
             // Groups run side by side whichever tile they are in.
             (role, tile) = (Some(within), None);
         }
         let span = stmt.span;
-        let mut header = Header { name: self.program[iterator].name.to_string(), span, is_conditional, before: Vec::new() };
+        let mut header =
+            Header { name: self.program[iterator].name.to_string(), span, is_conditional, before: Vec::new() };
         if let Some(start) = self.program.fold(&range.start) {
             range.start = Expr::from(start).at(range.start.span);
         } else if !self.facts.is_stable(self.program, &range.start) || range.start.operands().next().is_some() {
@@ -61,16 +66,18 @@ impl Lowering<'_> {
         range.step = self.fix(&mut header, "step", range.step.take());
         let (count, limit) = self.count(&mut header, &range);
         self.program[iterator].ty = self.program[iterator].ty.constant();
-        let mut new_loop = |this: &mut Self, role, counter, count, limit, body| {
+        let new_loop = |this: &mut Self, role, counter, count, limit, body| {
             let placeholder = Role { level: Level::Inner, axis: None };
-            let counted = Counted { role: placeholder, counter, count, limit, strided: false, hints: hints.clone(), body };
+            let counted =
+                Counted { role: placeholder, counter, count, limit, strided: false, hints: hints.clone(), body };
             match role {
                 Some(role) => Stmt::new(StmtKind::Counted(Box::new(Counted { role, ..counted })), span),
                 None => serial_loop(this.program, counted, span),
             }
         };
         let scalar = self.program[iterator].ty.scalar().filter(|scalar| scalar.size() >= 4);
-        let holds_count = scalar.is_some() && (count.ty.scalar() == scalar || count.ty.scalar() == Some(Scalar::I32) && count.literal().is_some());
+        let holds_count = scalar.is_some()
+            && (count.ty.scalar() == scalar || count.ty.scalar() == Some(Scalar::I32) && count.literal().is_some());
         let counts_up = range.start.integer() == Some(0) && range.step.integer() == Some(1) && !range.descending;
         let outermost = match tile {
             None if counts_up && holds_count => new_loop(self, role, iterator, count, limit, body),
@@ -86,7 +93,8 @@ impl Lowering<'_> {
                 let tiles = self.fix(&mut header, "tiles", tiles);
                 let (number, within) = (self.counter(&header, "tile", &count), self.counter(&header, "lane", &size));
                 let first = self.program.use_of(number).binary(Mul, size.clone());
-                let is_even = limit.is_none() && count.integer().zip(size.integer()).is_some_and(|(count, size)| count % size == 0);
+                let is_even = limit.is_none()
+                    && count.integer().zip(size.integer()).is_some_and(|(count, size)| count % size == 0);
                 let exact = limit.unwrap_or(count).convert(self.program[number].ty.clone());
                 let rest = (tile.check && !is_even).then(|| remaining(exact, first.clone()));
                 body.insert(0, self.iterator_from(iterator, &range, first.binary(Add, self.program.use_of(within))));
@@ -121,7 +129,11 @@ impl Lowering<'_> {
             return if is_plain { resolved } else { self.host_variable(name, resolved.at(header.span)) };
         }
         // OKL's rules keep a loop from writing the variables of its bound and step, but not those of its start.
-        let is_fixed = if suffix == "start" { self.facts.is_stable(self.program, &value) } else { self.facts.is_arithmetic(self.program, &value) };
+        let is_fixed = if suffix == "start" {
+            self.facts.is_stable(self.program, &value)
+        } else {
+            self.facts.is_arithmetic(self.program, &value)
+        };
         if is_fixed {
             return value;
         }
@@ -163,12 +175,15 @@ impl Lowering<'_> {
         if known_low.integer() == Some(0) && !range.inclusive {
             return high;
         }
-        let difference = Polynomial::of(&known_high).plus(Polynomial::of(&known_low), -1).plus(Polynomial::constant(extra), 1);
+        let difference =
+            Polynomial::of(&known_high).plus(Polynomial::of(&known_low), -1).plus(Polynomial::constant(extra), 1);
         let is_host = |expr: &Expr| self.facts.is_host_value(self.program, expr);
         let scalar = high.ty.scalar().unwrap_or(Scalar::I64);
         match difference.as_constant() {
             Some(extent) => Expr::int(extent.max(0)),
-            None if !(is_host(&known_low) && is_host(&known_high)) && is_host(&difference.to_expr()) => difference.to_expr(),
+            None if !(is_host(&known_low) && is_host(&known_high)) && is_host(&difference.to_expr()) => {
+                difference.to_expr()
+            }
             None if scalar.size() < 8 => plus(high.cast(Scalar::I64).binary(Sub, low), extra),
             None => {
                 let distance = high.clone().cast(Scalar::U64).binary(Sub, low.clone().cast(Scalar::U64));
@@ -211,7 +226,9 @@ fn remaining(count: Expr, first: Expr) -> Expr {
 
 fn may_fault(expr: &Expr) -> bool {
     expr.any(&mut |part| match &part.kind {
-        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => right.literal().is_none(),
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => {
+            right.literal().is_none()
+        }
         kind => matches!(kind, ExprKind::Index(..) | ExprKind::Call(Callee::Function(_), _)),
     })
 }
@@ -221,8 +238,12 @@ fn nearer_bounds(bound: &Expr, descending: bool) -> Option<[&Expr; 2]> {
     let (is_smaller, a, b) = match &bound.kind {
         ExprKind::Call(Callee::Math(math @ (Math::Min | Math::Max)), pair) => (*math == Math::Min, &pair[0], &pair[1]),
         ExprKind::Conditional(condition, then, otherwise) => match &condition.kind {
-            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (a, b) == (then, otherwise) => (matches!(op, Lt | Le), &**a, &**b),
-            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (b, a) == (then, otherwise) => (matches!(op, Gt | Ge), &**a, &**b),
+            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (a, b) == (then, otherwise) => {
+                (matches!(op, Lt | Le), &**a, &**b)
+            }
+            ExprKind::Binary(op @ (Lt | Le | Gt | Ge), a, b) if (b, a) == (then, otherwise) => {
+                (matches!(op, Gt | Ge), &**a, &**b)
+            }
             _ => return None,
         },
         _ => return None,

@@ -71,7 +71,9 @@ impl Facts {
         !expr.any(&mut |part| match &part.kind {
             ExprKind::Variable(variable) => matches!(program[*variable].storage, Storage::Shared | Storage::Exclusive),
             ExprKind::Call(Callee::Function(helper), arguments) => {
-                arguments.iter().any(|argument| argument.ty.is_pointer() && !matches!(argument.kind, ExprKind::Temporary(_)))
+                arguments
+                    .iter()
+                    .any(|argument| argument.ty.is_pointer() && !matches!(argument.kind, ExprKind::Temporary(_)))
                     || !self.runs_on_host(program, *helper)
             }
             ExprKind::Call(callee, _) => !matches!(callee, Callee::Math(_)),

@@ -36,10 +36,14 @@ impl Lowering<'_> {
             if !has_barrier(nest) || self.lift_barriers(nest) {
                 return;
             }
-            let exchanges = self.footprint(nest, &Lanes::default(), &Invariants::default()).exchanges().next().is_some();
+            let exchanges =
+                self.footprint(nest, &Lanes::default(), &Invariants::default()).exchanges().next().is_some();
             nest.as_body_mut().rewrite_stmts(&mut |stmt| {
                 if matches!(stmt.kind, StmtKind::Barrier(_)) && exchanges {
-                    let error = Diagnostic::error(stmt.span, "not every iteration of the `@inner` loop is sure to reach this `@barrier`");
+                    let error = Diagnostic::error(
+                        stmt.span,
+                        "not every iteration of the `@inner` loop is sure to reach this `@barrier`",
+                    );
                     self.diagnostics.push(error.help("end the `@inner` loop before it, and start another after it"));
                 }
                 if matches!(stmt.kind, StmtKind::Barrier(_)) {
@@ -76,16 +80,26 @@ impl Lowering<'_> {
     }
 
     fn is_same_in_every_lane(&self, serial: &Loop, nest: &Stmt, iterators: &mut Vec<VarId>) -> bool {
-        let (Some(iterator), Some(update)) = (serial.init.first().and_then(Stmt::declared), &serial.update) else { return false };
+        let (Some(iterator), Some(update)) = (serial.init.first().and_then(Stmt::declared), &serial.update) else {
+            return false;
+        };
         iterators.push(iterator);
-        let is_changed = self.accesses(&serial.body).iter().any(|access| access.writes() && access.root.variable() == Some(iterator));
+        let is_changed = self
+            .accesses(&serial.body)
+            .iter()
+            .any(|access| access.writes() && access.root.variable() == Some(iterator));
         let is_uniform = |expr: &Expr| {
-            let is_settled = |variable| iterators.contains(&variable) || self.is_uniform(&self.program.use_of(variable), nest);
-            self.facts.is_arithmetic(self.program, expr) && self.facts.device_variables(self.program, expr).into_iter().all(is_settled)
+            let is_settled =
+                |variable| iterators.contains(&variable) || self.is_uniform(&self.program.use_of(variable), nest);
+            self.facts.is_arithmetic(self.program, expr)
+                && self.facts.device_variables(self.program, expr).into_iter().all(is_settled)
         };
         let mut header = serial.init.iter().flat_map(Stmt::exprs).chain(&serial.condition).chain(update.operands());
         let steps_iterator = update.written_place().and_then(Expr::variable) == Some(iterator);
-        steps_iterator && !is_changed && !serial.body.iter().any(|stmt| stmt.breaks() || stmt.continues()) && header.all(is_uniform)
+        steps_iterator
+            && !is_changed
+            && !serial.body.iter().any(|stmt| stmt.breaks() || stmt.continues())
+            && header.all(is_uniform)
     }
 
     fn cut(&mut self, body: Vec<Stmt>, cutter: &mut Cutter, pieces: &mut Vec<Stmt>) {
@@ -105,7 +119,9 @@ impl Lowering<'_> {
             let span = stmt.span;
             if let StmtKind::If(condition, ..) = &mut stmt.kind {
                 let taken = self.flag("taken", span, cutter);
-                run.push(self.program.use_of(taken).assign(mem::replace(condition, self.program.use_of(taken))).into_stmt());
+                run.push(
+                    self.program.use_of(taken).assign(mem::replace(condition, self.program.use_of(taken))).into_stmt(),
+                );
             }
             self.emit(mem::take(&mut run), cutter, pieces);
             self.cut_within(stmt, cutter, pieces);

@@ -66,10 +66,14 @@ impl Footprint {
                     a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a != b || *a == Owner::Any)
                 };
                 other.may_overlap(root, program)
-                    && (differ(&first.writer, &second.writer) || differ(&first.writer, &second.reader) || differ(&first.reader, &second.writer))
+                    && (differ(&first.writer, &second.writer)
+                        || differ(&first.writer, &second.reader)
+                        || differ(&first.reader, &second.writer))
             };
             match root {
-                Root::Variable(_) => [root, Root::Unknown].iter().filter_map(|root| self.0.get_key_value(root)).any(clash),
+                Root::Variable(_) => {
+                    [root, Root::Unknown].iter().filter_map(|root| self.0.get_key_value(root)).any(clash)
+                }
                 _ => self.0.iter().any(clash),
             }
         })
@@ -77,7 +81,11 @@ impl Footprint {
 
     /// The memory through which one lane may hand data to another.
     pub fn exchanges(&self) -> impl Iterator<Item = Root> {
-        let is_exchanged = |used: &Use| used.writer.is_some() && used.reader.is_some() && (used.writer != used.reader || used.writer == Some(Owner::Any));
+        let is_exchanged = |used: &Use| {
+            used.writer.is_some()
+                && used.reader.is_some()
+                && (used.writer != used.reader || used.writer == Some(Owner::Any))
+        };
         self.0.iter().filter(move |(_, used)| is_exchanged(used)).map(|(&root, _)| root)
     }
 }
@@ -94,10 +102,13 @@ impl Lanes {
     /// For the statements within `stmt`.
     pub fn entering(&self, stmt: &Stmt) -> Self {
         match &stmt.kind {
-            StmtKind::Once(_) => Self { is_leaf: true, is_first_lane: self.counters.as_ref().is_some_and(Vec::is_empty), ..self.clone() },
+            StmtKind::Once(_) => {
+                Self { is_leaf: true, is_first_lane: self.counters.as_ref().is_some_and(Vec::is_empty), ..self.clone() }
+            }
             StmtKind::Counted(counted) => {
                 let own = (counted.counter, counted.axis());
-                let counters = self.counters.as_ref().filter(|_| !counted.strided).map(|outer| [&outer[..], &[own]].concat());
+                let counters =
+                    self.counters.as_ref().filter(|_| !counted.strided).map(|outer| [&outer[..], &[own]].concat());
                 Self { counters, is_leaf: is_innermost(counted), is_first_lane: false }
             }
             _ => self.clone(),
@@ -155,11 +166,15 @@ impl Lowering<'_> {
         let counters = lanes.counters.as_ref().filter(|_| lanes.is_leaf)?;
         let is_invariant = |variable| self.facts.host.contains(&variable) || invariants.variables.contains(&variable);
         let (array, mut index) = self.element_number(access.place?)?;
-        let is_fixed = self.program[array].ty.is_array() || is_invariant(array) && self.facts.is_stable(self.program, &self.program.use_of(array));
+        let is_fixed = self.program[array].ty.is_array()
+            || is_invariant(array) && self.facts.is_stable(self.program, &self.program.use_of(array));
         is_fixed.then_some(())?;
         let mut strides = Vec::new();
         for &(counter, axis) in counters.iter().filter(|(_, axis)| invariants.lanes[*axis] != Some(1)) {
-            let at = index.terms.iter().position(|term| matches!(&term.factors[..], [only] if only.variable() == Some(counter)))?;
+            let at = index
+                .terms
+                .iter()
+                .position(|term| matches!(&term.factors[..], [only] if only.variable() == Some(counter)))?;
             strides.push((index.terms.remove(at).coefficient, axis));
         }
         // Like the digits of a number, each axis must step past all that the faster ones cover.
@@ -172,11 +187,14 @@ impl Lowering<'_> {
         index.terms.retain(|term| period.is_none_or(|period| term.coefficient % period != 0));
         let mut factors = index.terms.iter().flat_map(|term| &term.factors);
         let is_settled = |factor: &Expr| {
-            self.facts.is_stable(self.program, factor) && self.facts.device_variables(self.program, factor).into_iter().all(is_invariant)
+            self.facts.is_stable(self.program, factor)
+                && self.facts.device_variables(self.program, factor).into_iter().all(is_invariant)
         };
         (!strides.is_empty() && factors.all(is_settled)).then_some(())?;
         let lane = |axis: usize| Expr::foreign(["x", "y", "z"][axis], Scalar::I32.into());
-        index.terms.extend(strides.into_iter().map(|(coefficient, axis)| Term { coefficient, factors: vec![lane(axis)] }));
+        index
+            .terms
+            .extend(strides.into_iter().map(|(coefficient, axis)| Term { coefficient, factors: vec![lane(axis)] }));
         Some(Owner::ByIndex(Rc::new((array, index, period.unwrap_or(0)))))
     }
 
@@ -187,8 +205,13 @@ impl Lowering<'_> {
             ExprKind::Member(element, _) if !place.ty.is_array() => self.element_number(element),
             ExprKind::Unary(UnaryOp::Deref, pointer) => Some((pointer.variable()?, Polynomial::default())),
             ExprKind::Index(base, index) => {
-                let (array, outer) = if base.ty.is_array() { self.element_number(base)? } else { (base.variable()?, Polynomial::default()) };
-                let stride = self.program.layout(&place.ty)?.size / self.program.layout(place.ty.innermost())?.size.max(1);
+                let (array, outer) = if base.ty.is_array() {
+                    self.element_number(base)?
+                } else {
+                    (base.variable()?, Polynomial::default())
+                };
+                let stride =
+                    self.program.layout(&place.ty)?.size / self.program.layout(place.ty.innermost())?.size.max(1);
                 Some((array, outer.plus(Polynomial::of(&self.facts.resolve(self.program, index)), stride.into())))
             }
             _ => None,

@@ -57,7 +57,8 @@ impl Lowering<'_> {
             return None;
         }
         used.extend(accesses.iter().chain(&own).map(|access| access.root));
-        let private = before.declarations().into_iter().filter(|&variable| self.program[variable].storage == Storage::Private);
+        let private =
+            before.declarations().into_iter().filter(|&variable| self.program[variable].storage == Storage::Private);
         used.extend(private.map(Root::Variable));
         let outer = match &mut last.kind {
             StmtKind::Counted(counted) if counted.role.level == Level::Outer => counted,
@@ -73,7 +74,9 @@ impl Lowering<'_> {
         let (inner, limit) = (mem::take(&mut outer.body), outer.limit.take());
         let header = (**outer).clone();
         *last = match limit {
-            Some(limit) => Stmt::when(self.program.use_of(header.counter).binary(BinaryOp::Lt, limit), inner, last.span),
+            Some(limit) => {
+                Stmt::when(self.program.use_of(header.counter).binary(BinaryOp::Lt, limit), inner, last.span)
+            }
             None => Stmt::new(StmtKind::Block(inner), last.span),
         };
         Some(header)
@@ -84,8 +87,11 @@ impl Lowering<'_> {
             Diagnostic::error(stmt.span, "the host cannot work out how many iterations this `@outer` loop has")
                 .help("its bounds and step may use arguments, host variables, math and helpers that take no pointers")
         } else {
-            Diagnostic::warning(stmt.span, "the iterations of this `@outer` loop run one after another, within one group")
-                .help("to run side by side it needs a count that the host knows, and only reads and declarations beside it")
+            Diagnostic::warning(
+                stmt.span,
+                "the iterations of this `@outer` loop run one after another, within one group",
+            )
+            .help("to run side by side it needs a count that the host knows, and only reads and declarations beside it")
         });
         if let StmtKind::Counted(counted) = stmt.take().kind {
             *stmt = serial_loop(self.program, *counted, stmt.span);

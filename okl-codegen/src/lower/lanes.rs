@@ -46,7 +46,8 @@ impl Lowering<'_> {
         let mut survey = Survey { axes: Default::default(), largest: [1; 3], enclosing, grid_depth: grid.len(), hints };
         self.survey(body, [None; 3], &mut survey);
         let Survey { mut axes, largest, .. } = survey;
-        let size = |axes: &[Demand; 3]| axes.iter().fold(1, |size: i128, demand| size.saturating_mul(demand.most.max(1)));
+        let size =
+            |axes: &[Demand; 3]| axes.iter().fold(1, |size: i128, demand| size.saturating_mul(demand.most.max(1)));
         if size(&axes) > GROUP_LIMIT {
             // Nests of different shapes may each fit a group although a group that covers them all does not.
             axes.iter_mut().zip(largest).for_each(|(demand, lanes)| demand.most = demand.most_exact.max(lanes));
@@ -72,7 +73,8 @@ impl Lowering<'_> {
     fn survey(&mut self, body: &mut [Stmt], shape: [Option<i128>; 3], survey: &mut Survey) {
         for stmt in body {
             let (mut shape, depth) = (shape, survey.enclosing.len());
-            let is_exact = matches!(stmt.kind, StmtKind::Counted(_)) && (uses_exclusive(self.program, stmt.as_body()) || has_barrier(stmt));
+            let is_exact = matches!(stmt.kind, StmtKind::Counted(_))
+                && (uses_exclusive(self.program, stmt.as_body()) || has_barrier(stmt));
             let is_leaf = match &mut stmt.kind {
                 StmtKind::Counted(counted) => {
                     self.add_demand(counted, is_exact, stmt.span, survey);
@@ -99,8 +101,10 @@ impl Lowering<'_> {
 
     fn add_demand(&mut self, counted: &mut Counted, is_exact: bool, span: Span, survey: &mut Survey) {
         let promised = survey.hints.max_inner_dims.get(counted.axis()).map(|&most| Expr::int(most.into()));
-        let is_known = self.facts.is_host_value(self.program, &counted.count) && counted.count.operands().next().is_none();
-        let most = if is_known { Some(counted.count.clone()) } else { self.largest_count(counted, is_exact, span, survey) };
+        let is_known =
+            self.facts.is_host_value(self.program, &counted.count) && counted.count.operands().next().is_none();
+        let most =
+            if is_known { Some(counted.count.clone()) } else { self.largest_count(counted, is_exact, span, survey) };
         counted.strided = most.is_none() && !is_exact;
         let demand = &mut survey.axes[counted.axis()];
         demand.has_strided |= counted.strided;
@@ -111,9 +115,10 @@ impl Lowering<'_> {
             }
             Some(most) => demand.host.extend((!demand.host.contains(&most)).then_some(most)),
             None if is_exact => {
-                let error = Diagnostic::error(span, "the host cannot work out how many iterations this `@inner` loop has")
-                    .label("needs a lane for each, for its `@exclusive` variables or its `@barrier`")
-                    .help("put `@max_inner_dims(...)` on the `@outer` loop");
+                let error =
+                    Diagnostic::error(span, "the host cannot work out how many iterations this `@inner` loop has")
+                        .label("needs a lane for each, for its `@exclusive` variables or its `@barrier`")
+                        .help("put `@max_inner_dims(...)` on the `@outer` loop");
                 self.diagnostics.push(error);
             }
             None => {}
@@ -131,12 +136,18 @@ impl Lowering<'_> {
     fn serial_replica(&self, serial: &Loop) -> Option<(VarId, Loop)> {
         let variable = serial.init.first()?.declared()?;
         let (condition, update) = (serial.condition.clone()?, serial.update.clone()?);
-        let is_changed = self.accesses(&serial.body).iter().any(|access| access.writes() && access.root.variable() == Some(variable));
+        let is_changed = self
+            .accesses(&serial.body)
+            .iter()
+            .any(|access| access.writes() && access.root.variable() == Some(variable));
         if is_changed || serial.body.iter().any(Stmt::jumps) || update.written_place()?.variable() != Some(variable) {
             return None;
         }
-        let mut replica = Loop::new(serial.init.clone(), Some(condition), Some(update), Vec::new()).into_stmt(Span::default());
-        replica.as_body_mut().rewrite_stmts(&mut |stmt| stmt.exprs_mut().for_each(|expr| *expr = self.facts.resolve(self.program, expr)));
+        let mut replica =
+            Loop::new(serial.init.clone(), Some(condition), Some(update), Vec::new()).into_stmt(Span::default());
+        replica.as_body_mut().rewrite_stmts(&mut |stmt| {
+            stmt.exprs_mut().for_each(|expr| *expr = self.facts.resolve(self.program, expr))
+        });
         if let StmtKind::Loop(replica) = replica.kind { Some((variable, *replica)) } else { None }
     }
 
@@ -148,7 +159,8 @@ impl Lowering<'_> {
             return None;
         }
         let most = self.program.local(format!("most_{}", self.program[counted.counter].name), Scalar::I64.into(), span);
-        let mut probe = self.program.use_of(most).assign(self.program.use_of(most).extreme(Math::Max, count)).into_stmt();
+        let mut probe =
+            self.program.use_of(most).assign(self.program.use_of(most).extreme(Math::Max, count)).into_stmt();
         for (depth, (variable, header)) in survey.enclosing.iter().enumerate().rev() {
             if !needed.contains(variable) {
                 continue;
@@ -157,7 +169,8 @@ impl Lowering<'_> {
             for expr in init.chain(&header.condition).chain(header.update.iter().flat_map(Expr::operands)) {
                 needed.extend(self.facts.device_variables(self.program, expr));
                 // A pass over the whole grid at each launch is too dear where striding will do.
-                (self.facts.is_arithmetic(self.program, expr) && (is_exact || depth >= survey.grid_depth)).then_some(())?;
+                (self.facts.is_arithmetic(self.program, expr) && (is_exact || depth >= survey.grid_depth))
+                    .then_some(())?;
             }
             needed.retain(|other| other != variable);
             probe = Loop { body: vec![probe], ..header.clone() }.into_stmt(span);
@@ -180,7 +193,8 @@ impl Lowering<'_> {
             [] => least,
             [only] if demand.most == 0 && !demand.is_bypassed && !demand.has_strided => only.clone(),
             counts => {
-                let most = counts.iter().fold(least, |most, count| most.extreme(Math::Max, count.clone().cast(Scalar::I64)));
+                let most =
+                    counts.iter().fold(least, |most, count| most.extreme(Math::Max, count.clone().cast(Scalar::I64)));
                 self.host_variable(format!("lanes_{}", ["x", "y", "z"][axis]), most.at(span))
             }
         }
@@ -192,8 +206,11 @@ impl Lowering<'_> {
         }
         let promised: u64 = hints.max_inner_dims.iter().product();
         let size = lanes.iter().map(|lanes| lanes.clone().cast(Scalar::F64).extreme(Math::Max, Expr::int(0)));
-        let holds = size.reduce(|a, b| a.binary(BinaryOp::Mul, b)).map(|size| size.binary(BinaryOp::Le, Expr::int(promised.into())));
-        let message = format!("the `@inner` loops have more than the {promised} iterations that `@max_inner_dims` allows");
+        let holds = size
+            .reduce(|a, b| a.binary(BinaryOp::Mul, b))
+            .map(|size| size.binary(BinaryOp::Le, Expr::int(promised.into())));
+        let message =
+            format!("the `@inner` loops have more than the {promised} iterations that `@max_inner_dims` allows");
         self.setup.extend(holds.map(|holds| Stmt::new(StmtKind::Require(holds, message), span)));
     }
 }

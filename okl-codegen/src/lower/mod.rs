@@ -74,13 +74,24 @@ impl Block {
 }
 
 /// The result is sound only if no error is added to `diagnostics`.
-pub fn lower(program: &mut Program, mut kernel: Kernel, request: &Request, diagnostics: &mut Vec<Diagnostic>) -> LoweredKernel {
+pub fn lower(
+    program: &mut Program,
+    mut kernel: Kernel,
+    request: &Request,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> LoweredKernel {
     let pointers = Pointers::of(program, &kernel.parameters, &kernel.body);
     let facts = Facts::of(program, &pointers, &kernel);
     let parameters = kernel.parameters.clone();
-    let mut lowering = Lowering { program, request, diagnostics, pointers, facts, parameters, setup: Vec::new(), blocks: Vec::new() };
+    let mut lowering =
+        Lowering { program, request, diagnostics, pointers, facts, parameters, setup: Vec::new(), blocks: Vec::new() };
     lowering.host_code(&mut kernel.body);
-    LoweredKernel { host: kernel, blocks: lowering.blocks, pointers: lowering.pointers, written_arguments: lowering.facts.written_arguments }
+    LoweredKernel {
+        host: kernel,
+        blocks: lowering.blocks,
+        pointers: lowering.pointers,
+        written_arguments: lowering.facts.written_arguments,
+    }
 }
 
 struct Lowering<'a> {

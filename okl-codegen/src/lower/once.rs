@@ -70,7 +70,10 @@ impl Lowering<'_> {
                 moved.push(Stmt::declare(outcome, Some(mem::replace(value, self.program.use_of(outcome))), span));
             }
             _ if stores => {
-                let error = Diagnostic::error(span, "the header of a loop around `@inner` loops cannot write global or `@shared` memory");
+                let error = Diagnostic::error(
+                    span,
+                    "the header of a loop around `@inner` loops cannot write global or `@shared` memory",
+                );
                 self.diagnostics.push(error.help("do the write in a statement of its own"));
             }
             StmtKind::Loop(serial) if self.stores(&serial.init) => moved = mem::take(&mut serial.init),
@@ -106,12 +109,19 @@ impl Lowering<'_> {
     /// The storage of each variable from outside `body` that it writes.
     fn written_storages(&self, body: &[Stmt]) -> Vec<Storage> {
         let own = body.declarations();
-        let written = self.accesses(body).into_iter().filter(|access| access.writes()).filter_map(|access| access.root.variable());
+        let written = self
+            .accesses(body)
+            .into_iter()
+            .filter(|access| access.writes())
+            .filter_map(|access| access.root.variable());
         written.filter(|variable| !own.contains(variable)).map(|variable| self.program[variable].storage).collect()
     }
 
     fn exclusive_error(&mut self, span: Span) {
-        let error = Diagnostic::error(span, "this statement uses an `@exclusive` variable, but stands for no one inner iteration");
+        let error = Diagnostic::error(
+            span,
+            "this statement uses an `@exclusive` variable, but stands for no one inner iteration",
+        );
         self.diagnostics.push(error.help("move it into an `@inner` loop"));
     }
 }

@@ -23,7 +23,8 @@ pub struct Term {
 impl Term {
     fn is_like(&self, other: &Self) -> bool {
         let count = |term: &Self, factor: &Expr| term.factors.iter().filter(|other| *other == factor).count();
-        self.factors.len() == other.factors.len() && self.factors.iter().all(|factor| count(self, factor) == count(other, factor))
+        self.factors.len() == other.factors.len()
+            && self.factors.iter().all(|factor| count(self, factor) == count(other, factor))
     }
 }
 
@@ -41,15 +42,22 @@ impl Polynomial {
             ExprKind::Convert(inner) | ExprKind::Cast(inner) if keeps_value(inner, expr) => Some(Self::of(inner)),
             ExprKind::Unary(UnaryOp::Minus, inner) => Some(Self::default().plus(Self::of(inner), -1)),
             ExprKind::Binary(BinaryOp::Add, left, right) => Some(Self::of(left).plus(Self::of(right), 1)),
-            ExprKind::Binary(BinaryOp::Sub, left, right) if !left.ty.is_pointer() => Some(Self::of(left).plus(Self::of(right), -1)),
-            ExprKind::Binary(BinaryOp::Mul, left, right) => Some(Self::of(left).times(&Self::of(right))),
-            ExprKind::Binary(BinaryOp::Shl, left, right) => {
-                right.integer().filter(|bits| (0..31).contains(bits)).map(|bits| Self::of(left).times(&Self::constant(1 << bits)))
+            ExprKind::Binary(BinaryOp::Sub, left, right) if !left.ty.is_pointer() => {
+                Some(Self::of(left).plus(Self::of(right), -1))
             }
+            ExprKind::Binary(BinaryOp::Mul, left, right) => Some(Self::of(left).times(&Self::of(right))),
+            ExprKind::Binary(BinaryOp::Shl, left, right) => right
+                .integer()
+                .filter(|bits| (0..31).contains(bits))
+                .map(|bits| Self::of(left).times(&Self::constant(1 << bits))),
             _ => None,
         };
-        let is_small = |sum: &Self| sum.terms.len() <= MAX_TERMS && sum.terms.iter().all(|term| term.coefficient.abs() <= MAX_COEFFICIENT);
-        expanded.filter(is_small).unwrap_or_else(|| Self { terms: vec![Term { coefficient: 1, factors: vec![expr.clone()] }] })
+        let is_small = |sum: &Self| {
+            sum.terms.len() <= MAX_TERMS && sum.terms.iter().all(|term| term.coefficient.abs() <= MAX_COEFFICIENT)
+        };
+        expanded
+            .filter(is_small)
+            .unwrap_or_else(|| Self { terms: vec![Term { coefficient: 1, factors: vec![expr.clone()] }] })
     }
 
     pub fn constant(value: i128) -> Self {
@@ -69,7 +77,10 @@ impl Polynomial {
     }
 
     fn times(&self, other: &Self) -> Self {
-        let product = |a: &Term, b: &Term| Term { coefficient: a.coefficient * b.coefficient, factors: [&a.factors[..], &b.factors].concat() };
+        let product = |a: &Term, b: &Term| Term {
+            coefficient: a.coefficient * b.coefficient,
+            factors: [&a.factors[..], &b.factors].concat(),
+        };
         let terms = self.terms.iter().flat_map(|a| other.terms.iter().map(move |b| product(a, b))).collect();
         Self::default().plus(Self { terms }, 1)
     }
@@ -97,7 +108,10 @@ impl Polynomial {
 
 /// Whether a conversion between integers leaves the sums within it as they are.
 fn keeps_value(from: &Expr, to: &Expr) -> bool {
-    let Some((source, target)) = from.ty.scalar().zip(to.ty.scalar()).filter(|_| from.ty.is_integer()) else { return false };
+    let Some((source, target)) = from.ty.scalar().zip(to.ty.scalar()).filter(|_| from.ty.is_integer()) else {
+        return false;
+    };
     let is_widened_exactly = source.size() < target.size() && (source.is_signed() || from.variable().is_some());
-    is_widened_exactly && (target.is_signed() || target.size() == 8 || !source.is_signed()) || source.size() == 8 && target.size() == 8
+    is_widened_exactly && (target.is_signed() || target.size() == 8 || !source.is_signed())
+        || source.size() == 8 && target.size() == 8
 }

@@ -28,7 +28,8 @@ impl Lowering<'_> {
             self.pointers.update(self.program, body);
             let mut crossings = Crossings::new();
             self.find_crossings(body, 0, &mut HashMap::new(), &mut crossings);
-            if crossings.is_empty() || self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+            if crossings.is_empty() || self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+            {
                 break;
             }
             crossings.into_iter().for_each(|(variable, (depth, write))| self.settle(body, variable, depth, write));
@@ -38,14 +39,19 @@ impl Lowering<'_> {
 
     fn find_crossings(&self, body: &[Stmt], depth: usize, declared: &mut HashMap<VarId, usize>, found: &mut Crossings) {
         for stmt in body {
-            declared.extend(stmt.declared().filter(|&id| self.program[id].storage == Storage::Private).map(|id| (id, depth)));
+            declared.extend(
+                stmt.declared().filter(|&id| self.program[id].storage == Storage::Private).map(|id| (id, depth)),
+            );
             self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| {
                 let variable = access.root.variable().filter(|_| access.writes());
-                if let Some((&variable, &home)) = variable.and_then(|id| declared.get_key_value(&id)).filter(|(_, home)| **home < depth) {
+                if let Some((&variable, &home)) =
+                    variable.and_then(|id| declared.get_key_value(&id)).filter(|(_, home)| **home < depth)
+                {
                     found.entry(variable).or_insert((home, access.span));
                 }
             });
-            stmt.bodies().for_each(|inner| self.find_crossings(inner, depth + usize::from(is_region(stmt)), declared, found));
+            stmt.bodies()
+                .for_each(|inner| self.find_crossings(inner, depth + usize::from(is_region(stmt)), declared, found));
         }
     }
 
@@ -53,7 +59,9 @@ impl Lowering<'_> {
         let (name, declared) = (self.program[variable].name.clone(), self.program[variable].span);
         let message = format!("an `@inner` loop assigns `{name}`, which is declared outside it");
         let note = |diagnostic: Diagnostic| {
-            diagnostic.related(declared, "declared here").help("declare it inside the loop, or make it `@exclusive` or `@shared`")
+            diagnostic
+                .related(declared, "declared here")
+                .help("declare it inside the loop, or make it `@exclusive` or `@shared`")
         };
         let mut ordered = false;
         for_each_nest(body, &mut |nest| ordered |= self.depends_on_order(nest, variable));
@@ -78,14 +86,22 @@ impl Lowering<'_> {
             (serialized, is_stuck) = (true, !self.serialize_scope_of(body, variable));
         }
         self.diagnostics.extend(match () {
-            _ if is_stuck => Some(note(Diagnostic::error(write, format!("{message}, so its iterations depend on one another")))),
-            _ if serialized => Some(note(Diagnostic::warning(write, format!("{message}, so its iterations run one after another")))),
+            _ if is_stuck => {
+                Some(note(Diagnostic::error(write, format!("{message}, so its iterations depend on one another"))))
+            }
+            _ if serialized => {
+                Some(note(Diagnostic::warning(write, format!("{message}, so its iterations run one after another"))))
+            }
             _ => ordered.then(|| note(Diagnostic::warning(write, message))),
         });
     }
 
     fn kinds_of_access(&self, body: &[Stmt], variable: VarId) -> Vec<AccessKind> {
-        self.accesses(body).iter().filter(|access| access.root == Root::Variable(variable)).map(|access| access.kind).collect()
+        self.accesses(body)
+            .iter()
+            .filter(|access| access.root == Root::Variable(variable))
+            .map(|access| access.kind)
+            .collect()
     }
 
     fn writes(&self, stmt: &Stmt, variable: VarId) -> bool {
@@ -136,7 +152,8 @@ impl Lowering<'_> {
     fn is_confined(&self, body: &[Stmt], variable: VarId) -> bool {
         let mentions = |stmt: &&Stmt| stmt.as_body().any_expr(&mut |expr| expr.variable() == Some(variable));
         let [user] = body.iter().filter(mentions).collect::<Vec<_>>()[..] else { return false };
-        let is_initialized = body.iter().any(|stmt| matches!(stmt.kind, StmtKind::Declare(id, Some(_)) if id == variable));
+        let is_initialized =
+            body.iter().any(|stmt| matches!(stmt.kind, StmtKind::Declare(id, Some(_)) if id == variable));
         let encloses_declaration = user.any(&mut |stmt| stmt.declared() == Some(variable));
         match &user.kind {
             _ if is_initialized || user.exprs().any(|expr| expr.mentions(variable)) => false,
@@ -157,7 +174,9 @@ impl Lowering<'_> {
             let loses_value = stmt.any(&mut |inner| is_region(inner) && self.writes(inner, variable));
             match &stmt.kind {
                 StmtKind::Declare(declared, init) if *declared == variable => *is_assigned = init.is_some(),
-                StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. }) if target.variable() == Some(variable) && !mentions(value) => {
+                StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. })
+                    if target.variable() == Some(variable) && !mentions(value) =>
+                {
                     *is_assigned = true;
                 }
                 StmtKind::Case(_) => *is_assigned &= on_entry,
@@ -187,7 +206,10 @@ impl Lowering<'_> {
     /// Gives each region that writes the variable a copy of its own.
     fn move_inwards(&mut self, body: &mut [Stmt], variable: VarId) {
         body.rewrite_stmts(&mut |stmt| {
-            if !is_region(stmt) || !self.writes(stmt, variable) || stmt.any(&mut |inner| inner.declared() == Some(variable)) {
+            if !is_region(stmt)
+                || !self.writes(stmt, variable)
+                || stmt.any(&mut |inner| inner.declared() == Some(variable))
+            {
                 return;
             }
             let (copy, span) = (self.program.copy_variable(variable), stmt.span);
@@ -213,7 +235,8 @@ impl Lowering<'_> {
 
     /// Runs the inner loops within `region` in order, unless they need their lanes for `@exclusive` variables.
     pub(super) fn serialize_within(&mut self, region: &mut Stmt) -> bool {
-        let needs_lanes = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Counted(_)) && uses_exclusive(self.program, stmt.as_body());
+        let needs_lanes =
+            |stmt: &Stmt| matches!(stmt.kind, StmtKind::Counted(_)) && uses_exclusive(self.program, stmt.as_body());
         let is_possible = !region.children().any(|child| child.any(&mut |stmt| needs_lanes(stmt)));
         if is_possible {
             region.bodies_mut().for_each(|inner| serialize(self.program, inner));

@@ -12,7 +12,12 @@ use crate::emit::{entry_name, list_host_code};
 use crate::lower::{self, LoweredKernel};
 
 impl Plan {
-    pub(crate) fn of(program: &Program, kernel: &LoweredKernel, target: Target, sources: &Sources) -> Result<Self, Box<Diagnostic>> {
+    pub(crate) fn of(
+        program: &Program,
+        kernel: &LoweredKernel,
+        target: Target,
+        sources: &Sources,
+    ) -> Result<Self, Box<Diagnostic>> {
         let host = &kernel.host;
         let assembly = assemble(program, &host.parameters, &host.body)?;
         let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
@@ -21,13 +26,21 @@ impl Plan {
         let block = |(number, block): (usize, &lower::Block)| Block {
             entry: entry_name(&host.name, number),
             slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
-            shared_bytes: block.shared_variables(program).into_iter().map(|variable| size(program, &program[variable].ty)).sum(),
+            shared_bytes: block
+                .shared_variables(program)
+                .into_iter()
+                .map(|variable| size(program, &program[variable].ty))
+                .sum(),
             line: sources.locate(block.span).map_or(0, |at| at.line),
             split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
         };
         Ok(Self {
             name: host.name.to_string(),
-            parameters: host.parameters.iter().map(|&id| parameter(program, id, kernel.written_arguments.contains(&id))).collect(),
+            parameters: host
+                .parameters
+                .iter()
+                .map(|&id| parameter(program, id, kernel.written_arguments.contains(&id)))
+                .collect(),
             blocks: kernel.blocks.iter().enumerate().map(block).collect(),
             code: assembly.code,
             places,
@@ -52,7 +65,9 @@ fn slot(program: &Program, ty: &Type) -> Slot {
 fn parameter(program: &Program, variable: VarId, is_written: bool) -> Parameter {
     let ty = &program[variable].ty;
     let kind = match ty.pointee() {
-        Some(pointee) => ParameterKind::Pointer { element: element(program, pointee), writable: is_written || !pointee.is_const() },
+        Some(pointee) => {
+            ParameterKind::Pointer { element: element(program, pointee), writable: is_written || !pointee.is_const() }
+        }
         None => ParameterKind::Value(element(program, ty)),
     };
     Parameter { name: program[variable].name.to_string(), kind }
@@ -73,7 +88,10 @@ fn element(program: &Program, ty: &Type) -> Element {
 
 fn only_scalar(program: &Program, ty: &Type) -> Option<Scalar> {
     let Some(record) = ty.innermost().record() else { return ty.innermost().scalar() };
-    let mut scalars = program[record].fields.iter().map(|field| only_scalar(program, &field.ty).filter(|_| field.bit_width.is_none()));
+    let mut scalars = program[record]
+        .fields
+        .iter()
+        .map(|field| only_scalar(program, &field.ty).filter(|_| field.bit_width.is_none()));
     let first = scalars.next()?;
     first.filter(|_| scalars.all(|other| other == first))
 }

@@ -54,7 +54,8 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
     }
 
     fn launch(&mut self, block: usize, values: &[u64], position: usize) -> Result<(), E> {
-        let (Some(planned), Some((sizes, words))) = (self.plan.blocks.get(block), values.split_first_chunk::<6>()) else {
+        let (Some(planned), Some((sizes, words))) = (self.plan.blocks.get(block), values.split_first_chunk::<6>())
+        else {
             return Err(self.fault(Fault { position, message: "the launch plan is damaged".into() }));
         };
         if sizes.iter().any(|&size| size as i64 <= 0) {
@@ -64,7 +65,9 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
         self.arguments.clear();
         self.arguments.extend(planned.slots.iter().zip(words).map(|(slot, &word)| match slot {
             Slot::Scalar(_) => Value::Bits(word),
-            _ => argument_at(word).map_or(Value::Null, |(index, offset)| Value::Argument { index: index as u32, offset }),
+            _ => {
+                argument_at(word).map_or(Value::Null, |(index, offset)| Value::Argument { index: index as u32, offset })
+            }
         }));
         if planned.split_axes.is_empty() {
             return (self.launch)(Launch { block, grid: groups, lanes, arguments: self.arguments });
@@ -77,7 +80,8 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
         let starts = |axis: usize| (0..groups[axis]).step_by(most[axis] as usize);
         for first in starts(2).flat_map(|z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z]))) {
             self.arguments.truncate(words.len());
-            self.arguments.extend(planned.split_axes.iter().filter_map(|&axis| first.get(axis).copied().map(Value::Bits)));
+            self.arguments
+                .extend(planned.split_axes.iter().filter_map(|&axis| first.get(axis).copied().map(Value::Bits)));
             let grid = [0, 1, 2].map(|axis| most[axis].min(groups[axis] - first[axis]));
             (self.launch)(Launch { block, grid, lanes, arguments: self.arguments })?;
         }

@@ -93,7 +93,8 @@ impl Loops<'_> {
         }
         let mut statements = Vec::new();
         if end.operands().next().is_some() {
-            let variable = self.program.local(format!("{}_end", self.program[counted.counter].name), ty.constant(), span);
+            let variable =
+                self.program.local(format!("{}_end", self.program[counted.counter].name), ty.constant(), span);
             statements.push(Stmt::declare(variable, Some(mem::replace(&mut end, self.program.use_of(variable))), span));
         }
         let serial = self.program.count_up(counted.counter, Expr::int(0), end, counted.body);
@@ -127,6 +128,7 @@ fn may_run_as_simd(program: &Program, body: &[Stmt]) -> bool {
     let is_ordered = |expr: &Expr| matches!(&expr.kind, ExprKind::Call(callee, _) if !matches!(callee, Callee::Math(_) | Callee::Function(_)));
     !body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))
         && !reaches(program, body, &mut |stmt| {
-            matches!(stmt.kind, StmtKind::Critical(_) | StmtKind::Asm(_)) || stmt.exprs().any(|expr| expr.any(&mut |part| is_ordered(part)))
+            matches!(stmt.kind, StmtKind::Critical(_) | StmtKind::Asm(_))
+                || stmt.exprs().any(|expr| expr.any(&mut |part| is_ordered(part)))
         })
 }

@@ -53,7 +53,10 @@ impl Lane {
         conditions.extend(count.into_iter().chain(counted.limit).map(|end| counter.clone().binary(Lt, end)));
         let mut body = counted.body;
         if body.iter().any(Stmt::continues) {
-            body = vec![Loop { tests_last: true, ..Loop::new(Vec::new(), Some(Expr::boolean(false)), None, body) }.into_stmt(span)];
+            body = vec![
+                Loop { tests_last: true, ..Loop::new(Vec::new(), Some(Expr::boolean(false)), None, body) }
+                    .into_stmt(span),
+            ];
         }
         program[counted.counter].ty = counter.ty.constant();
         let declaration = Stmt::declare(counted.counter, Some(first.convert(counter.ty)), span);

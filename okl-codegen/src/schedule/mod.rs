@@ -23,7 +23,11 @@ pub struct Schedule {
 /// Afterwards the block's body is that of a function which one lane runs, or on a CPU one group.
 pub fn schedule(program: &mut Program, pointers: &mut Pointers, block: &mut Block, request: &Request) -> Schedule {
     return_at_continues(&mut block.body);
-    if request.target.is_gpu() { gpu::schedule(program, block, request) } else { cpu::schedule(program, pointers, block, request) }
+    if request.target.is_gpu() {
+        gpu::schedule(program, block, request)
+    } else {
+        cpu::schedule(program, pointers, block, request)
+    }
 }
 
 fn return_at_continues(body: &mut [Stmt]) {

@@ -47,7 +47,9 @@ impl Arrays {
             let (ty, placement) = match left {
                 None => (ty.pointer().constant(), Placement::Heap),
                 Some(_) if program[variable].storage == Storage::Shared => continue,
-                Some(_) if optimize && !addressed.contains(&variable) => (with_elements(&ty, &by_lane), Placement::LaneLast),
+                Some(_) if optimize && !addressed.contains(&variable) => {
+                    (with_elements(&ty, &by_lane), Placement::LaneLast)
+                }
                 Some(_) => (by_lane(ty), Placement::LaneFirst),
             };
             let replacement = program.local(program[variable].name.clone(), ty, program[variable].span);
@@ -70,10 +72,13 @@ impl Arrays {
             Some(&(array, Placement::LaneLast)) => *expr = by_lane(self.reindexed(program, expr.take(), array, lane)),
             Some(&(array, Placement::LaneFirst)) if expr.variable().is_some() => *expr = by_lane(program.use_of(array)),
             Some(&(copies, Placement::Heap)) if expr.variable().is_some() => {
-                let number = axes().fold(None, |slower: Option<Expr>, axis| {
-                    let own = lane[axis].clone();
-                    Some(slower.map_or(own.clone(), |slower| slower.binary(Mul, self.lanes[axis].clone()).binary(Add, own)))
-                });
+                let number =
+                    axes().fold(None, |slower: Option<Expr>, axis| {
+                        let own = lane[axis].clone();
+                        Some(slower.map_or(own.clone(), |slower| {
+                            slower.binary(Mul, self.lanes[axis].clone()).binary(Add, own)
+                        }))
+                    });
                 *expr = program.use_of(copies).index(number.unwrap_or(Expr::int(0)));
             }
             _ => expr.operands_mut().for_each(|operand| self.replace(program, operand, lane)),
@@ -94,9 +99,13 @@ impl Arrays {
             let StmtKind::Declare(variable, _) = stmt.kind else { return };
             match self.replacements.get(&variable) {
                 Some(&(copies, Placement::Heap)) => {
-                    let lanes = self.lanes.iter().filter(|lanes| program[variable].storage == Storage::Exclusive && lanes.integer() != Some(1));
+                    let lanes = self
+                        .lanes
+                        .iter()
+                        .filter(|lanes| program[variable].storage == Storage::Exclusive && lanes.integer() != Some(1));
                     let count = lanes.map(|lanes| lanes.clone().cast(Scalar::I64)).reduce(|a, b| a.binary(Mul, b));
-                    allocations.push(Stmt::new(StmtKind::Allocate(copies, count.unwrap_or(Expr::int(1))), stmt.take().span));
+                    allocations
+                        .push(Stmt::new(StmtKind::Allocate(copies, count.unwrap_or(Expr::int(1))), stmt.take().span));
                 }
                 Some(&(array, _)) => stmt.kind = StmtKind::Declare(array, None),
                 None => {}
@@ -124,10 +133,14 @@ fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
     let mut addressed = HashSet::new();
     body.walk_exprs(&mut |expr| match &expr.kind {
         ExprKind::Index(..) => {}
-        ExprKind::Unary(UnaryOp::Address, place) if place.variable().is_none() => addressed.extend(place.whole_variable()),
+        ExprKind::Unary(UnaryOp::Address, place) if place.variable().is_none() => {
+            addressed.extend(place.whole_variable())
+        }
         _ => addressed.extend(expr.operands().filter(|operand| operand.ty.is_array()).filter_map(indexed_variable)),
     });
-    body.walk_stmts(&mut |stmt| addressed.extend(stmt.exprs().filter(|expr| expr.ty.is_array()).filter_map(indexed_variable)));
+    body.walk_stmts(&mut |stmt| {
+        addressed.extend(stmt.exprs().filter(|expr| expr.ty.is_array()).filter_map(indexed_variable))
+    });
     addressed
 }
 
