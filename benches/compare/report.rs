@@ -1,0 +1,105 @@
+//! The results, printed as Markdown as soon as each table is complete.
+
+use std::fmt;
+
+use anyhow::Result;
+
+#[derive(Default)]
+pub struct Report {
+    tables: Vec<Table>,
+    failures: usize,
+}
+
+/// Our times beside one peer's.
+pub struct Table {
+    pub title: String,
+    pub peer: &'static str,
+    rows: Vec<Row>,
+    notes: Vec<String>,
+}
+
+struct Row {
+    work: String,
+    ours: f64,
+    theirs: f64,
+}
+
+impl Report {
+    /// Runs one measurement. Its failure is reported, and the others go on.
+    pub fn attempt(&mut self, what: &str, measure: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) = measure(self) {
+            println!("**FAILED**, {what}: {error:#}\n");
+            self.failures += 1;
+        }
+    }
+
+    pub fn add(&mut self, table: Table) {
+        if !table.rows.is_empty() {
+            println!("{table}");
+            self.tables.push(table);
+        }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    pub fn has_failures(&self) -> bool {
+        self.failures > 0
+    }
+}
+
+impl Table {
+    pub fn new(title: impl Into<String>, peer: &'static str) -> Self {
+        Self { title: title.into(), peer, rows: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Adds two times, in seconds.
+    pub fn row(&mut self, work: impl Into<String>, ours: f64, theirs: f64) {
+        self.rows.push(Row { work: work.into(), ours, theirs });
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
+    pub fn speedups(&self) -> impl Iterator<Item = f64> {
+        self.rows.iter().map(|row| row.theirs / row.ours)
+    }
+
+    pub fn geometric_mean(&self) -> f64 {
+        (self.speedups().map(f64::ln).sum::<f64>() / self.rows.len() as f64).exp()
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "| {} | okl | {} | Speed-up |\n|---|--:|--:|--:|", self.title, self.peer)?;
+        for (row, speedup) in self.rows.iter().zip(self.speedups()) {
+            writeln!(f, "| {} | {} | {} | {} |", row.work, time(row.ours), time(row.theirs), ratio(speedup))?;
+        }
+        if self.rows.len() > 1 {
+            let (mean, least) = (self.geometric_mean(), self.speedups().fold(f64::INFINITY, f64::min));
+            writeln!(f, "| **Geometric mean** (least: {}) | | | **{}** |", ratio(least), ratio(mean))?;
+        }
+        if !self.notes.is_empty() {
+            writeln!(f)?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "- {note}"))
+    }
+}
+
+pub fn time(seconds: f64) -> String {
+    let mut units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")].into_iter();
+    let (scale, unit) = units.find(|&(scale, _)| seconds >= scale).unwrap_or((1e-9, "ns"));
+    format!("{} {unit}", three_digits(seconds / scale))
+}
+
+pub fn ratio(ratio: f64) -> String {
+    format!("{}×", three_digits(ratio))
+}
+
+fn three_digits(number: f64) -> String {
+    let decimals = usize::from(number < 100.0) + usize::from(number < 10.0);
+    format!("{number:.decimals$}")
+}

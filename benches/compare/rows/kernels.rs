@@ -1,0 +1,126 @@
+//! The kernels' results and times.
+
+use anyhow::Result;
+use occa_runtime::{Arg, Device, Kernel, Memory, Mode, Untyped};
+
+use crate::Bench;
+use crate::arguments::{self, Argument, Array, Type};
+use crate::case::{Case, Size};
+use crate::report::{Report, Table};
+use crate::timing::{Contender, alternate, repeated};
+
+pub fn times(bench: &Bench, report: &mut Report) -> Result<()> {
+    let mode = bench.ours.mode();
+    let mut table = Table::new(format!("{mode}: kernel time"), "OCCA");
+    for case in bench.cases {
+        if case.occa_runs_on(mode) {
+            report.attempt(&case.name, |_| time_case(bench, case, &mut table));
+        } else {
+            table.note(format!("{} is left out: OCCA does not compute it on {mode}.", case.name));
+        }
+    }
+    report.add(table);
+    Ok(())
+}
+
+fn time_case(bench: &Bench, case: &Case, table: &mut Table) -> Result<()> {
+    let (ours, arguments) = Call::prepare(&bench.ours, case, bench.size())?;
+    let occa = bench.occa.build(&case.build(bench.ours.mode()))?.bind(&arguments)?;
+    ours.run(1)?;
+    occa.run(1)?;
+    ours.compare(&arguments, |position| occa.read(position))?;
+
+    let mut contenders = vec![repeated(|launches| ours.run(launches))?, repeated(|launches| occa.run(launches))?];
+    let streamed = case.streams.as_ref().map(|formula| case.evaluate(formula, bench.size())).transpose()?;
+    // A copy on the CPU uses one core, so it is no ceiling there.
+    let streamed_on_gpu = streamed.filter(|_| bench.ours.info().is_gpu);
+    contenders.extend(streamed_on_gpu.map(|bytes| copy(&bench.ours, bytes as usize)).transpose()?);
+    let times = alternate(bench.settings.count(11), contenders)?;
+
+    table.row(&case.name, times[0], times[1]);
+    if let Some(bytes) = streamed {
+        let of_copy = times.get(2).map(|copy| format!(", {:.0}% of a copy's rate", 100.0 * copy / times[0]));
+        let (rate, of_copy) = (bytes / times[0] / 1e9, of_copy.unwrap_or_default());
+        table.note(format!("{} moves {:.0} MB at {rate:.1} GB/s{of_copy}.", case.name, bytes / 1e6));
+    }
+    Ok(())
+}
+
+/// A copy within the device that reads and writes this many bytes in all.
+fn copy(device: &Device, bytes: usize) -> Result<Contender<'static>> {
+    let (stream, to, from) = (device.stream(), device.zeros::<f64>(bytes / 16)?, device.zeros(bytes / 16)?);
+    from.fill(std::f64::consts::PI)?;
+    repeated(move |copies| {
+        (0..copies).try_for_each(|_| stream.copy(&to, &from))?;
+        Ok(stream.finish()?)
+    })
+}
+
+pub fn agreement(bench: &Bench, report: &mut Report) -> Result<()> {
+    let (serial, mut lines) = (Device::open(Mode::Serial)?, String::new());
+    for case in bench.cases {
+        report.attempt(&case.name, |_| {
+            let (here, arguments) = Call::prepare(&bench.ours, case, Size::Quick)?;
+            let (reference, _) = Call::prepare(&serial, case, Size::Quick)?;
+            here.run(1)?;
+            reference.run(1)?;
+            let difference = here.compare(&arguments, |position| reference.read(position))?;
+            lines += &format!("| {} | {difference:.1e} |\n", case.name);
+            Ok(())
+        });
+    }
+    println!("| {}: results | Relative difference from Serial |\n|---|--:|\n{lines}", bench.ours.mode());
+    Ok(())
+}
+
+/// One of our kernels with its arguments on the device.
+struct Call {
+    kernel: Kernel,
+    arguments: Vec<Held>,
+}
+
+enum Held {
+    Number(Arg<'static>),
+    Array(Memory<Untyped>),
+}
+
+impl Call {
+    /// Also gives the host's copy of the arguments.
+    fn prepare(device: &Device, case: &Case, size: Size) -> Result<(Self, Vec<Argument>)> {
+        let kernel = case.build(device.mode()).on(device)?;
+        let host = arguments::generate(case, size, kernel.signature().expect("the cases are OKL"))?;
+        let hold = |argument: &Argument| match argument {
+            &Argument::Number(Type::Float | Type::Double, number) => Ok(Held::Number(number.into())),
+            &Argument::Number(_, number) => Ok(Held::Number((number as i64).into())),
+            Argument::Array(array) => Ok(Held::Array(device.upload(&array.bytes)?.cast()?)),
+        };
+        Ok((Self { kernel, arguments: host.iter().map(hold).collect::<Result<_>>()? }, host))
+    }
+
+    fn run(&self, launches: u32) -> Result<()> {
+        let arguments = Vec::from_iter(self.arguments.iter().map(|held| match held {
+            Held::Number(number) => *number,
+            Held::Array(memory) => memory.into(),
+        }));
+        // SAFETY: the suite's author promises that the kernel stays within its arguments.
+        (0..launches).try_for_each(|_| unsafe { self.kernel.launch(&arguments) })?;
+        Ok(self.kernel.device().finish()?)
+    }
+
+    /// The argument at this position, which must be an array.
+    fn read(&self, position: usize) -> Result<Vec<u8>> {
+        let Held::Array(memory) = &self.arguments[position] else { unreachable!("only arrays are compared") };
+        Ok(memory.cast()?.to_vec()?)
+    }
+
+    /// The largest difference between an array that this call wrote and the `reference` for the same position.
+    fn compare(&self, host: &[Argument], reference: impl Fn(usize) -> Result<Vec<u8>>) -> Result<f64> {
+        let mut largest = 0.0_f64;
+        for (position, argument) in host.iter().enumerate() {
+            if let Argument::Array(array @ Array { is_written: true, .. }) = argument {
+                largest = largest.max(array.difference(&self.read(position)?, &reference(position)?)?);
+            }
+        }
+        Ok(largest)
+    }
+}

@@ -1,0 +1,44 @@
+//! Timing contenders in alternation, so that a change in the machine's load falls on all of them.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+/// A sample lasts at least this many seconds, so that the clock and the final wait count for nothing.
+const SAMPLE_SECONDS: f64 = 0.02;
+
+/// Takes one sample, in seconds.
+pub type Contender<'a> = Box<dyn FnMut() -> Result<f64> + 'a>;
+
+/// The seconds that `work` takes, without the dropping of its result.
+pub fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let start = Instant::now();
+    work().map(|_result| start.elapsed().as_secs_f64())
+}
+
+/// The time of one repeat, where `run` does a number of them and waits for the last. Finding the number warms it up.
+pub fn repeated<'a>(mut run: impl FnMut(u32) -> Result<()> + 'a) -> Result<Contender<'a>> {
+    run(1)?;
+    let mut repeats = 1;
+    while repeats < 1 << 20 && seconds(|| run(repeats))? < SAMPLE_SECONDS {
+        repeats *= 2;
+    }
+    Ok(Box::new(move || Ok(seconds(|| run(repeats))? / f64::from(repeats))))
+}
+
+/// Each contender's median. They take turns to go first.
+pub fn alternate(rounds: u32, mut contenders: Vec<Contender<'_>>) -> Result<Vec<f64>> {
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for round in 0..rounds as usize {
+        for turn in 0..contenders.len() {
+            let who = (round + turn) % contenders.len();
+            samples[who].push(contenders[who]()?);
+        }
+    }
+    Ok(samples.into_iter().map(median).collect())
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}

@@ -1,0 +1,110 @@
+//! [`include_okl!`] embeds a file of OKL kernels in a program that uses `occa-runtime`.
+
+mod declaration;
+mod files;
+mod generate;
+mod method;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use okl_codegen::{Plan, Request};
+use proc_macro2::TokenStream;
+
+use crate::declaration::Declaration;
+use crate::files::Files;
+
+/// Declares a struct that has one typed method for each kernel of an OKL file.
+///
+/// The file and its includes are checked by `cargo build` and embedded in the program, which is rebuilt when they
+/// change. Paths start at the folder that holds `Cargo.toml`.
+///
+/// ```
+/// use occa_runtime::{Device, Options};
+///
+/// okl_macros::include_okl! {
+///     /// `@kernel void axpy(int n, real a, const real *x, real *y)`, and more.
+///     #[okl(define(real = "double", BLOCK = 256))]
+///     pub struct Blas = "tests/kernels/blas.okl";
+/// }
+///
+/// let device = Device::best()?;
+/// let blas = Blas::build(&device, &Options::new().define("BLOCK", 64))?;
+/// let (x, y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+/// // SAFETY: both arrays hold `n` elements.
+/// unsafe { blas.axpy(2, 3.0, &x, &y)? };
+/// assert_eq!(y.to_vec()?, [3.0, 6.0]);
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+///
+/// | In `#[okl(...)]` | Meaning |
+/// |---|---|
+/// | `define(NAME = "text", SIZE = 8)` | Macros. The `Options` of a build may give them other values |
+/// | `include = "file.h"` | A header to read before the file |
+/// | `include_path = "folder"` | A folder for `#include` to search |
+/// | `modes(CUDA, HIP)` | The back ends to check the file for; `Serial` by default |
+///
+/// | Besides its kernels, the struct has | |
+/// |---|---|
+/// | `build(&Device, &Options)` | Builds the file, or takes it from the cache |
+/// | `job(&Options)`, `from_module(&Module)` | The two halves of `build`, to compile elsewhere or many at once |
+/// | `on(&Stream)` | The same kernels, launching on another stream |
+///
+/// A wrong number, element type or count of arguments does not compile:
+///
+/// ```compile_fail,E0308
+/// # okl_macros::include_okl! { #[okl(define(real = "double", BLOCK = 256))] struct Blas = "tests/kernels/blas.okl"; }
+/// # fn launch(blas: &Blas, x: &occa_runtime::Memory<f64>, y: &occa_runtime::Memory<f64>) {
+/// unsafe { blas.axpy(2.5, 3.0, x, y) };
+/// # }
+/// ```
+///
+/// ```compile_fail,E0277
+/// # okl_macros::include_okl! { #[okl(define(real = "double", BLOCK = 256))] struct Blas = "tests/kernels/blas.okl"; }
+/// # fn launch(blas: &Blas, floats: &occa_runtime::Memory<f32>, y: &occa_runtime::Memory<f64>) {
+/// unsafe { blas.axpy(2, 3.0, floats, y) };
+/// # }
+/// ```
+///
+/// ```compile_fail,E0061
+/// # okl_macros::include_okl! { #[okl(define(real = "double", BLOCK = 256))] struct Blas = "tests/kernels/blas.okl"; }
+/// # fn launch(blas: &Blas, x: &occa_runtime::Memory<f64>) {
+/// unsafe { blas.axpy(2, 3.0, x) };
+/// # }
+/// ```
+///
+/// Nor does a struct of the wrong size, or an error in the OKL, such as a type that nothing defines:
+///
+/// ```compile_fail,E0080
+/// # okl_macros::include_okl! { #[okl(include_path = "tests/kernels/shapes")] struct Points = "tests/kernels/points.okl"; }
+/// # let device = occa_runtime::Device::best().unwrap();
+/// # let (kernels, points) = (Points::build(&device, &Default::default()).unwrap(), device.zeros::<f32>(2).unwrap());
+/// unsafe { kernels.shift(1, &[1.0_f32, 2.0, 3.0], &points) };
+/// ```
+///
+/// ```compile_fail
+/// okl_macros::include_okl! { struct Blas = "tests/kernels/blas.okl"; }
+/// ```
+#[proc_macro]
+pub fn include_okl(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    expand(&root, input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+fn expand(root: &Path, input: TokenStream) -> syn::Result<TokenStream> {
+    let declaration: Declaration = syn::parse2(input)?;
+    let files = Files::new(root);
+    let plans = check(&declaration, &files).map_err(|message| syn::Error::new(declaration.path.span(), message))?;
+    Ok(generate::kernels(&declaration, &plans, &files.with_conditional_includes(&declaration.include_paths)))
+}
+
+/// Translates the file for each of its modes, and gives the kernels of the first.
+fn check(declaration: &Declaration, files: &Files) -> Result<Vec<Plan>, String> {
+    let input = declaration.input(files.require(declaration.path.value().as_ref())?);
+    let translations = declaration.modes.iter().map(|&(mode, target)| {
+        okl_codegen::translate(&Request::new(input.clone(), target), files)
+            .map_err(|refusal| format!("the OKL file is refused for {mode}:\n\n{refusal}"))
+    });
+    Ok(translations.collect::<Result<Vec<_>, _>>()?.swap_remove(0).plans)
+}
