@@ -6,10 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, ptr, slice};
 
-use libloading::os::unix::Library;
-
 use super::frame::{Frame, call_native};
-use super::{Backend, Call, Command, Kind, Operand, Raw, shared_object};
+use super::shared_object::{self, SharedObject};
+use super::{Backend, Call, Command, Kind, Operand, Raw};
 use crate::toolchain::{self, Toolchain, processor};
 use crate::{Binary, DeviceInfo, Error, Mode, Result};
 
@@ -46,17 +45,19 @@ impl Cpu {
         Self { info: info(mode), frame: RefCell::new(Frame::new()) }
     }
 
-    unsafe fn launch(&self, call: Call, operands: &[Operand]) {
+    unsafe fn launch(&self, call: Call, operands: &[Operand]) -> Result<()> {
         let mut frame = self.frame.borrow_mut();
         // SAFETY: the function is live, and the operands are what it takes, in its convention.
         unsafe {
+            let function = shared_object::entry_point(call.function)?;
             if call.native {
-                frame.with_native_words(&[], operands, |words| call_native(call.function, words));
+                frame.with_native_words(0, operands, |words| call_native(function, words));
             } else {
-                let entry = mem::transmute::<Raw, unsafe extern "C" fn(*mut Raw)>(call.function);
+                let entry = mem::transmute::<Raw, unsafe extern "C" fn(*mut Raw)>(function);
                 entry(frame.pack(operands).as_mut_ptr());
             }
         }
+        Ok(())
     }
 }
 
@@ -106,7 +107,7 @@ impl Backend for Cpu {
                 Command::FillWords { to, word } => {
                     slice::from_raw_parts_mut(to.address().cast::<[u8; 4]>(), to.bytes / 4).fill(word.to_ne_bytes());
                 }
-                Command::Launch(call, operands) => self.launch(call, operands),
+                Command::Launch(call, operands) => self.launch(call, operands)?,
                 Command::Graph(_) => unreachable!("the CPU builds no graph"),
             }
         }
@@ -138,18 +139,14 @@ impl Backend for Cpu {
         Ok(unsafe { (*end.cast::<Instant>()).saturating_duration_since(*start.cast::<Instant>()) })
     }
 
-    fn mismatch(&self, binary: &Binary) -> Option<String> {
-        processor::missing_features(&binary.metadata().features)
-    }
-
-    unsafe fn load(&self, code: &[u8]) -> Result<Raw> {
-        // SAFETY: the code is the compiler's output.
-        Ok(Box::into_raw(Box::new(unsafe { shared_object::load(code) }?)).cast())
+    unsafe fn load(&self, binary: &Binary) -> Result<Raw> {
+        // SAFETY: the trait's contract.
+        unsafe { SharedObject::new(binary).into_module() }
     }
 
     unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>> {
-        // SAFETY: a module is a boxed `Library`.
-        Ok(shared_object::symbol(unsafe { &*module.cast::<Library>() }, name))
+        // SAFETY: the trait's contract.
+        Ok(unsafe { shared_object::function(module, name) })
     }
 
     unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
@@ -158,8 +155,8 @@ impl Backend for Cpu {
             match kind {
                 Kind::Buffer | Kind::Pinned => libc::free(raw.byte_sub(raw.cast::<u8>().sub(1).read().into())),
                 Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),
-                Kind::Module => drop(Box::from_raw(raw.cast::<Library>())),
-                Kind::Stream | Kind::Function | Kind::Graph => {}
+                Kind::Module | Kind::Function => shared_object::release(kind, raw),
+                Kind::Stream | Kind::Graph => {}
             }
         }
         Ok(())

@@ -58,16 +58,16 @@ impl Frame {
         &mut self.addresses
     }
 
-    /// Calls a C++ function as OCCA does: `leading`, then pointers by value and all else by reference.
+    /// Calls a C++ function as OCCA does: `leading` words that `call` fills in, then pointers by value and all else by reference.
     ///
     /// # Safety
     ///
     /// As [`Frame::pack`], and `call` must be given what the function takes.
     pub unsafe fn with_native_words<R>(
         &mut self,
-        leading: &[Raw],
+        leading: usize,
         operands: &[Operand],
-        call: impl FnOnce(&NativeWords) -> R,
+        call: impl FnOnce(&mut NativeWords) -> R,
     ) -> R {
         // SAFETY: the caller's promise.
         let addresses = unsafe { self.pack(operands) };
@@ -76,8 +76,8 @@ impl Frame {
             _ => *address,
         });
         let mut words = [ptr::null_mut(); MAX_ARGUMENTS + 2];
-        words.iter_mut().zip(leading.iter().copied().chain(passed)).for_each(|(word, value)| *word = value);
-        call(&words)
+        words[leading..].iter_mut().zip(passed).for_each(|(word, value)| *word = value);
+        call(&mut words)
     }
 }
 

@@ -3,7 +3,10 @@
 
 mod cpu;
 mod frame;
+mod gpu;
+mod opencl;
 mod shared_object;
+mod sycl;
 
 use std::ffi::{CStr, c_void};
 use std::rc::Rc;
@@ -51,10 +54,12 @@ pub(crate) trait Backend {
     /// Both events have happened. Zero if `end` came first.
     unsafe fn elapsed(&self, start: Raw, end: Raw) -> Result<Duration>;
 
-    /// Why this device cannot run `binary`, which is of its mode.
-    fn mismatch(&self, binary: &Binary) -> Option<String>;
-    /// `code` is the output of a toolchain for this device.
-    unsafe fn load(&self, code: &[u8]) -> Result<Raw>;
+    /// Whether code of this mode, built for `architecture`, runs here. A processor's features are checked apart.
+    fn can_run(&self, _architecture: &str) -> bool {
+        true
+    }
+    /// The device can run `binary`, which outlives the module.
+    unsafe fn load(&self, binary: &Binary) -> Result<Raw>;
     unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>>;
     unsafe fn resources(&self, _function: Raw) -> Result<Resources> {
         Ok(Resources::default())
@@ -200,20 +205,51 @@ impl Drop for Handle {
 pub(crate) fn devices(mode: Mode) -> Result<Vec<DeviceInfo>> {
     match mode {
         Mode::Serial | Mode::OpenMp => Ok(vec![cpu::info(mode)]),
-        _ => Err(mode.unavailable("this build has no such back end")),
+        Mode::Cuda | Mode::Hip => gpu::devices(mode),
+        Mode::OpenCl => opencl::devices(),
+        Mode::Sycl => sycl::devices(),
     }
 }
 
 pub(crate) fn open(spec: &DeviceSpec) -> Result<Rc<dyn Backend>> {
     Ok(match spec.mode {
         Mode::Serial | Mode::OpenMp => Rc::new(cpu::Cpu::new(spec.mode)),
-        mode => return Err(mode.unavailable("this build has no such back end")),
+        Mode::Cuda | Mode::Hip => Rc::new(gpu::Gpu::open(spec)?),
+        Mode::OpenCl => Rc::new(opencl::OpenCl::open(spec)?),
+        Mode::Sycl => Rc::new(sycl::Sycl::open(spec)?),
     })
 }
 
 /// # Safety
 ///
 /// As [`Device::from_raw`](crate::Device::from_raw).
-pub(crate) unsafe fn wrap(mode: Mode, _context: Raw) -> Result<Rc<dyn Backend>> {
-    Err(Error::Invalid(format!("{mode} has no context to wrap: open the device by its number")))
+pub(crate) unsafe fn wrap(mode: Mode, context: Raw) -> Result<Rc<dyn Backend>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match mode {
+            Mode::Cuda => Ok(Rc::new(gpu::Gpu::wrap(context)?)),
+            Mode::OpenCl => Ok(Rc::new(opencl::OpenCl::wrap(context)?)),
+            Mode::Sycl => Ok(Rc::new(sycl::Sycl::wrap(context)?)),
+            _ => Err(Error::Invalid(format!("{mode} has no context to wrap: open the device by its number"))),
+        }
+    }
+}
+
+/// The device that `spec` names.
+fn choose(devices: Vec<DeviceInfo>, spec: &DeviceSpec) -> Result<DeviceInfo> {
+    let has_platforms = matches!(spec.mode, Mode::OpenCl | Mode::Sycl);
+    let named = |device: &&DeviceInfo| {
+        device.device_id == spec.device_id && (device.platform_id == spec.platform_id || !has_platforms)
+    };
+    devices.iter().find(named).cloned().ok_or_else(|| {
+        let platform = if has_platforms { format!(" on platform {}", spec.platform_id) } else { String::new() };
+        let present: Vec<_> =
+            devices.iter().map(|device| format!("{} ({})", device.properties(), device.name)).collect();
+        Error::Invalid(format!(
+            "{} has no device {}{platform}; it has {}",
+            spec.mode,
+            spec.device_id,
+            present.join(", ")
+        ))
+    })
 }

@@ -1,21 +1,124 @@
-//! Loads a shared object from bytes, with no file on any disk.
+//! The modules and functions of the CPU and SYCL: shared objects, loaded from bytes with no file on any disk.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol};
 
-use super::Raw;
+use super::{Kind, Raw};
 use crate::toolchain::search::{describe, library_holding};
-use crate::{Error, Result};
+use crate::{Binary, Error, Result};
+
+/// Compiled code, which the loader opens when an address in it is first needed.
+pub(super) struct SharedObject {
+    binary: Binary,
+    library: Mutex<Option<Library>>,
+}
+
+struct Function {
+    object: Arc<SharedObject>,
+    name: String,
+    address: Cell<Option<Raw>>,
+}
+
+impl SharedObject {
+    pub fn new(binary: &Binary) -> Arc<Self> {
+        Arc::new(Self { binary: binary.clone(), library: Mutex::default() })
+    }
+
+    /// One that is loaded at most once and never unloaded, since a SYCL runtime keeps pointers into it.
+    pub fn for_good(binary: &Binary) -> Arc<Self> {
+        static KEPT: Mutex<BTreeMap<[u8; 32], Arc<SharedObject>>> = Mutex::new(BTreeMap::new());
+        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.entry(blake3::hash(binary.code()).into()).or_insert_with(|| Self::new(binary)).clone()
+    }
+
+    /// A native source's static initialisers can do anything, so they wait for its first launch, which is `unsafe`.
+    ///
+    /// # Safety
+    ///
+    /// The binary is a toolchain's output for this machine.
+    pub unsafe fn into_module(self: Arc<Self>) -> Result<Raw> {
+        if self.binary.plans().is_some() {
+            // SAFETY: the caller's promise, and OKL has no initialisers that run code.
+            unsafe { self.with_library(|_| ()) }?;
+        }
+        Ok(Box::into_raw(Box::new(self)).cast())
+    }
+
+    /// # Safety
+    ///
+    /// The object's initialisers are sound to run.
+    pub unsafe fn address(&self, name: &str) -> Result<Raw> {
+        // SAFETY: the caller's promise.
+        let address = unsafe { self.with_library(|library| symbol(library, name)) }?;
+        address.ok_or_else(|| Error::driver("dlsym", format!("there is no `{name}`")))
+    }
+
+    unsafe fn with_library<R>(&self, work: impl FnOnce(&Library) -> R) -> Result<R> {
+        match &mut *self.library.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(library) => Ok(work(library)),
+            // SAFETY: the caller's promise.
+            closed => Ok(work(closed.insert(unsafe { open(self.binary.code()) }?))),
+        }
+    }
+
+    /// Unlike the loader, this does not also search the libraries that it links to.
+    fn defines(&self, name: &str) -> bool {
+        let file = ElfFile64::<Endianness>::parse(self.binary.code());
+        file.is_ok_and(|file| file.dynamic_symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok(name)))
+    }
+}
+
+/// # Safety
+///
+/// `module` is a live result of [`SharedObject::into_module`].
+pub(super) unsafe fn function(module: Raw, name: &CStr) -> Option<Raw> {
+    // SAFETY: the caller's promise.
+    let object = unsafe { &*module.cast::<Arc<SharedObject>>() }.clone();
+    let name = name.to_str().ok().filter(|name| object.defines(name))?.into();
+    Some(Box::into_raw(Box::new(Function { object, name, address: Cell::new(None) })).cast())
+}
+
+/// # Safety
+///
+/// `function` is a live result of [`function`], whose object's initialisers are sound to run.
+#[inline]
+pub(super) unsafe fn entry_point(function: Raw) -> Result<Raw> {
+    // SAFETY: the caller's promise.
+    let Function { object, name, address } = unsafe { &*function.cast() };
+    // SAFETY: the caller's promise.
+    address.get().map_or_else(|| unsafe { object.address(name) }.inspect(|found| address.set(Some(*found))), Ok)
+}
+
+/// Releases a module or a function.
+///
+/// # Safety
+///
+/// It is live, and is not used again.
+pub(super) unsafe fn release(kind: Kind, raw: Raw) {
+    // SAFETY: each is the box that was made above.
+    unsafe {
+        match kind {
+            Kind::Module => drop(Box::from_raw(raw.cast::<Arc<SharedObject>>())),
+            Kind::Function => drop(Box::from_raw(raw.cast::<Function>())),
+            _ => unreachable!("a {kind:?} is not part of a shared object"),
+        }
+    }
+}
 
 /// # Safety
 ///
 /// `code` is a shared object whose initialisers are sound to run.
-pub(super) unsafe fn load(code: &[u8]) -> Result<Library> {
+unsafe fn open(code: &[u8]) -> Result<Library> {
     let file = memory_file(code).map_err(|error| Error::driver("memfd_create", error))?;
     // By number, since a debugger would take `self` to mean itself.
     let folder = fs::canonicalize("/proc/self/fd").map_err(Error::io("/proc/self/fd"))?;
@@ -27,7 +130,7 @@ pub(super) unsafe fn load(code: &[u8]) -> Result<Library> {
     Ok(library)
 }
 
-pub(super) fn symbol(library: &Library, name: &CStr) -> Option<Raw> {
+fn symbol(library: &Library, name: &str) -> Option<Raw> {
     // SAFETY: only the symbol's address is taken.
     unsafe { library.get::<Raw>(name) }.ok().map(|symbol| symbol.into_raw())
 }
@@ -53,7 +156,7 @@ fn unique_detour() -> String {
 
 /// Unloading an OpenMP runtime with its last kernel would crash its idle threads.
 fn keep_openmp_loaded(library: &Library) {
-    if let Some(runtime) = symbol(library, c"omp_get_max_threads").and_then(library_holding) {
+    if let Some(runtime) = symbol(library, "omp_get_max_threads").and_then(library_holding) {
         // SAFETY: the library is already loaded, so no initialiser runs.
         let _ = unsafe { Library::open(Some(&runtime), RTLD_NOW | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) };
     }

@@ -12,6 +12,7 @@ use crate::build::check_shared_memory;
 use crate::context::Context;
 use crate::error::within_limit;
 use crate::stream::{Queue, Tracked};
+use crate::toolchain::processor;
 use crate::{Binary, Error, Result};
 
 /// The kernels of one file, loaded on a device. It is unloaded once, when it, its kernels and their work are all gone.
@@ -26,6 +27,8 @@ pub struct Module {
 pub(crate) struct Code {
     functions: RefCell<HashMap<String, Handle>>,
     module: Handle,
+    /// A driver may go on reading the bytes that it loaded.
+    _binary: Binary,
 }
 
 impl Code {
@@ -59,13 +62,17 @@ impl Module {
         if binary.mode() != device.mode {
             return Err(Error::Binary(format!("it was built for {}, but the device is {device}", binary.mode())));
         }
-        if let Some(mismatch) = backend.mismatch(binary) {
-            return Err(Error::Binary(mismatch));
+        if !backend.can_run(binary.architecture()) {
+            let (built, has) = (binary.architecture(), &device.architecture);
+            return Err(Error::Binary(format!("it was built for {built}, but the device is {has}")));
+        }
+        if let Some(missing) = processor::missing_features(&binary.metadata().features) {
+            return Err(Error::Binary(missing));
         }
         check_shared_memory(binary.plans().unwrap_or_default(), device.max_shared_bytes)?;
         // SAFETY: a binary holds a toolchain's output, and this one suits the device.
-        let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary.code()) }?);
-        let code = Rc::new(Tracked::new(Code { functions: RefCell::default(), module }));
+        let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary) }?);
+        let code = Rc::new(Tracked::new(Code { functions: RefCell::default(), module, _binary: binary.clone() }));
         Ok(Self { code, binary: binary.clone(), context: context.clone() })
     }
 

@@ -24,6 +24,10 @@ impl Buffer {
         if bytes == 0 {
             return Ok(Self::foreign(context, std::ptr::null_mut()));
         }
+        // Some drivers promise any amount, and fail only when it is used.
+        if bytes as u64 > context.info.memory_bytes && !context.info.mode.is_host() {
+            return Err(Error::out_of_memory(bytes));
+        }
         let raw = context.allocating(|| context.backend.allocate(bytes))?;
         let handle = Tracked::new(Handle::own(&context.backend, Kind::Buffer, raw));
         context.usage.set(context.usage.get().grown(bytes));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 pub(crate) use properties::DeviceSpec;
-pub(crate) use settings::{Settings, flag_values, split_words, variable};
+pub(crate) use settings::{Settings, flag_values, split_words};
 
 use crate::{Cache, Error, Mode, Result};
 

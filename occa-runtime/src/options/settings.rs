@@ -97,7 +97,7 @@ impl Settings {
 }
 
 /// An environment variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
+fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

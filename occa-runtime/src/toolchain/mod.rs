@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use cxx::{NATIVE, SPIR_V};
-pub(crate) use vendor::{CUDA, ROCM};
+pub(crate) use vendor::Toolkit;
 
 use crate::options::Settings;
 use crate::{Error, Mode, Result};
@@ -61,8 +61,10 @@ pub(crate) struct Output {
 pub(crate) fn for_architecture(mode: Mode, architecture: &str) -> Result<Arc<dyn Toolchain>> {
     Ok(match mode {
         Mode::Serial | Mode::OpenMp | Mode::Sycl => Arc::new(cxx::Cxx::new(mode, architecture)?),
-        Mode::Cuda => Arc::new(rtc::Rtc::new(&CUDA, architecture)?),
-        Mode::Hip => Arc::new(rtc::Rtc::new(&ROCM, architecture)?),
+        Mode::Cuda | Mode::Hip => {
+            Toolkit::of(mode).check_architecture(architecture)?;
+            Toolkit::of(mode).compiler_for(architecture)
+        }
         Mode::OpenCl => {
             return Err(Error::Invalid(
                 "OpenCL builds only for a device that is present, not for an architecture".into(),

@@ -68,16 +68,16 @@ struct Getter {
 }
 
 impl Rtc {
-    pub fn new(toolkit: &'static Toolkit, architecture: &str) -> Result<Self> {
-        toolkit.check_architecture(architecture)?;
-        Ok(Self { toolkit, architecture: architecture.into(), found: OnceLock::new(), loaded: OnceLock::new() })
+    pub fn new(toolkit: &'static Toolkit, architecture: &str) -> Self {
+        Self { toolkit, architecture: architecture.into(), found: OnceLock::new(), loaded: OnceLock::new() }
     }
 
     fn library(&self) -> Result<&(PathBuf, String)> {
         if let Some(found) = self.found.get() {
             return Ok(found);
         }
-        let path = self.toolkit.library(self.toolkit.prefix, &format!("{}Version", self.toolkit.prefix))?;
+        let path = self.toolkit.library(self.toolkit.prefix, &format!("{}Version", self.toolkit.prefix));
+        let path = path.map_err(|reason| self.toolkit.mode.unavailable(reason))?;
         self.toolkit.check_support(&path, &self.architecture)?;
         let identity = search::identity(&path)?;
         Ok(self.found.get_or_init(|| (path, identity)))
@@ -235,11 +235,10 @@ impl Api {
     }
 
     fn check(&self, status: c_int) -> Result<(), String> {
-        // SAFETY: it returns a static string for any status.
         if status == 0 {
-            Ok(())
-        } else {
-            Err(unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy().into())
+            return Ok(());
         }
+        // SAFETY: it returns a static string for any status.
+        Err(unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy().into())
     }
 }

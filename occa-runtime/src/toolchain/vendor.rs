@@ -1,10 +1,12 @@
 //! CUDA's and ROCm's toolkits: where they are, and what their architectures are called.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use libloading::os::unix::Library;
 
-use super::search;
+use super::rtc::Rtc;
+use super::{Toolchain, search};
 use crate::{Error, Mode, Result};
 
 /// A vendor's toolkit.
@@ -24,7 +26,7 @@ pub(crate) struct Toolkit {
     how_to_install: &'static str,
 }
 
-pub(crate) static CUDA: Toolkit = Toolkit {
+static CUDA: Toolkit = Toolkit {
     mode: Mode::Cuda,
     compiler: "NVRTC",
     prefix: "nvrtc",
@@ -35,7 +37,7 @@ pub(crate) static CUDA: Toolkit = Toolkit {
     how_to_install: "install the CUDA toolkit, 12 or later, or only its NVRTC (cuda-nvrtc on conda-forge)",
 };
 
-pub(crate) static ROCM: Toolkit = Toolkit {
+static ROCM: Toolkit = Toolkit {
     mode: Mode::Hip,
     compiler: "hipRTC",
     prefix: "hiprtc",
@@ -58,8 +60,17 @@ const AMD_GPUS: &[(u32, &str)] = &[
 ];
 
 impl Toolkit {
+    pub fn of(mode: Mode) -> &'static Self {
+        if mode == Mode::Cuda { &CUDA } else { &ROCM }
+    }
+
+    /// The architecture has been checked, or is what a driver calls its own device.
+    pub fn compiler_for(&'static self, architecture: &str) -> Arc<dyn Toolchain> {
+        Arc::new(Rtc::new(self, architecture))
+    }
+
     /// The file of one of its libraries, found without loading it unless only the system's loader knows where it is.
-    pub fn library(&self, stem: &str, symbol: &str) -> Result<PathBuf> {
+    pub fn library(&self, stem: &str, symbol: &str) -> Result<PathBuf, String> {
         let names: Vec<_> = self.versions.iter().map(|version| format!("lib{stem}.so.{version}")).collect();
         let within = |roots: Vec<PathBuf>| -> Vec<_> {
             roots.iter().flat_map(|root| LIBRARY_FOLDERS.iter().map(|folder| root.join(folder))).collect()
@@ -71,7 +82,7 @@ impl Toolkit {
         found.map(|file| file.canonicalize().unwrap_or(file)).ok_or_else(|| {
             let (names, variable, places) = (names.join(" or "), self.variables[0], self.usual_places.join(", "));
             let looked = format!("found no {names} under {variable} or {places}, or on the loader's path");
-            self.mode.unavailable(format!("{looked}; {}", self.how_to_install))
+            format!("{looked}; {}", self.how_to_install)
         })
     }
 

@@ -1,0 +1,216 @@
+//! CUDA and HIP: one back end, over a table of either's calls.
+
+mod api;
+mod device;
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_int, c_uint};
+use std::ptr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use api::{Api, call, fetch};
+pub(super) use device::devices;
+
+use super::frame::Frame;
+use super::{Backend, Call, Command, Kind, Raw};
+use crate::toolchain::{Toolchain, Toolkit};
+use crate::{Binary, DeviceInfo, Error, Resources, Result};
+
+pub(super) struct Gpu {
+    api: &'static Api,
+    info: DeviceInfo,
+    device: c_int,
+    /// Null on HIP.
+    context: Raw,
+    /// Whether we hold a reference to the primary context.
+    retained: bool,
+    frame: RefCell<Frame>,
+}
+
+impl Gpu {
+    fn allocated(&self, call: &'static str, status: c_int, bytes: usize) -> Result<()> {
+        if status == api::OUT_OF_MEMORY { Err(Error::out_of_memory(bytes)) } else { self.api.check(call, status) }
+    }
+
+    /// For cleaning up and waiting, which are tried even if the device cannot be made current.
+    fn enter_anyway(&self) -> &'static Api {
+        self.enter().unwrap_or(self.api)
+    }
+
+    /// Runs `commands` into a capture of `stream`, and makes a graph that can be launched.
+    unsafe fn capture(&self, stream: Raw, commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Raw> {
+        let (api, mut captured) = (self.api, ptr::null_mut());
+        // SAFETY: the stream is live and ours alone, the commands are valid, and the capture always ends.
+        unsafe {
+            call!(api, api.calls.begin_capture, stream, api::CAPTURE_RELAXED)?;
+            let submitted =
+                commands.map(|command| self.submit(stream, &command)).find(Result::is_err).unwrap_or(Ok(()));
+            let ended = call!(api, api.calls.end_capture, stream, &raw mut captured);
+            let graph = submitted.and(ended).and_then(|()| fetch!(api, api.calls.instantiate_graph, captured, 0));
+            if !captured.is_null() {
+                let _ = call!(api, api.calls.destroy_capture, captured);
+            }
+            graph
+        }
+    }
+}
+
+impl Backend for Gpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn toolchain(&self) -> Result<Arc<dyn Toolchain>> {
+        Ok(Toolkit::of(self.info.mode).compiler_for(&self.info.architecture))
+    }
+
+    fn context(&self) -> Raw {
+        self.context
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Raw> {
+        let (allocate, mut raw) = (&self.enter()?.calls.allocate, ptr::null_mut());
+        // SAFETY: it takes any size.
+        self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes) }, bytes).map(|()| raw)
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
+        let (allocate, mut raw) = (&self.enter()?.calls.allocate_pinned, ptr::null_mut());
+        // SAFETY: it takes any size.
+        self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes, 0) }, bytes)?;
+        Ok((raw, raw.cast()))
+    }
+
+    fn create_stream(&self) -> Result<Raw> {
+        let api = self.enter()?;
+        // SAFETY: the device is current.
+        unsafe { fetch!(api, api.calls.create_stream, api::STREAM_NON_BLOCKING) }
+    }
+
+    unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()> {
+        let api = self.enter()?;
+        let calls = &api.calls;
+        // SAFETY: the trait's contract. A launch's sizes are within the device's limits, so they fit 32 bits.
+        unsafe {
+            match *command {
+                Command::Launch(Call { function, grid, lanes, .. }, operands) => {
+                    let ([gx, gy, gz], [x, y, z]) = (grid.map(|n| n as c_uint), lanes.map(|n| n as c_uint));
+                    let mut frame = self.frame.borrow_mut();
+                    let arguments = frame.pack(operands).as_mut_ptr();
+                    call!(api, calls.launch, function, gx, gy, gz, x, y, z, 0, stream, arguments, ptr::null_mut())
+                }
+                Command::Write { to, from } => call!(api, calls.write, to.address(), from, to.bytes, stream),
+                Command::Read { to, from } => call!(api, calls.read, to, from.address(), from.bytes, stream),
+                Command::Copy { to, from } => call!(api, calls.copy, to.address(), from.address(), to.bytes, stream),
+                Command::FillBytes { to, byte } => call!(api, calls.fill_bytes, to.address(), byte, to.bytes, stream),
+                Command::FillWords { to, word } => {
+                    call!(api, calls.fill_words, to.address(), word, to.bytes / 4, stream)
+                }
+                Command::Graph(graph) => call!(api, calls.launch_graph, graph, stream),
+            }
+        }
+    }
+
+    unsafe fn finish(&self, stream: Raw) -> Result<()> {
+        let api = self.enter_anyway();
+        // SAFETY: the trait's contract.
+        unsafe { call!(api, api.calls.finish_stream, stream) }
+    }
+
+    unsafe fn record_event(&self, stream: Raw) -> Result<Raw> {
+        let api = self.enter()?;
+        // SAFETY: the stream is live, and the event is either returned or destroyed.
+        unsafe {
+            let event = fetch!(api, api.calls.create_event, 0)?;
+            call!(api, api.calls.record_event, event, stream).map(|()| event).inspect_err(|_| {
+                let _ = self.release(Kind::Event, event);
+            })
+        }
+    }
+
+    unsafe fn wait_in_stream(&self, stream: Raw, event: Raw) -> Result<()> {
+        let api = self.enter()?;
+        // SAFETY: the trait's contract.
+        unsafe { call!(api, api.calls.wait_in_stream, stream, event, 0) }
+    }
+
+    unsafe fn wait_on_host(&self, event: Raw) -> Result<()> {
+        let api = self.enter()?;
+        // SAFETY: the trait's contract.
+        unsafe { call!(api, api.calls.wait_for_event, event) }
+    }
+
+    unsafe fn has_happened(&self, event: Raw) -> Result<bool> {
+        let query = &self.enter()?.calls.query_event;
+        // SAFETY: the trait's contract.
+        match unsafe { (query.address)(event) } {
+            api::NOT_READY => Ok(false),
+            status => self.api.check(query.name, status).map(|()| true),
+        }
+    }
+
+    unsafe fn elapsed(&self, start: Raw, end: Raw) -> Result<Duration> {
+        let api = self.enter()?;
+        // SAFETY: the trait's contract.
+        let milliseconds = unsafe { fetch!(api, api.calls.elapsed_ms, start, end) }?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    fn can_run(&self, architecture: &str) -> bool {
+        Toolkit::of(self.info.mode).runs_on(architecture, &self.info.architecture)
+    }
+
+    unsafe fn load(&self, binary: &Binary) -> Result<Raw> {
+        let api = self.enter()?;
+        // SAFETY: the trait's contract.
+        unsafe { fetch!(api, api.calls.load_module, binary.code().as_ptr()) }
+    }
+
+    unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>> {
+        let (look_up, mut function) = (&self.enter()?.calls.function, ptr::null_mut());
+        // SAFETY: the trait's contract.
+        match unsafe { (look_up.address)(&raw mut function, module, name.as_ptr()) } {
+            api::NOT_FOUND => Ok(None),
+            status => self.api.check(look_up.name, status).map(|()| Some(function)),
+        }
+    }
+
+    unsafe fn resources(&self, function: Raw) -> Result<Resources> {
+        let api = self.enter()?;
+        // SAFETY: the trait's contract.
+        let attribute = |which| unsafe { fetch!(api, api.calls.function_attribute, which, function) };
+        let figure = |which| attribute(which).map(|value| u64::try_from(value).ok());
+        Ok(Resources {
+            registers: figure(api::FUNCTION_REGISTERS)?,
+            shared_bytes: figure(api::FUNCTION_SHARED_BYTES)?,
+            private_bytes: figure(api::FUNCTION_LOCAL_BYTES)?,
+            max_block_size: figure(api::FUNCTION_MAX_THREADS)?,
+        })
+    }
+
+    unsafe fn build_graph(&self, commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Option<Raw>> {
+        let stream = self.create_stream()?;
+        // SAFETY: the commands are valid, and the stream is new and is left with no work.
+        unsafe {
+            let graph = self.capture(stream, commands);
+            let _ = self.release(Kind::Stream, stream);
+            graph.map(Some)
+        }
+    }
+
+    unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
+        let api = self.enter_anyway();
+        let release = match kind {
+            Kind::Buffer => &api.calls.free,
+            Kind::Pinned => &api.calls.free_pinned,
+            Kind::Stream => &api.calls.destroy_stream,
+            Kind::Event => &api.calls.destroy_event,
+            Kind::Module => &api.calls.unload_module,
+            Kind::Graph => &api.calls.destroy_graph,
+            Kind::Function => return Ok(()),
+        };
+        // SAFETY: the trait's contract.
+        unsafe { call!(api, release, raw) }
+    }
+}
