@@ -25,6 +25,7 @@
 //! | build ahead of time, or many at once | [`Compiler`], [`Binary`] |
 //! | launch | [`Kernel`], [`Arg`], [`Recording`] |
 //! | overlap and time work | [`Stream`], [`Event`] |
+//! | find the fastest variant | [`tune`] |
 //! | read the generated code | [`translate`] |
 //!
 //! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
@@ -45,6 +46,7 @@ mod options;
 mod recording;
 mod stream;
 mod toolchain;
+pub mod tune;
 
 pub use build::{Binary, Compiler, Job, Progress, Source, Translation, translate};
 pub use bytemuck::Pod;

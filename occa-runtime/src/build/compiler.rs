@@ -62,6 +62,10 @@ impl Compiler {
         Self { options: self.options.tools(), ..self.clone() }
     }
 
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// The back end that it builds for.
     pub fn mode(&self) -> Mode {
         self.mode

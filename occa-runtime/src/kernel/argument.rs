@@ -62,6 +62,10 @@ impl<'a> Arg<'a> {
         Self(Given::Struct(bytes))
     }
 
+    pub(crate) fn memory(&self) -> Option<Memory<u8>> {
+        if let Given::Memory(view, _) = self.0 { Some(Memory::new(view.clone())) } else { None }
+    }
+
     /// The type of a number, or the element type and the extent of memory that holds numbers.
     pub(crate) fn as_numbers(&self) -> Option<(Scalar, Option<&'a View>)> {
         match self.0 {

@@ -1,0 +1,152 @@
+//! What is kept between searches: one JSON file for each kernel, device and size key, in the cache's `tuning` folder.
+//! `version-1.json` is a sample. A file of another version, or a damaged one, counts as absent.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::{Cache, Error, Result};
+
+const VERSION: u32 = 1;
+
+/// What a winner is stored under. Its digest names the file, so its fields and their order are part of the format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Key {
+    /// Without its folder, so that a project can be moved.
+    pub file: String,
+    pub kernel: String,
+    /// Those that are not varied.
+    pub defines: Vec<(String, String)>,
+    pub flags: Vec<String>,
+    pub device: String,
+    pub size: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    version: u32,
+    key: Key,
+    /// Of the last search that finished.
+    pub winner: Option<Winner>,
+    /// A digest of all that the marks depend on.
+    pub search: String,
+    /// One for each variant.
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Winner {
+    pub defines: Vec<(String, String)>,
+    /// A digest of the space that it won in, and of how results were judged.
+    pub contest: String,
+    /// A digest of its generated code.
+    pub code: String,
+}
+
+/// How far a search has got with one variant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Mark {
+    /// So many searches have ended while it ran.
+    Interrupted(u32),
+    Nanoseconds(u64),
+    Differs(String),
+}
+
+pub(super) fn digest(value: &impl Serialize) -> String {
+    let json = serde_json::to_vec(value).expect("plain data can be written to a vector");
+    blake3::hash(&json).to_hex()[..32].into()
+}
+
+/// The file for one key. With no cache there is none, and nothing is kept.
+pub(super) struct Store {
+    path: Option<PathBuf>,
+    pub record: Record,
+}
+
+impl Store {
+    pub fn open(cache: Option<&Cache>, key: Key) -> Self {
+        let path = cache.map(|cache| cache.tuning_folder().join(digest(&key) + ".json"));
+        let stored = path.as_ref().and_then(|path| serde_json::from_slice::<Record>(&fs::read(path).ok()?).ok());
+        let stored = stored.filter(|record| record.version == VERSION && record.key == key);
+        let empty = Record { version: VERSION, key, winner: None, search: String::new(), marks: Vec::new() };
+        Self { path, record: stored.unwrap_or(empty) }
+    }
+
+    /// Replaces the file in one step. A failure costs one warning.
+    pub fn save(&mut self) {
+        let Some(path) = self.path.take() else { return };
+        match write(&path, &self.record) {
+            Ok(()) => self.path = Some(path),
+            Err(error) => log::warn!("cannot store the tuning results in {}: {error}", path.display()),
+        }
+    }
+}
+
+fn write(path: &Path, record: &Record) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(&serde_json::to_vec(record)?)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+impl Cache {
+    /// Removes the stored results of [tuning](crate::tune), which the other trims keep, and says how many there were.
+    pub fn clear_tuning(&self) -> Result<u64> {
+        let folder = self.tuning_folder();
+        let listing = match fs::read_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+            listing => listing.map_err(Error::io(&folder))?,
+        };
+        let records =
+            listing.flatten().map(|file| file.path()).filter(|path| path.extension() == Some("json".as_ref()));
+        records.map(|path| fs::remove_file(&path).map(|()| 1).map_err(Error::io(path))).sum()
+    }
+
+    fn tuning_folder(&self) -> PathBuf {
+        self.path().join("tuning")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SAMPLE: &str = include_str!("version-1.json");
+
+    fn open(contents: &str) -> Record {
+        let parent = tempfile::tempdir().unwrap();
+        let cache = Cache::inside(&parent);
+        fs::create_dir_all(cache.tuning_folder()).unwrap();
+        fs::write(cache.tuning_folder().join("SAMPLE_NAME.json"), contents).unwrap();
+        let key = Key {
+            file: "axpy.okl".into(),
+            kernel: "axpy".into(),
+            defines: vec![("real".into(), "double".into())],
+            flags: vec!["-O2".into()],
+            device: "CUDA: NVIDIA H100 (sm_90)".into(),
+            size: "16777216 bytes".into(),
+        };
+        Store::open(Some(&cache), key).record
+    }
+
+    #[test]
+    fn version_1_opens_under_its_name() {
+        let record = open(SAMPLE);
+        assert_eq!(record.winner.unwrap().defines, [("BLOCK".into(), "256".into())]);
+        let differs = Mark::Differs("y[0] is 1, not 2".into());
+        assert_eq!(record.marks, [Mark::Nanoseconds(9100), Mark::Nanoseconds(7400), differs, Mark::Interrupted(2)]);
+    }
+
+    #[test]
+    fn another_version_or_a_damaged_file_counts_as_absent() {
+        assert_eq!(open(&SAMPLE.replace("\"version\": 1", "\"version\": 2")).winner, None);
+        assert_eq!(open(&SAMPLE[..200]).winner, None);
+    }
+}

@@ -1,0 +1,58 @@
+//! `okl check`.
+
+use anyhow::{Result, bail};
+use clap::Args;
+use occa_runtime::{Error, Mode, translate};
+
+use crate::invocation::Invocation;
+use crate::report;
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    invocation: Invocation,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<()> {
+        if !self.invocation.assignments()?.is_empty() {
+            bail!("this build of `okl check` takes no values");
+        }
+        self.check_source()
+    }
+
+    /// Translates for every back end, and prints each different message once.
+    fn check_source(&self) -> Result<()> {
+        let job = self.invocation.job(&self.invocation.build.options()?);
+        let (mut messages, mut refused) = (Vec::<(String, Vec<&str>)>::new(), false);
+        for &mode in Mode::ALL {
+            let text = match translate(&job, mode) {
+                Ok(translation) => translation.warnings().join("\n\n"),
+                Err(Error::Diagnostics(text)) => {
+                    refused = true;
+                    text
+                }
+                Err(other) => bail!(other),
+            };
+            for message in text.split("\n\n").map(str::trim_end).filter(|message| !message.is_empty()) {
+                match messages.iter_mut().find(|(known, _)| known == message) {
+                    Some((_, modes)) => modes.push(mode.name()),
+                    None => messages.push((message.into(), vec![mode.name()])),
+                }
+            }
+        }
+        for (message, modes) in &messages {
+            let only = (modes.len() < Mode::ALL.len()).then(|| format!("note: only for {}\n", modes.join(", ")));
+            report::say(format_args!("{message}\n{}\n", only.unwrap_or_default()));
+        }
+        let file = self.invocation.file.display();
+        if refused {
+            bail!("{file} has errors");
+        }
+        report::say(format_args!(
+            "{file} is valid on every back end, with {}",
+            report::count(messages.len(), "warning")
+        ));
+        Ok(())
+    }
+}

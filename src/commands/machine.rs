@@ -1,0 +1,55 @@
+//! `okl info`, `okl modes` and `okl env`.
+
+use std::env;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+use occa_runtime::{Cache, Device, DeviceInfo, ENVIRONMENT, Error, Mode};
+
+use crate::report;
+
+/// The devices of a back end, and the compiler without which they are of no use.
+pub fn usable(mode: Mode) -> occa_runtime::Result<(Vec<DeviceInfo>, String)> {
+    let devices = mode.devices()?;
+    let first = devices.first().map_or(mode.to_string(), DeviceInfo::properties);
+    Ok((devices, Device::open(first)?.compiler().describe()?))
+}
+
+pub fn modes() -> String {
+    Mode::ALL.iter().filter(|&&mode| usable(mode).is_ok()).map(|mode| format!("{mode}\n")).collect()
+}
+
+pub fn info() -> String {
+    let section = |&mode: &Mode| match usable(mode) {
+        Ok((devices, compiler)) => {
+            format!("{mode}\n{}  compiler: {compiler}\n", devices.iter().map(describe).collect::<String>())
+        }
+        Err(error) => {
+            let reason = if let Error::Unavailable { reason, .. } = error { reason } else { error.to_string() };
+            let found = mode.devices().unwrap_or_default().iter().map(describe).collect::<String>();
+            format!("{mode}\n{found}  not available: {reason}\n")
+        }
+    };
+    Mode::ALL.iter().map(section).collect::<Vec<_>>().join("\n")
+}
+
+fn describe(device: &DeviceInfo) -> String {
+    let units = report::count(device.compute_units, if device.is_gpu { "multiprocessor" } else { "core" });
+    let mut facts = vec![device.architecture.clone(), units, HumanBytes(device.memory_bytes).to_string()];
+    if device.max_block_size < u64::MAX {
+        facts.push(format!("blocks of {} with {} shared", device.max_block_size, HumanBytes(device.max_shared_bytes)));
+    }
+    format!("  {}\n    {}\n    -d \"{}\"\n", device.name, facts.join(", "), device.properties())
+}
+
+pub fn environment() -> Result<String> {
+    let cache = Cache::from_environment()?;
+    let usage = cache.usage()?;
+    let (entries, size) = (report::count(usage.entries, "build"), HumanBytes(usage.bytes));
+    let row = |&(name, meaning): &(&str, &str)| {
+        let value = env::var_os(name).map_or("(not set)".into(), |value| value.display().to_string());
+        [name.into(), value, meaning.into()]
+    };
+    let variables = report::table(&ENVIRONMENT.iter().map(row).collect::<Vec<_>>());
+    Ok(format!("The cache is {}: {entries}, {size}\n\n{variables}", cache.path().display()))
+}

@@ -1,0 +1,90 @@
+//! The flags that several commands share.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use log::LevelFilter;
+use occa_runtime::{Device, Mode, Options};
+
+use crate::report;
+
+pub const MODE_HELP: &str = "Serial, OpenMP, CUDA, HIP, OpenCL or SYCL, in any letter case";
+
+/// How to build.
+#[derive(Args)]
+pub struct BuildFlags {
+    /// Define a macro; with no value it is empty
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]", value_parser = define)]
+    define: Vec<(String, String)>,
+    /// Add a folder for #include to search
+    #[arg(short = 'I', long, value_name = "DIR")]
+    include_path: Vec<PathBuf>,
+    /// OCCA's kernel properties, such as "{compiler_flags: '-O2'}"
+    #[arg(short, long, value_name = "PROPS")]
+    kernel_props: Vec<String>,
+}
+
+fn define(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    if name.trim().is_empty() { Err("a macro needs a name") } else { Ok((name.into(), value.into())) }
+}
+
+impl BuildFlags {
+    pub fn options(&self) -> Result<Options> {
+        let mut options = self.include_path.iter().fold(Options::new(), Options::include_path);
+        heed_verbose(&self.kernel_props);
+        for properties in &self.kernel_props {
+            options = options.merge(&Options::parse(properties).context("in the kernel properties")?);
+        }
+        Ok(self.define.iter().fold(options, |options, (name, value)| options.define(name, value)))
+    }
+}
+
+/// Where to run.
+#[derive(Args)]
+pub struct DeviceFlags {
+    #[arg(short, long, help = format!("{MODE_HELP} [default: the best device present]"))]
+    mode: Option<Mode>,
+    /// OCCA's device properties, such as "{mode: 'CUDA', device_id: 1}"
+    #[arg(short, long, value_name = "PROPS", conflicts_with = "mode")]
+    device_props: Vec<String>,
+}
+
+impl DeviceFlags {
+    /// What [`Device::open`] takes, if a device was chosen.
+    pub fn properties(&self) -> Option<String> {
+        fn members(text: &str) -> &str {
+            let inner = text.trim().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
+            inner.unwrap_or(text).trim().trim_end_matches(',')
+        }
+        heed_verbose(&self.device_props);
+        match self.device_props.as_slice() {
+            [] => self.mode.map(|mode| mode.to_string()),
+            [one] => Some(one.clone()),
+            // Of two members with one key, the later wins.
+            several => {
+                let members = several.iter().map(|text| members(text)).filter(|members| !members.is_empty());
+                Some(members.collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
+    /// Opens the chosen device, or else the best one, saying what it is `doing` there.
+    pub fn open(&self, doing: &str) -> Result<Device> {
+        let Some(properties) = self.properties() else {
+            let device = Device::best()?;
+            report::say(format_args!("note: {doing} {}", device.info()));
+            return Ok(device);
+        };
+        Ok(Device::open(properties)?)
+    }
+}
+
+/// OCCA's `verbose` makes the library log its commands at the level `Info`, which is otherwise not shown.
+fn heed_verbose(properties: &[String]) {
+    if env::var_os("OCCA_VERBOSE").is_some() || properties.iter().any(|text| text.contains("verbose")) {
+        log::set_max_level(log::max_level().max(LevelFilter::Info));
+    }
+}
