@@ -7,6 +7,7 @@
 mod calls;
 mod emit;
 mod lower;
+mod optimize;
 mod plan;
 mod request;
 mod schedule;

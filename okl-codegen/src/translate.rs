@@ -10,6 +10,7 @@ use okl_parser::{Loader, parse, rules};
 
 use crate::emit::{Emitted, Entry, emit};
 use crate::lower::lower;
+use crate::optimize::optimize;
 use crate::schedule::schedule;
 use crate::specialize::Specializer;
 use crate::{Plan, Refusal, Request, Translation};
@@ -74,11 +75,19 @@ fn generate(
         let kernel = rules::kernel(program, id, &mut found);
         if is_whole && !has_errors(&found) {
             let mut lowered = lower(program, kernel, request, &mut found);
+            if !has_errors(&found) {
+                specializer.kernel(program, &mut lowered, &mut found);
+                if request.optimize {
+                    lowered
+                        .blocks
+                        .iter_mut()
+                        .for_each(|block| optimize(program, &mut lowered.pointers, block, request));
+                }
+            }
             let plan = Plan::of(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
             if let Some(plan) = plan.ok().filter(|_| !has_errors(&found)) {
-                specializer.kernel(program, &mut lowered, &mut found);
                 for (mut block, planned) in lowered.blocks.into_iter().zip(&plan.blocks) {
-                    let schedule = schedule(program, &mut lowered.pointers, &mut block, request);
+                    let schedule = schedule(program, &mut block, request);
                     entries.push(Entry { name: planned.entry.clone(), block, schedule });
                 }
                 plans.push(plan);

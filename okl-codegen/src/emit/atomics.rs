@@ -44,6 +44,11 @@ impl Printer<'_> {
         format!("{}({cast}{}, {rest})", self.define(operation), self.expr(address, PREFIX))
     }
 
+    /// The name of the function that adds to a number in global memory.
+    pub(super) fn atomic_addition(&mut self, place: Scalar) -> String {
+        self.define(Operation { op: AtomicOp::Binary(Add), place, operand: place, space: Space::Global })
+    }
+
     /// Whether another thread can reach the place.
     fn is_contended(&self, operation: Operation) -> bool {
         match operation.space {

@@ -4,7 +4,6 @@ use okl_parser::Scalar;
 use okl_parser::tree::{Program, Space, Type, TypeKind};
 
 use super::declarations::{aligned, with_spaces};
-use super::expressions::PREFIX;
 use super::{Entry, Printer};
 use crate::Target;
 use crate::lower::Capture;
@@ -32,7 +31,7 @@ impl Printer<'_> {
         })
     }
 
-    fn parameter(&mut self, capture: Capture) -> String {
+    pub(super) fn parameter(&mut self, capture: Capture) -> String {
         let name = self.names.declare(self.program, capture.variable);
         self.declarator(&self.parameter_type(capture), &name)
     }
@@ -112,7 +111,7 @@ impl Printer<'_> {
     }
 
     /// Declares each parameter as a variable, with its value from the array of their addresses.
-    fn unpack(&mut self, entry: &Entry) {
+    pub(super) fn unpack(&mut self, entry: &Entry) {
         for (position, capture) in entry.block.parameters().enumerate() {
             let ty = self.parameter_type(Capture { restrict: false, ..capture }).constant();
             let name = &self.names.variables[&capture.variable];
@@ -163,33 +162,6 @@ impl Printer<'_> {
         self.close("});");
         self.close("});");
         self.close("}");
-    }
-
-    /// One group's work is a function of its own, since only its parameters can tell a compiler of `restrict`.
-    fn cpu_entry(&mut self, entry: &Entry) {
-        let (block, group) = (&entry.block, format!("okl_{}", entry.name));
-        let counters = block.grid.iter().map(|outer| Capture { variable: outer.counter, restrict: false });
-        let captures: Vec<_> = block.parameters().chain(counters).collect();
-        let parameters: Vec<_> = captures.iter().map(|&capture| self.parameter(capture)).collect();
-        self.open(&format!("static inline void {}", self.with_parameters(&group, &parameters)));
-        self.function_body(&block.body);
-        self.close("}");
-        self.line("");
-        self.open(&format!("extern \"C\" void {}(void **okl_arguments)", entry.name));
-        self.unpack(entry);
-        if entry.schedule.is_threaded {
-            let collapse =
-                if block.grid.len() > 1 { format!(" collapse({})", block.grid.len()) } else { String::new() };
-            self.line(&format!("#pragma omp parallel for{collapse}"));
-        }
-        for outer in &block.grid {
-            let (counter, count) = (self.names.variables[&outer.counter].clone(), self.expr(&outer.count, PREFIX));
-            let declaration = self.declarator(&self.program[outer.counter].ty.mutable(), &counter);
-            self.open(&format!("for ({declaration} = 0; {counter} < {count}; ++{counter})"));
-        }
-        let arguments: Vec<_> = captures.iter().map(|capture| &*self.names.variables[&capture.variable]).collect();
-        self.line(&format!("{group}({});", arguments.join(", ")));
-        (0..=block.grid.len()).for_each(|_| self.close("}"));
     }
 }
 

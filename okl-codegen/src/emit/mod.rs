@@ -1,6 +1,7 @@
 //! One printer for all targets. Each module says where the dialects differ in its part of the language.
 
 mod atomics;
+mod cpu;
 mod declarations;
 mod entries;
 mod expressions;

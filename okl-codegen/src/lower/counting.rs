@@ -68,8 +68,16 @@ impl Lowering<'_> {
         self.program[iterator].ty = self.program[iterator].ty.constant();
         let new_loop = |this: &mut Self, role, counter, count, limit, body| {
             let placeholder = Role { level: Level::Inner, axis: None };
-            let counted =
-                Counted { role: placeholder, counter, count, limit, strided: false, hints: hints.clone(), body };
+            let counted = Counted {
+                role: placeholder,
+                counter,
+                count,
+                first: None,
+                limit,
+                strided: false,
+                hints: hints.clone(),
+                body,
+            };
             match role {
                 Some(role) => Stmt::new(StmtKind::Counted(Box::new(Counted { role, ..counted })), span),
                 None => serial_loop(this.program, counted, span),

@@ -16,7 +16,7 @@ mod once;
 mod polynomial;
 mod variables;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use okl_parser::Scalar;
@@ -53,6 +53,8 @@ pub struct Block {
     /// Parameters after the captures, each with an axis: the number of a launch's first group along it.
     pub first_groups: Vec<(usize, VarId)>,
     pub hints: Hints,
+    /// The types for which each CPU thread keeps a table of atomic sums that it has yet to make.
+    pub pending_sums: BTreeSet<Scalar>,
 }
 
 impl Block {
@@ -127,7 +129,16 @@ impl Lowering<'_> {
         let (grid, hints) = self.extract_grid(&mut body);
         self.settle_variables(&mut body);
         let lanes = self.choose_lanes(&grid, &mut body, &hints, span);
-        let mut block = Block { span, grid, lanes, body, captures: Vec::new(), first_groups: Vec::new(), hints };
+        let mut block = Block {
+            span,
+            grid,
+            lanes,
+            body,
+            captures: Vec::new(),
+            first_groups: Vec::new(),
+            hints,
+            pending_sums: BTreeSet::new(),
+        };
         self.lift_written_barriers(&mut block.body);
         if self.request.add_barriers {
             self.place_barriers(&mut block);

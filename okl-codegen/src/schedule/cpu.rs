@@ -3,26 +3,29 @@
 use std::mem;
 
 use okl_parser::Scalar;
-use okl_parser::analysis::Pointers;
 use okl_parser::library::Math;
-use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage};
+use okl_parser::source::Span;
+use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
 
 use super::Schedule;
 use super::lanes::Lane;
 use super::storage::Arrays;
 use crate::calls::reaches;
 use crate::lower::{Block, end_of, involves_lanes, is_exclusive, is_innermost, uses_exclusive_between_loops};
+use crate::optimize::groups_worth_threads;
 use crate::{Request, Target};
 
-pub fn schedule(program: &mut Program, _pointers: &mut Pointers, block: &mut Block, request: &Request) -> Schedule {
+pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
     // A critical section would have to exclude atomic operations too, and one thread is faster than that.
     let is_critical = reaches(program, &block.body, &mut |stmt| matches!(stmt.kind, StmtKind::Critical(_)));
+    let least = if request.optimize { groups_worth_threads(program, block) } else { 2 };
+    let threaded_from = (request.target == Target::OpenMp && !is_critical).then_some(least);
     separate_exclusive_initializers(program, &mut block.body);
     let arrays = Arrays::for_lanes(program, block, request.optimize);
     let mut loops = Loops { program, arrays: &arrays, lanes: &block.lanes, vectorizes: request.optimize };
     loops.body(&mut block.body, &[0; 3].map(Expr::int));
     arrays.declare(program, block);
-    Schedule { is_threaded: request.target == Target::OpenMp && !is_critical, ..Schedule::default() }
+    Schedule { threaded_from, ..Schedule::default() }
 }
 
 fn separate_exclusive_initializers(program: &mut Program, body: &mut Vec<Stmt>) {
@@ -78,28 +81,36 @@ impl Loops<'_> {
                     self.body(&mut counted.body, &lane);
                 }
                 let is_simd = is_leaf && self.vectorizes && may_run_as_simd(self.program, &counted.body);
-                return *stmt = self.plain_loop(*counted, is_simd, stmt);
+                return *stmt = self.plain_loop(*counted, is_simd, span);
             }
             kind => kind,
         };
         stmt.span = span;
     }
 
-    fn plain_loop(&mut self, counted: Counted, is_simd: bool, place: &Stmt) -> Stmt {
-        let (span, ty) = (place.span, self.program[counted.counter].ty.unqualified());
-        let mut end = end_of(&counted);
-        if end.ty.kind != ty.kind && end.literal().is_none() {
-            end = end.extreme(Math::Max, Expr::int(0)).cast(ty.clone());
-        }
+    fn plain_loop(&mut self, counted: Counted, is_simd: bool, span: Span) -> Stmt {
+        let end = end_of(&counted);
+        let first = counted.first.map_or(Expr::int(0), |first| first.extreme(Math::Min, counted.count));
+        let is_narrowed = end.ty.kind != self.program[counted.counter].ty.kind;
+        let end = if is_narrowed { end.extreme(Math::Max, Expr::int(0)) } else { end };
         let mut statements = Vec::new();
-        if end.operands().next().is_some() {
-            let variable =
-                self.program.local(format!("{}_end", self.program[counted.counter].name), ty.constant(), span);
-            statements.push(Stmt::declare(variable, Some(mem::replace(&mut end, self.program.use_of(variable))), span));
-        }
-        let serial = self.program.count_up(counted.counter, Expr::int(0), end, counted.body);
+        let [first, end] = [("first", first), ("end", end)]
+            .map(|(name, value)| self.bound(counted.counter, name, value, &mut statements));
+        let serial = self.program.count_up(counted.counter, first, end, counted.body);
         statements.push(Loop { pragmas: Vec::from_iter(is_simd.then(|| "omp simd".into())), ..serial }.into_stmt(span));
         Stmt::new(StmtKind::Block(statements), span)
+    }
+
+    /// `value` as a literal or a variable of the counter's type, which is the form that OpenMP asks for.
+    fn bound(&mut self, counter: VarId, name: &str, value: Expr, before: &mut Vec<Stmt>) -> Expr {
+        let (ty, span) = (self.program[counter].ty.constant(), self.program[counter].span);
+        let value = self.program.fold(&value).map_or(value, Expr::from).cast(ty.clone());
+        if value.operands().next().is_none() {
+            return value;
+        }
+        let variable = self.program.local(format!("{}_{name}", self.program[counter].name), ty, span);
+        before.push(Stmt::declare(variable, Some(value), span));
+        self.program.use_of(variable)
     }
 
     /// Acts out each lane of a GPU in turn, for code outside the innermost loops that uses `@exclusive` variables.

@@ -5,9 +5,9 @@ mod gpu;
 mod lanes;
 mod storage;
 
-use okl_parser::analysis::Pointers;
 use okl_parser::tree::{Program, Stmt, StmtKind, VarId};
 
+pub use self::storage::{addressed_arrays, indexed_variable, with_elements};
 use crate::Request;
 use crate::lower::Block;
 
@@ -16,17 +16,17 @@ use crate::lower::Block;
 pub struct Schedule {
     /// On a GPU: the `@shared` variables, whose declarations have left the body.
     pub shared: Vec<VarId>,
-    /// On a CPU: whether groups may run on several threads.
-    pub is_threaded: bool,
+    /// On a CPU: the least number of groups that run on several threads, if any number does.
+    pub threaded_from: Option<u64>,
 }
 
 /// Afterwards the block's body is that of a function which one lane runs, or on a CPU one group.
-pub fn schedule(program: &mut Program, pointers: &mut Pointers, block: &mut Block, request: &Request) -> Schedule {
+pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
     return_at_continues(&mut block.body);
     if request.target.is_gpu() {
         gpu::schedule(program, block, request)
     } else {
-        cpu::schedule(program, pointers, block, request)
+        cpu::schedule(program, block, request)
     }
 }
 

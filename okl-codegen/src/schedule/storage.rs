@@ -121,7 +121,7 @@ impl Arrays {
 }
 
 /// The variable that `expr` is, or is an element or a row of.
-fn indexed_variable(expr: &Expr) -> Option<VarId> {
+pub fn indexed_variable(expr: &Expr) -> Option<VarId> {
     match &expr.kind {
         ExprKind::Index(base, _) if base.ty.is_array() => indexed_variable(base),
         _ => expr.variable(),
@@ -129,7 +129,7 @@ fn indexed_variable(expr: &Expr) -> Option<VarId> {
 }
 
 /// The arrays that some pointer may step through, so that their elements must stay side by side.
-fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
+pub fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
     let mut addressed = HashSet::new();
     body.walk_exprs(&mut |expr| match &expr.kind {
         ExprKind::Index(..) => {}
@@ -144,7 +144,7 @@ fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
     addressed
 }
 
-fn with_elements(ty: &Type, change: &dyn Fn(Type) -> Type) -> Type {
+pub fn with_elements(ty: &Type, change: &dyn Fn(Type) -> Type) -> Type {
     match &ty.kind {
         TypeKind::Array(element, Some(length)) => with_elements(element, change).array(*length),
         _ => change(ty.clone()),

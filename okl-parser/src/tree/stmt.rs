@@ -146,6 +146,8 @@ pub struct Counted {
     pub counter: VarId,
     /// What the launch must make room for.
     pub count: Expr,
+    /// Where the counter starts, if an optimisation for the CPU has found that it need not start at zero.
+    pub first: Option<Expr>,
     /// A further bound that only the device knows, as in the last tile.
     pub limit: Option<Expr>,
     /// Whether a lane may have to run several iterations, because the count is not known to fit the group.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::{mem, slice};
 
-use super::{Expr, ExprKind, Loop, Parallel, Range, Stmt, StmtKind, VarId};
+use super::{Counted, Expr, ExprKind, Loop, Parallel, Range, Stmt, StmtKind, VarId};
 
 /// Writes the shared and the mutable form of each accessor from one list of cases.
 macro_rules! accessors {
@@ -41,8 +41,8 @@ macro_rules! accessors {
                         ([Some(start), Some(bound), Some(step), size], Default::default())
                     }
                     Kind::Counted(counted) => {
-                        let limit = (&$($mut)? counted.limit).into();
-                        ([Some(&$($mut)? counted.count), limit, None, None], Default::default())
+                        let Counted { count, first, limit, .. } = &$($mut)? **counted;
+                        ([Some(count), first.into(), limit.into(), None], Default::default())
                     }
                     Kind::Asm(asm) => (Default::default(), &$($mut)? asm.operands),
                     Kind::Launch(_, arguments) => (Default::default(), arguments),

@@ -1,0 +1,53 @@
+//! Joins neighbouring inner loops of the same shape. With no barrier between them, no lane of the second needs
+//! another lane of the first.
+
+use std::collections::HashMap;
+use std::mem;
+
+use okl_parser::tree::{Body, Counted, Program, Stmt, StmtKind};
+
+use crate::lower::{involves_lanes, is_innermost, uses_exclusive_between_loops};
+
+pub fn adjacent_nests(program: &Program, body: &mut Vec<Stmt>) {
+    for mut stmt in mem::take(body) {
+        if !matches!(stmt.kind, StmtKind::Counted(_)) {
+            stmt.bodies_mut().for_each(|inner| adjacent_nests(program, inner));
+        }
+        let is_plain = |stmt: &Stmt| !uses_exclusive_between_loops(program, stmt);
+        match (body.last_mut(), &mut stmt) {
+            (Some(earlier), later) if is_plain(later) && have_one_shape(earlier, later) && is_plain(earlier) => {
+                append(earlier, later.take())
+            }
+            _ => body.push(stmt),
+        }
+    }
+}
+
+fn counted(stmt: &Stmt) -> Option<&Counted> {
+    if let StmtKind::Counted(counted) = &stmt.kind { Some(counted) } else { None }
+}
+
+fn have_one_shape(earlier: &Stmt, later: &Stmt) -> bool {
+    let Some((a, b)) = counted(earlier).zip(counted(later)) else { return false };
+    let is_plain = |counted: &Counted| {
+        !counted.strided && !counted.hints.no_barrier && counted.limit.is_none() && counted.count.literal().is_some()
+    };
+    let is_same = is_plain(a) && is_plain(b) && a.role == b.role && a.count == b.count && a.counter != b.counter;
+    is_same
+        && match (&a.body[..], &b.body[..]) {
+            _ if is_innermost(a) && is_innermost(b) => {
+                !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < 64
+            }
+            ([a], [b]) => involves_lanes(a) && have_one_shape(a, b),
+            _ => false,
+        }
+}
+
+fn append(earlier: &mut Stmt, later: Stmt) {
+    let (StmtKind::Counted(first), StmtKind::Counted(mut second)) = (&mut earlier.kind, later.kind) else { return };
+    second.body.rename(&HashMap::from([(second.counter, first.counter)]));
+    match (is_innermost(first), first.body.first_mut()) {
+        (false, Some(inner)) => second.body.into_iter().for_each(|next| append(inner, next)),
+        _ => first.body.append(&mut second.body),
+    }
+}
