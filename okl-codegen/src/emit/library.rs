@@ -38,6 +38,9 @@ impl Printer<'_> {
     fn cpu_function(&mut self, math: Math, scalar: Scalar) -> String {
         let suffix = if scalar == Scalar::F32 { "f" } else { "" };
         let (parameters, result) = match math {
+            Math::Exp | Math::Log | Math::Sin | Math::Cos if self.has_vector_math => {
+                return self.vector_function(&format!("{}{suffix}", math.name()), scalar.name());
+            }
             Math::Abs => ("T a", "a < 0 ? -a : a"),
             Math::Min => ("T a, T b", "b < a ? b : a"),
             Math::Max => ("T a, T b", "b > a ? b : a"),
@@ -53,6 +56,19 @@ impl Printer<'_> {
             math.name()
         ));
         format!("okl_{}", math.name())
+    }
+
+    /// glibc has SIMD forms of these, which it states to be within 4 ulp. `pow` is left out, since kernels count on
+    /// its whole-number results.
+    fn vector_function(&mut self, name: &str, ty: &str) -> String {
+        self.require(format!(
+            "#if defined(__x86_64__) && defined(__gnu_linux__) && !defined(__clang__)
+extern \"C\" {ty} okl_{name}({ty}) noexcept __asm__(\"{name}\") __attribute__((const, simd(\"notinbranch\")));
+#else
+#define okl_{name} __builtin_{name}
+#endif"
+        ));
+        format!("okl_{name}")
     }
 
     /// Also gives the type that the result must be cast to.

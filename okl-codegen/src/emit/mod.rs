@@ -51,7 +51,7 @@ pub fn emit(
     );
     let names = Names::new(program, target, &uses, entries.iter().map(|entry| entry.name.as_str()));
     let lines = if request.line_directives { Lines::Everywhere } else { Lines::AtForeignCode };
-    let mut printer = Printer::new(program, sources, target, names, lines);
+    let mut printer = Printer { has_vector_math: request.optimize, ..Printer::new(program, sources, target, names, lines) };
     printer.declarations(&uses);
     entries.iter().for_each(|entry| printer.entry(entry));
     diagnostics.append(&mut printer.refusals);
@@ -106,6 +106,7 @@ struct Printer<'a> {
     text: String,
     depth: usize,
     lines: Lines,
+    has_vector_math: bool,
     /// The file and line that the compiler takes the next line to be.
     place: Option<(&'a str, u32)>,
     /// The definitions that the text relies on, each after those that it relies on.
@@ -123,6 +124,7 @@ impl<'a> Printer<'a> {
             text: String::new(),
             depth: 0,
             lines,
+            has_vector_math: false,
             place: None,
             support: Vec::new(),
             refusals: Vec::new(),
