@@ -51,7 +51,8 @@ pub fn emit(
     );
     let names = Names::new(program, target, &uses, entries.iter().map(|entry| entry.name.as_str()));
     let lines = if request.line_directives { Lines::Everywhere } else { Lines::AtForeignCode };
-    let mut printer = Printer { has_vector_math: request.optimize, ..Printer::new(program, sources, target, names, lines) };
+    let mut printer =
+        Printer { has_vector_math: request.optimize, ..Printer::new(program, sources, target, names, lines) };
     printer.declarations(&uses);
     entries.iter().for_each(|entry| printer.entry(entry));
     diagnostics.append(&mut printer.refusals);

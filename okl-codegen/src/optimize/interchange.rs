@@ -25,17 +25,18 @@ impl Optimizer<'_> {
             return Err(Box::new(leaf));
         }
         self.complete_headers(&mut leaf);
+        leaf.simplify();
         let variance = self.variance(&leaf);
-        let choice = leaf.counted.body.iter().enumerate().find_map(|(position, stmt)| {
-            let StmtKind::Loop(serial) = &stmt.kind else { return None };
-            Some((self.kind_of(&variance, serial)?, self.plan_cut(&leaf, &variance, position)?))
-        });
-        let Some((kind, cut)) = choice else { return Err(Box::new(leaf)) };
-        let (mut statements, [before, middle, after]) = self.cut(leaf, cut);
-        statements.extend(self.leaf(before));
-        statements.extend(self.swap(middle, kind));
-        statements.extend(self.leaf(after));
-        Ok(statements)
+        for (position, stmt) in leaf.counted.body.iter().enumerate() {
+            let StmtKind::Loop(serial) = &stmt.kind else { continue };
+            let Some(kind) = self.kind_of(&variance, serial) else { continue };
+            match self.isolate(&leaf, &variance, position) {
+                Ok(()) => return Ok(Vec::from_iter(self.swap(leaf, kind))),
+                Err(Some(cut)) => return Ok(self.cut(leaf, cut)),
+                Err(None) => {}
+            }
+        }
+        Err(Box::new(leaf))
     }
 
     /// Writes `int i = t; while (i < n) { ...; i += step; }` as a `for` loop.

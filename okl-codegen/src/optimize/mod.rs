@@ -6,6 +6,7 @@
 
 mod atomics;
 mod cost;
+mod distribute;
 mod fuse;
 mod hoist;
 mod interchange;
@@ -26,7 +27,7 @@ use crate::lower::{Block, is_innermost, uses_exclusive_between_loops};
 use crate::{Request, Target};
 
 /// How many rewrites one loop of the source may get, which bounds the growth of the code.
-const MAX_REWRITES: usize = 24;
+const MAX_REWRITES: usize = 48;
 
 pub fn optimize(program: &mut Program, pointers: &mut Pointers, block: &mut Block, request: &Request) {
     let mut optimizer =
@@ -92,7 +93,7 @@ impl Optimizer<'_> {
             && !leaf.counted.body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))
         {
             leaf.simplify();
-            for pass in [Self::hoist, Self::narrow, Self::interchange] {
+            for pass in [Self::hoist, Self::narrow, Self::interchange, Self::distribute] {
                 leaf = match pass(self, leaf) {
                     Ok(statements) => return statements,
                     Err(unchanged) => *unchanged,

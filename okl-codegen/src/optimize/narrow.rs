@@ -31,10 +31,10 @@ impl Optimizer<'_> {
             if position + 1 == body.len() && body[..position].iter().all(only_declares) {
                 return Ok(self.apply(leaf, bounds, rest));
             }
-            if let Some(cut) = self.plan_cut(&leaf, &variance, position).filter(|cut| cut.is_free()) {
-                let (mut statements, pieces) = self.cut(leaf, cut);
-                statements.extend(pieces.into_iter().flat_map(|piece| self.leaf(piece)));
-                return Ok(statements);
+            if let Err(Some(cut)) = self.isolate(&leaf, &variance, position)
+                && cut.cost() == 0
+            {
+                return Ok(self.cut(leaf, cut));
             }
         }
         Err(Box::new(leaf))

@@ -66,7 +66,8 @@ pub fn unrolled_trips(program: &Program, serial: &Loop) -> Option<u64> {
     (trips * unrolled_size(program, &serial.body)? <= MAX_UNROLLED_SIZE).then_some(trips)
 }
 
-fn unrolled_size(program: &Program, body: &[Stmt]) -> Option<u64> {
+/// `None` if some loop within `body` is not short.
+pub fn unrolled_size(program: &Program, body: &[Stmt]) -> Option<u64> {
     let size = |stmt: &Stmt| match &stmt.kind {
         StmtKind::Loop(serial) => {
             let trips = Header::of(program, serial)?.trips(program).filter(|&trips| trips <= MAX_UNROLLED_TRIPS)?;

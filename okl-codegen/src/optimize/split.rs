@@ -1,4 +1,4 @@
-//! Cuts an innermost loop before and after one of its statements.
+//! Cuts an innermost loop in two.
 //!
 //! A local that a later piece needs is computed again there if that is mere arithmetic, and otherwise becomes an
 //! array with an element for each lane.
@@ -13,7 +13,7 @@ use super::leaf::{Leaf, Variance, mentions};
 use crate::schedule::{addressed_arrays, indexed_variable, with_elements};
 
 /// What the arrays of one cut may take of the stack.
-const MAX_ARRAY_BYTES: u64 = 32 << 10;
+const MAX_ARRAY_BYTES: u64 = 16 << 10;
 
 pub struct Cut {
     position: usize,
@@ -22,16 +22,29 @@ pub struct Cut {
 }
 
 impl Cut {
-    pub fn is_free(&self) -> bool {
-        self.stored.is_empty()
+    /// How many locals need an array.
+    pub fn cost(&self) -> usize {
+        self.stored.len()
     }
 }
 
 impl Optimizer<'_> {
-    /// The statement at `position` declares nothing.
+    /// The next cut that it takes to leave the statement at `position` in a loop of its own, after mere definitions.
+    /// `Ok` if it is there already.
+    pub(super) fn isolate(&self, leaf: &Leaf, variance: &Variance, position: usize) -> Result<(), Option<Cut>> {
+        let body = &leaf.counted.body;
+        if !body[..position].iter().all(|stmt| stmt.declared().is_some_and(|variable| variance.is_defined(variable))) {
+            return Err(self
+                .plan_cut(leaf, variance, position)
+                .filter(|_| position + 1 == body.len() || self.plan_cut(leaf, variance, position + 1).is_some()));
+        }
+        if position + 1 == body.len() { Ok(()) } else { Err(self.plan_cut(leaf, variance, position + 1)) }
+    }
+
+    /// A cut just before the statement at `position`, if one is possible.
     pub(super) fn plan_cut(&self, leaf: &Leaf, variance: &Variance, position: usize) -> Option<Cut> {
         let (before, later) = leaf.counted.body.split_at(position);
-        if leaf.counted.body[..=position].iter().any(Stmt::continues) {
+        if before.iter().any(Stmt::continues) {
             return None;
         }
         let (recomputed, mut stored): (Vec<_>, Vec<_>) =
@@ -56,11 +69,10 @@ impl Optimizer<'_> {
         (bytes <= MAX_ARRAY_BYTES).then(|| Cut { position, recomputed: recomputed.into_iter().collect(), stored })
     }
 
-    /// Gives the declarations that come first, and the three pieces. The statement is the last of the second.
-    pub(super) fn cut(&mut self, mut leaf: Leaf, cut: Cut) -> (Vec<Stmt>, [Leaf; 3]) {
+    /// Gives the statements that take the loop's place, with both pieces optimised in turn.
+    pub(super) fn cut(&mut self, mut leaf: Leaf, cut: Cut) -> Vec<Stmt> {
         let mut before = mem::take(&mut leaf.counted.body);
-        let after = before.split_off(cut.position + 1);
-        let middle = before.split_off(cut.position);
+        let after = before.split_off(cut.position);
         let is_recomputed = |stmt: &Stmt| stmt.declared().is_some_and(|variable| cut.recomputed.contains(&variable));
         let definitions: Vec<_> = before.iter().filter(|stmt| is_recomputed(stmt)).cloned().collect();
         let assign = |stmt: Stmt| match stmt.kind {
@@ -70,7 +82,7 @@ impl Optimizer<'_> {
             _ => Some(stmt),
         };
         let before: Vec<_> = before.into_iter().filter(|stmt| !is_recomputed(stmt)).filter_map(assign).collect();
-        let mut pieces = [before, middle, after].map(|body| leaf.with_body(with_definitions(&definitions, body)));
+        let mut pieces = [before, after].map(|body| leaf.with_body(with_definitions(&definitions, body)));
         let (lanes, mut declarations) = (leaf.counted.count.integer().unwrap_or(1).max(1) as u64, Vec::new());
         for variable in cut.stored {
             let array = self.program.copy_variable(variable);
@@ -85,7 +97,8 @@ impl Optimizer<'_> {
             }
         }
         pieces.iter().for_each(|piece| self.pointers.update(self.program, &piece.counted.body));
-        (declarations, pieces)
+        declarations.extend(pieces.into_iter().flat_map(|piece| self.leaf(piece)));
+        declarations
     }
 }
 
