@@ -112,6 +112,7 @@ impl Pass<'_> {
             return None;
         }
         let frame = self.pointers.frame_of(self.program, caller, helper, arguments)?;
+        self.program[helper].body.as_ref()?;
         let Function { name, span, parameters, returns, body } = self.program[helper].clone();
         let returns = self.placed(&returns, &self.pointers.returned(frame), span);
         let types = parameters.iter().map(|&parameter| self.variable_type(frame, parameter));

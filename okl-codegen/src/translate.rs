@@ -17,6 +17,8 @@ use crate::{Plan, Refusal, Request, Translation};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
 const STACK_BYTES: usize = 256 << 20;
+/// Of errors, and of warnings.
+const MAX_MESSAGES: usize = 100;
 
 /// Translates the kernels of one file.
 pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, Refusal> {
@@ -105,10 +107,22 @@ fn has_errors(diagnostics: &[Diagnostic]) -> bool {
 
 /// A helper that is used in several places gives each of its messages once.
 fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
-    let mut seen = HashSet::new();
-    diagnostics
-        .iter()
-        .map(|diagnostic| diagnostic.render(sources))
-        .filter(|message| seen.insert(message.clone()))
-        .collect()
+    let (mut seen, mut messages) = (HashSet::new(), Vec::new());
+    let (mut errors, mut warnings) = (0, 0);
+    for diagnostic in diagnostics {
+        let (shown, kind) = match diagnostic.severity {
+            Severity::Error => (&mut errors, "error"),
+            Severity::Warning => (&mut warnings, "warning"),
+        };
+        let message = match *shown {
+            ..MAX_MESSAGES => diagnostic.render(sources),
+            MAX_MESSAGES => format!("{kind}: there are more {kind}s than these {MAX_MESSAGES}"),
+            _ => continue,
+        };
+        if seen.insert(message.clone()) {
+            *shown += 1;
+            messages.push(message);
+        }
+    }
+    messages
 }

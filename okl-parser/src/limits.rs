@@ -20,12 +20,27 @@ pub(crate) const INCLUDE_DEPTH: usize = 200;
 /// Uses of `#include` and `__has_include` in one translation.
 pub(crate) const INCLUDES: usize = 20_000;
 
-/// Brackets, statements, template arguments or macro calls within one another, and `*` or `[]` in one declarator.
+/// Brackets, statements, template arguments or macro calls within one another, and pointers, arrays and
+/// structs within one type.
 pub(crate) const NESTING: usize = 1024;
 
 /// The depth of the syntax tree, to which each operator of a chain and each `else if` adds one. Later passes recurse
 /// this far.
 pub(crate) const TREE_DEPTH: usize = 11_000;
+
+/// The depth of a kernel's tree with those of its helpers below their calls.
+pub(crate) const CALL_DEPTH: usize = 2 * TREE_DEPTH;
+
+/// Templates that are being instantiated at once, and the instances of one.
+pub(crate) const TEMPLATE_DEPTH: usize = 256;
+pub(crate) const TEMPLATE_INSTANCES: usize = 4096;
+
+/// Values that initialisers imply without writing them: zeros before a designator, and members' defaults.
+pub(crate) const IMPLIED_VALUES: u64 = 2_000_000;
+
+/// Helpers with OKL loops within one another, and the nodes that they add to one kernel.
+pub(crate) const INLINING_DEPTH: usize = 32;
+pub(crate) const INLINED_NODES: usize = 2_000_000;
 
 /// Warnings that the preprocessor keeps.
 pub(crate) const WARNINGS: usize = 100;

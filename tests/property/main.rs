@@ -65,14 +65,22 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
                     Ok(module) => launch(&device, module, kernel),
                     Err(_) => build(&device, [kernel], optimize).and_then(|module| launch(&device, &module, kernel)),
                 };
-                let problem = outcome.map_or_else(|error| Some(error.to_string()), |found| difference(&found, expected));
-                failures.extend(problem.map(|problem| format!("{} with optimize = {optimize}: {problem}\n{kernel}", kernel.name)));
+                let problem =
+                    outcome.map_or_else(|error| Some(error.to_string()), |found| difference(&found, expected));
+                failures.extend(
+                    problem.map(|problem| format!("{} with optimize = {optimize}: {problem}\n{kernel}", kernel.name)),
+                );
             }
             assert!(together.is_ok() || !failures.is_empty(), "{:?}", together.err());
         }
     }
     failures.sort_by_key(String::len);
-    assert!(failures.is_empty(), "{} failures. The shortest:\n{}", failures.len(), failures[..failures.len().min(3)].join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} failures. The shortest:\n{}",
+        failures.len(),
+        failures[..failures.len().min(3)].join("\n")
+    );
 }
 
 fn open(mode: Mode) -> Option<Device> {

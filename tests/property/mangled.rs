@@ -11,20 +11,60 @@ use crate::model::HELPERS;
 use crate::{generate, seeds};
 
 const ODD_WORDS: &[&str] = &[
-    "0", "-1", "2147483647", "18446744073709551615u", "1e999", "@outer", "@inner", "@shared", "@exclusive", "@atomic",
-    "@barrier;", "continue;", "break;", "return;", "goto", "const", "volatile", "auto", "void", "bool", "float4", "*",
-    "&", "{}", "[]", "()", "::", "sizeof", "__x", "\"", "\\", "\n#", "/*", "\0", "é",
+    "0",
+    "-1",
+    "2147483647",
+    "18446744073709551615u",
+    "1e999",
+    "@outer",
+    "@inner",
+    "@shared",
+    "@exclusive",
+    "@atomic",
+    "@barrier;",
+    "continue;",
+    "break;",
+    "return;",
+    "goto",
+    "const",
+    "volatile",
+    "auto",
+    "void",
+    "bool",
+    "float4",
+    "*",
+    "&",
+    "{}",
+    "[]",
+    "()",
+    "::",
+    "sizeof",
+    "__x",
+    "\"",
+    "\\",
+    "\n#",
+    "/*",
+    "\0",
+    "é",
 ];
 
 #[test]
 fn mangled_sources_never_panic() {
-    let mut paths: Vec<_> = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).unwrap().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases"))
+        .unwrap()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     let cases: Vec<_> = paths.iter().filter_map(|path| fs::read_to_string(path).ok()).collect();
     let (mut accepted, mut failures) = (0, Vec::new());
     for seed in seeds(0..1500) {
         let mut rng = Rng::with_seed(seed);
-        let original = if seed % 8 == 0 { format!("{HELPERS}{}", generate::kernel(seed)) } else { rng.choice(&cases).unwrap().clone() };
+        let original = if seed % 8 == 0 {
+            format!("{HELPERS}{}", generate::kernel(seed))
+        } else {
+            rng.choice(&cases).unwrap().clone()
+        };
         let donor = rng.choice(&cases).unwrap();
         let text = mangle(&original, donor, &mut rng);
         for &mode in Mode::ALL {
@@ -48,10 +88,13 @@ fn mangle(text: &str, donor: &str, rng: &mut Rng) -> String {
     let mut lines: Vec<_> = code_lines(text).into_iter().map(str::to_owned).collect();
     for _ in 0..rng.u8(1..4) {
         let (at, other) = (rng.usize(..lines.len()), rng.choice(&lines).unwrap().clone());
-        let statements = code_lines(if rng.bool() { text } else { donor }).into_iter().filter(|line| line.ends_with(';'));
+        let statements =
+            code_lines(if rng.bool() { text } else { donor }).into_iter().filter(|line| line.ends_with(';'));
         let mut own = words(&lines[at]);
         let position = rng.usize(..own.len());
-        let class = |word: &str| word.chars().next().map(|first| (first.is_alphabetic(), first.is_numeric(), first.is_whitespace()));
+        let class = |word: &str| {
+            word.chars().next().map(|first| (first.is_alphabetic(), first.is_numeric(), first.is_whitespace()))
+        };
         let alike = words(&other).into_iter().filter(|word| class(word) == class(own[position]));
         match rng.u8(..8) {
             0 | 1 => own.extend(["\n"].into_iter().chain(rng.choice(Vec::from_iter(statements)))),

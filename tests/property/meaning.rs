@@ -12,7 +12,10 @@ pub fn results(kernel: &Kernel) -> [Vec<u32>; 2] {
     }
     for (name, words) in [("in", &kernel.input), ("out", &kernel.out), ("sums", &kernel.sums)] {
         let cells = (0..).zip(words).map(|(at, &word)| (vec![at], Value::Word(word))).collect();
-        state.declare(name, Variable { shape: vec![words.len() as i32], is_unsigned: true, cells, ..Variable::default() });
+        state.declare(
+            name,
+            Variable { shape: vec![words.len() as i32], is_unsigned: true, cells, ..Variable::default() },
+        );
     }
     state.body(&kernel.body);
     ["out", "sums"].map(|name| {
@@ -68,11 +71,16 @@ impl State {
             Stmt::Declare { storage, ty, name, shape, init } => {
                 let (is_unsigned, is_exclusive) = (*ty == "unsigned", *storage == Storage::Exclusive);
                 let initial = init.as_ref().map(|init| self.value(init).converted(is_unsigned));
-                self.declare(name, Variable { shape: shape.clone(), is_unsigned, is_exclusive, initial, cells: HashMap::new() });
+                self.declare(
+                    name,
+                    Variable { shape: shape.clone(), is_unsigned, is_exclusive, initial, cells: HashMap::new() },
+                );
             }
             Stmt::Pointer { name, offset } => _ = self.offsets.insert(name.clone(), *offset),
             Stmt::Store { place, update, value, .. } => self.store(place, *update, value),
-            Stmt::If(condition, then, otherwise) => return self.body(if self.holds(condition) { then } else { otherwise }),
+            Stmt::If(condition, then, otherwise) => {
+                return self.body(if self.holds(condition) { then } else { otherwise });
+            }
             Stmt::For(header, body) => return self.run_loop(header, body),
             Stmt::Break => return Flow::Break,
             Stmt::Continue => return Flow::Continue,

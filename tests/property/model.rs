@@ -64,10 +64,24 @@ pub enum Storage {
 }
 
 pub enum Stmt {
-    Declare { storage: Storage, ty: &'static str, name: String, shape: Vec<i32>, init: Option<Expr> },
+    Declare {
+        storage: Storage,
+        ty: &'static str,
+        name: String,
+        shape: Vec<i32>,
+        init: Option<Expr>,
+    },
     /// `unsigned *name = out + offset`
-    Pointer { name: String, offset: i32 },
-    Store { place: Place, update: Update, value: Expr, is_atomic: bool },
+    Pointer {
+        name: String,
+        offset: i32,
+    },
+    Store {
+        place: Place,
+        update: Update,
+        value: Expr,
+        is_atomic: bool,
+    },
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     For(Header, Vec<Stmt>),
     Break,
@@ -196,10 +210,15 @@ impl Display for Stmt {
                     Update::AddTo => write!(f, "addTo({place}, {value});"),
                 }
             }
-            Self::If(condition, then, otherwise) if otherwise.is_empty() => write!(f, "if ({condition}) {}", block(then)),
-            Self::If(condition, then, otherwise) => write!(f, "if ({condition}) {} else {}", block(then), block(otherwise)),
+            Self::If(condition, then, otherwise) if otherwise.is_empty() => {
+                write!(f, "if ({condition}) {}", block(then))
+            }
+            Self::If(condition, then, otherwise) => {
+                write!(f, "if ({condition}) {} else {}", block(then), block(otherwise))
+            }
             Self::For(Header { ty, name, start, condition, op, step, attributes }, body) => {
-                let update = if *step == Expr::Int(1) { format!("{op}{op}{name}") } else { format!("{name} {op}= {step}") };
+                let update =
+                    if *step == Expr::Int(1) { format!("{op}{op}{name}") } else { format!("{name} {op}= {step}") };
                 let attributes = if attributes.is_empty() { String::new() } else { format!("; {attributes}") };
                 write!(f, "for ({ty} {name} = {start}; {condition}; {update}{attributes}) {}", block(body))
             }
@@ -214,7 +233,8 @@ impl Display for Stmt {
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let restrict = if self.is_restrict { "@restrict " } else { "" };
-        let arrays = ["const unsigned *in", "unsigned *out", "unsigned *sums"].map(|array| format!("{restrict}{array}"));
+        let arrays =
+            ["const unsigned *in", "unsigned *out", "unsigned *sums"].map(|array| format!("{restrict}{array}"));
         writeln!(f, "// n = {}, m = {}", self.n, self.m)?;
         writeln!(f, "@kernel void {}(const int n, const int m, {}) {}", self.name, arrays.join(", "), block(&self.body))
     }

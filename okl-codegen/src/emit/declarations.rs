@@ -33,9 +33,13 @@ impl Printer<'_> {
             declared.insert(helper);
             let scope = self.names.scope();
             let header = self.helper_header(helper);
-            self.open(&header);
-            self.function_body(self.program.body_of(helper));
-            self.close("}");
+            if let Some(body) = &self.program[helper].body {
+                self.open(&header);
+                self.function_body(body);
+                self.close("}");
+            } else {
+                self.line(&format!("{header};"));
+            }
             self.names.leave(scope);
         }
     }
@@ -183,7 +187,14 @@ impl Printer<'_> {
         let function = &self.program[helper];
         let parameters: Vec<_> = function.parameters.iter().map(|&parameter| self.variable(parameter)).collect();
         let call = self.with_parameters(&self.names.helpers[&helper], &parameters);
-        format!("{} {}", self.helper_qualifiers(), self.declarator(&function.returns.unqualified(), &call))
+        let qualifiers = match self.target {
+            _ if function.body.is_some() => self.helper_qualifiers(),
+            Target::Serial | Target::OpenMp => "extern \"C\"",
+            Target::Cuda | Target::Hip => "extern \"C\" __device__",
+            Target::OpenCl => "extern",
+            Target::Sycl => "extern \"C\" SYCL_EXTERNAL",
+        };
+        format!("{qualifiers} {}", self.declarator(&function.returns.unqualified(), &call))
     }
 }
 

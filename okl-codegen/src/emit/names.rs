@@ -39,7 +39,9 @@ impl Names {
             names.records.insert(record, name);
         }
         for &helper in &uses.helpers {
-            let name = names.issue(&program[helper].name);
+            let own = &program[helper].name;
+            let name = if program[helper].body.is_some() { names.issue(own) } else { own.clone() };
+            names.visible.insert(name.clone());
             names.helpers.insert(helper, name);
         }
         uses.statics.iter().for_each(|&variable| _ = names.declare(program, variable));

@@ -125,6 +125,7 @@ impl<'a> Walker<'_, 'a> {
 
     fn call(&mut self, callee: &Callee, arguments: &'a [Expr], span: Span) {
         match callee {
+            Callee::Function(function) if self.program[*function].body.is_none() => self.foreign(arguments),
             Callee::Function(function) => {
                 let frame = self.pointers.frame_of(self.program, self.frame, *function, arguments);
                 for &(root, kind) in frame.into_iter().flat_map(|frame| self.pointers.effects_of(frame)) {

@@ -74,6 +74,9 @@ impl Pointers {
             ExprKind::Unary(op, place) if op.writes() => targets(place),
             ExprKind::Binary(op, left, right) => targets(if *op == BinaryOp::Comma { right } else { left }),
             ExprKind::Conditional(_, then, otherwise) => &targets(then) | &targets(otherwise),
+            ExprKind::Call(Callee::Function(function), _) if program[*function].body.is_none() => {
+                [Root::Unknown].into()
+            }
             ExprKind::Call(Callee::Function(function), arguments) => {
                 let callee = self.frame_of(program, frame, *function, arguments);
                 callee.map(|callee| self.returned(callee)).unwrap_or_default()

@@ -87,7 +87,9 @@ impl<'a> Checker<'a> {
         let constructors = self.constructors(ty).to_vec();
         match arguments.len() {
             _ if self.program.vector(ty).is_some() => self.make_vector(ty, arguments, span),
-            0 => Ok(self.default_value(ty).unwrap_or_else(|| self.program.zero(ty))),
+            0 => {
+                self.imply_defaults(ty, span).map(|()| self.default_value(ty).unwrap_or_else(|| self.program.zero(ty)))
+            }
             1 if arguments[0].ty.kind == ty.kind && ty.is_aggregate() => Ok(arguments.remove(0)),
             _ if !constructors.is_empty() => {
                 self.call_best(&self.program.describe(&ty.unqualified()), &constructors, arguments, span)

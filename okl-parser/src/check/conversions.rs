@@ -102,7 +102,7 @@ impl Checker<'_> {
         }
         if self.reference_fit(&value, to).is_none() {
             let (from, to) = (self.program.describe(&value.ty), self.program.describe(to));
-            let what = if is_addressable(&value) { format!("a `{from}`") } else { "a temporary value".to_owned() };
+            let what = if is_addressable(&value) { format!("`{from}`") } else { "a temporary value".to_owned() };
             return Err(self.error(span, format!("a reference to `{to}` cannot refer to {what}")));
         }
         let address = self.address(value)?;

@@ -63,7 +63,9 @@ impl<'a> Checker<'a> {
         let is_inferred = declared.is_reference || matches!(specifiers.base, Base::Auto);
         let (variable, mut init) = match &declarator.init {
             Some(init) if is_inferred => self.inferred_variable(name, declared, init)?,
-            None if is_inferred => return Err(self.error(name.span, format!("`{}` needs an initialiser", name.name))),
+            None if is_inferred || declared.ty.is_const() && self.default_value(&declared.ty).is_none() => {
+                return Err(self.error(name.span, format!("`{}` needs an initialiser", name.name)));
+            }
             init => self.typed_variable(name, declared.ty, init.as_ref())?,
         };
         let alignment = self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?;

@@ -12,6 +12,10 @@ use crate::tree::{Expr, ExprKind, Storage, Type, TypeKind};
 
 impl<'a> Checker<'a> {
     pub fn expr(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {
+        self.deeper(expr.span, |this| this.expr_by_kind(expr))
+    }
+
+    fn expr_by_kind(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {
         let span = expr.span;
         match &expr.kind {
             Syntax::Number(spelling) => self.number(spelling, span),

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::attributes::Attributes;
 use super::scope::{Entity, Overload, ScopeId};
-use super::{Checked, Checker, Reported, all};
+use super::{Checked, Checker, Reported, all, jumps};
 use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -110,7 +110,7 @@ impl<'a> Checker<'a> {
         let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else {
             return Err(Reported);
         };
-        let parameters = all(parameters.iter().map(|parameter| {
+        let parameters = Vec::from_iter(parameters.iter().map(|parameter| {
             self.parameter(parameter)
                 .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
         }));
@@ -124,12 +124,12 @@ impl<'a> Checker<'a> {
             Ok(result) => result.ty.unqualified(),
             Err(_) => TypeKind::Unknown.into(),
         };
-        let parameters = parameters?;
         // An extent may name a later parameter.
-        for (variable, _, attributes) in &parameters {
+        for (variable, _, attributes) in parameters.iter().flatten() {
             _ = self.declare_dimensions(*variable, attributes);
         }
-        let (variables, formals) = parameters.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
+        let (variables, formals) =
+            all(parameters.into_iter())?.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
         self.program[function].parameters = variables;
         self.signatures
             .insert(function, Signature { formals, returns_reference: result?.is_reference, ..Signature::default() });
@@ -262,6 +262,7 @@ impl<'a> Checker<'a> {
             for label in missing {
                 this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
             }
+            jumps::allow_past_declarations(&mut this.program, &mut body);
             let checked = &mut this.program[function];
             checked.body = Some(body);
             if checked.returns.kind == TypeKind::Unknown && !this.signatures[&function].returns_reference {

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use super::{Checked, Checker};
 use crate::Scalar;
 use crate::constant::Constant;
+use crate::limits;
 use crate::source::Span;
 use crate::syntax::{self, Designator};
 use crate::tree::{Expr, ExprKind, Type, TypeKind};
-
-/// Zeros are spelled out up to the last designated element, so that is bounded.
-const MAX_DESIGNATED_INDEX: i128 = 1 << 20;
 
 type Items = [(Vec<Designator>, syntax::Expr)];
 
@@ -63,7 +61,11 @@ impl<'a> Checker<'a> {
         let mut path = vec![0];
         for (designators, item) in items {
             if !designators.is_empty() {
-                path = self.designated(ty, designators)?;
+                let next = self.designated(ty, designators)?;
+                let common = path.iter().zip(&next).take_while(|(old, new)| old == new).count();
+                let reached = next[common..].iter().fold(0, |sum: usize, &position| sum.saturating_add(position));
+                self.imply(reached.saturating_sub(path.get(common).copied().unwrap_or(0)) as u64, item.span)?;
+                path = next;
             }
             let mut part = self.part_type(ty, &path);
             let too_many =
@@ -90,6 +92,15 @@ impl<'a> Checker<'a> {
         Ok(self.complete(ty, whole, span))
     }
 
+    /// Counts values that the tree spells out although the source does not.
+    pub fn imply(&mut self, count: u64, span: Span) -> Checked<()> {
+        if self.implied_values.saturating_add(count) > limits::IMPLIED_VALUES {
+            return Err(self.error(span, format!("initialisers imply more than {} values", limits::IMPLIED_VALUES)));
+        }
+        self.implied_values += count;
+        Ok(())
+    }
+
     fn designated(&mut self, ty: &Type, designators: &'a [Designator]) -> Checked<Vec<usize>> {
         let mut path = Vec::new();
         for designator in designators {
@@ -98,9 +109,9 @@ impl<'a> Checker<'a> {
                 Designator::Member(name) => path.extend(self.field_path(&current, name)?),
                 Designator::Index(index) => {
                     let position = self.integer_constant(index, "an index")?;
-                    path.push(position.clamp(0, MAX_DESIGNATED_INDEX) as usize);
+                    path.push(position as usize);
                     let exists = current.is_array() && self.part_type(ty, &path).is_some();
-                    if !exists || !(0..MAX_DESIGNATED_INDEX).contains(&position) {
+                    if !exists || position < 0 {
                         return Err(self.error(
                             index.span,
                             format!("cannot set element {position} of {}", self.describe(&current)),

@@ -11,12 +11,11 @@ use crate::source::Span;
 use crate::syntax::{self, Ident, Item, Keyword};
 use crate::tree::{Expr, ExprKind, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
 
-/// The default value of an array is spelled out element by element.
-const MAX_DEFAULTED_BYTES: u64 = 1 << 16;
-
 /// What a struct has besides its fields.
 pub(super) struct Structure {
     pub scope: ScopeId,
+    /// How deep its type is.
+    pub nesting: usize,
     constructors: Vec<Overload>,
     /// For each field, what it is when nothing sets it.
     defaults: Vec<Option<Expr>>,
@@ -34,7 +33,7 @@ pub(super) struct Method<'a> {
 
 impl Structure {
     pub fn new(scope: ScopeId) -> Self {
-        Self { scope, constructors: Vec::new(), defaults: Vec::new(), default: None }
+        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Vec::new(), default: None }
     }
 }
 
@@ -48,7 +47,9 @@ impl<'a> Checker<'a> {
         if has_defaults && self.program[record].is_union {
             return Err(self.error(span, "a union's members cannot have default values in OKL"));
         }
-        self.structure(record)?.defaults = defaults;
+        let deepest = self.program[record].fields.iter().map(|field| self.nesting_of(&field.ty)).max();
+        let structure = self.structure(record)?;
+        (structure.defaults, structure.nesting) = (defaults, 1 + deepest.unwrap_or(0));
         all(members
             .iter()
             .map(|member| if let Item::Function(method) = member { self.method(record, method) } else { Ok(()) }))?;
@@ -183,8 +184,9 @@ impl<'a> Checker<'a> {
         let (overloads, mut values) = match self.member_entity(&object.ty, &name.name) {
             Some(Entity::Methods(overloads)) if object.is_place() => (overloads, vec![object]),
             Some(Entity::Methods(overloads)) => {
-                let (pointer, span) = (object.ty.clone().pointer(), object.span);
-                (overloads, vec![Expr::new(ExprKind::Temporary(Box::new(object)), pointer, span).pointee()])
+                let (ty, span) = (object.ty.clone(), object.span);
+                let copy = Expr::new(ExprKind::Temporary(Box::new(object)), ty.constant().pointer(), span);
+                (overloads, vec![copy.cast(ty.pointer()).pointee()])
             }
             Some(Entity::Functions(overloads)) if object.is_pure() => (overloads, Vec::new()),
             _ => return self.member(object, name, span).and_then(|field| self.call_value(field, arguments, span)),
@@ -248,12 +250,11 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn limit_default_values(&mut self, array: &Type, span: Span) -> Checked<()> {
-        if self.parts_with_defaults(array) > 0
-            && self.program.layout(array).is_none_or(|layout| layout.size > MAX_DEFAULTED_BYTES)
-        {
-            return Err(self.error(span, "an array of structs that have default values cannot be over 64 KiB"));
+    /// Counts the values that a variable of type `ty` may be given by default.
+    pub fn imply_defaults(&mut self, ty: &Type, span: Span) -> Checked<()> {
+        match self.parts_with_defaults(ty) {
+            0 => Ok(()),
+            parts => self.imply(self.program.layout(ty).map_or(parts as u64, |layout| layout.size), span),
         }
-        Ok(())
     }
 }

@@ -13,6 +13,7 @@ mod expressions;
 mod functions;
 mod generated;
 mod initializers;
+mod jumps;
 mod literals;
 mod loops;
 mod math;
@@ -36,7 +37,7 @@ use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{self, Item};
 use crate::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
-use crate::{Scalar, tree};
+use crate::{Scalar, limits, tree};
 
 /// An error that is already among the diagnostics.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +83,8 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         templates: Vec::new(),
         instances: HashMap::new(),
         instantiations: Vec::new(),
+        depth: 0,
+        implied_values: 0,
         dimensions: HashMap::new(),
         vectors: HashMap::new(),
         generated: HashMap::new(),
@@ -110,6 +113,9 @@ struct Checker<'a> {
     unchecked_methods: HashMap<FunctionId, Method<'a>>,
     /// The uses of templates that led here, outermost first.
     instantiations: Vec<Span>,
+    /// How many expressions and statements are being checked, those that led to a template included.
+    depth: usize,
+    implied_values: u64,
     /// For each variable with `@dim`, fastest first: which index, and its extent.
     dimensions: HashMap<VarId, Vec<(usize, Expr)>>,
     vectors: HashMap<(Scalar, usize), RecordId>,
@@ -129,6 +135,17 @@ impl<'a> Checker<'a> {
 
     fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
         self.report(Diagnostic::error(span, message))
+    }
+
+    /// Checks an expression or a statement. Only templates and member functions can go past the parser's limit.
+    fn deeper<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        if self.depth > limits::TREE_DEPTH + limits::NESTING {
+            return Err(self.error(span, "helpers are nested too deeply here"));
+        }
+        self.depth += 1;
+        let checked = check(self);
+        self.depth -= 1;
+        checked
     }
 
     /// Records that the errors of `function` are errors of the function being checked.

@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
         let most = ty.scalar().filter(|scalar| !scalar.is_float()).map_or(0, |scalar| 8 * scalar.size() as i128);
         match self.integer_constant(width, "the width of a bit-field")? {
             bits if (1..=most).contains(&bits) => Ok(Some(bits as u64)),
-            bits => Err(self.error(width.span, format!("a {} cannot have {bits} bits", self.describe(ty)))),
+            bits => Err(self.error(width.span, format!("{} cannot have {bits} bits", self.describe(ty)))),
         }
     }
 

@@ -21,7 +21,7 @@ impl<'a> Checker<'a> {
             match &stmt.kind {
                 Kind::Pragma(pragma) => pragmas.push(pragma),
                 _ => {
-                    let statements = self.statement(stmt).unwrap_or_default();
+                    let statements = self.deeper(stmt.span, |this| this.statement(stmt)).unwrap_or_default();
                     checked.extend(self.apply_pragmas(mem::take(&mut pragmas), statements));
                 }
             }

@@ -8,14 +8,12 @@ use super::scope::{Entity, Overload, ScopeId};
 use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::constant::Constant;
+use crate::limits;
 use crate::source::Span;
 use crate::syntax::{
     self, Base, Declarator, Derived, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr,
 };
 use crate::tree::{Expr, FunctionId, Program, Type, TypeKind};
-
-const MAX_DEPTH: usize = 256;
-const MAX_INSTANCES: usize = 4096;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Argument {
@@ -178,7 +176,9 @@ impl<'a> Checker<'a> {
         work: impl FnOnce(&mut Self) -> Checked<T>,
     ) -> Checked<T> {
         let Template { functions, records, .. } = &self.templates[template];
-        if self.instantiations.len() >= MAX_DEPTH || functions.len() + records.len() > MAX_INSTANCES {
+        if self.instantiations.len() >= limits::TEMPLATE_DEPTH
+            || functions.len() + records.len() > limits::TEMPLATE_INSTANCES
+        {
             return Err(self.error(span, "this template is instantiated without end"));
         }
         self.instantiations.push(span);

@@ -6,6 +6,7 @@ use super::scope::{Entity, spelling, standard_name};
 use super::{Checked, Checker};
 use crate::Scalar;
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::source::Span;
 use crate::syntax::{self, Attribute, Base, Derived, Keyword, Name, Path, Specifiers, TypeName};
 use crate::tree::{Type, TypeKind};
@@ -117,9 +118,7 @@ impl<'a> Checker<'a> {
                 Derived::Array(length) => {
                     let length = length.as_ref().map(|length| self.array_length(length)).transpose()?;
                     self.require_complete(&declared.ty, span)?;
-                    let array = TypeKind::Array(Rc::new(declared.ty), length).into();
-                    self.limit_default_values(&array, span)?;
-                    array
+                    TypeKind::Array(Rc::new(declared.ty), length).into()
                 }
                 Derived::Function(_) => {
                     let error = Diagnostic::error(span, "function pointers are not supported in OKL");
@@ -127,7 +126,20 @@ impl<'a> Checker<'a> {
                 }
             };
         }
+        if self.nesting_of(&declared.ty) > limits::NESTING {
+            return Err(self.error(span, format!("this type is nested more than {} deep", limits::NESTING)));
+        }
+        if !declared.is_reference {
+            self.imply_defaults(&declared.ty, span)?;
+        }
         Ok(declared)
+    }
+
+    pub fn nesting_of(&self, ty: &Type) -> usize {
+        match (ty.element(), ty.record()) {
+            (Some(element), _) => 1 + self.nesting_of(element),
+            (_, record) => record.and_then(|record| self.structures.get(&record)).map_or(0, |own| own.nesting),
+        }
     }
 
     fn array_length(&mut self, length: &'a syntax::Expr) -> Checked<u64> {

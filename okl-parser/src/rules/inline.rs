@@ -5,12 +5,10 @@ use std::collections::HashMap;
 use std::mem;
 
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::source::Span;
 use crate::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, Storage, TypeKind, VarId};
-
-const MAX_DEPTH: usize = 32;
-const MAX_INLINED_NODES: usize = 2_000_000;
 
 pub(super) fn expand(
     program: &mut Program,
@@ -54,8 +52,8 @@ impl Inliner<'_> {
         let helper = *helper;
         let problem = match () {
             _ if !holds_okl(self.program, helper, &mut self.holds_okl, self.diagnostics, expr.span) => return,
-            _ if self.nodes > MAX_INLINED_NODES => return,
-            _ if self.callers.contains(&helper) || self.callers.len() > MAX_DEPTH => {
+            _ if self.nodes > limits::INLINED_NODES => return,
+            _ if self.callers.contains(&helper) || self.callers.len() > limits::INLINING_DEPTH => {
                 "it cannot be recursive or nested so deeply"
             }
             _ if !runs_once => "its call cannot be in a loop's header or behind `&&`, `||`, `,` or `?`",
@@ -71,7 +69,7 @@ impl Inliner<'_> {
         let mut body = function.body.unwrap_or_default();
         body.walk_stmts(&mut |_| self.nodes += 1);
         body.walk_exprs(&mut |_| self.nodes += 1);
-        if self.nodes > MAX_INLINED_NODES {
+        if self.nodes > limits::INLINED_NODES {
             self.diagnostics.push(Diagnostic::error(span, "this kernel is too large once its helpers are inlined"));
         }
         let originals = function.parameters.iter().copied().chain(body.declarations());
@@ -149,7 +147,7 @@ impl Inliner<'_> {
     }
 }
 
-/// Also reports a helper that is called, at `call`, and never defined.
+/// Also warns of a helper that is called, at `call`, and never defined.
 fn holds_okl(
     program: &Program,
     helper: FunctionId,
@@ -161,8 +159,9 @@ fn holds_okl(
         return answer;
     }
     let Some(body) = &program[helper].body else {
-        let error = Diagnostic::error(call, format!("`{}` is declared but never defined", program[helper].name));
-        diagnostics.push(error.related(program[helper].span, "declared here"));
+        let message = format!("`{}` is never defined, so it is left to the back end's linker", program[helper].name);
+        diagnostics.push(Diagnostic::warning(call, message).related(program[helper].span, "declared here"));
+        known.insert(helper, false);
         return false;
     };
     let mut answer = body.any_stmt(&mut |stmt| match stmt.kind {

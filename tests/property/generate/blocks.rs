@@ -32,7 +32,11 @@ impl Generator {
             (array, origin) = (self.name("p"), self.out_length);
             code.push(Stmt::Pointer { name: array.clone(), offset: origin });
         }
-        code.extend(if self.chance(25) { self.tiled_block(scope, &array, origin) } else { self.grouped_block(scope, &array, origin) });
+        code.extend(if self.chance(25) {
+            self.tiled_block(scope, &array, origin)
+        } else {
+            self.grouped_block(scope, &array, origin)
+        });
         code
     }
 
@@ -54,7 +58,8 @@ impl Generator {
     }
 
     fn tiled_block(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
-        let shape = if self.chance(70) { vec![self.rng.i32(1..70)] } else { vec![self.rng.i32(1..12), self.rng.i32(1..12)] };
+        let shape =
+            if self.chance(70) { vec![self.rng.i32(1..70)] } else { vec![self.rng.i32(1..12), self.rng.i32(1..12)] };
         let tiles = shape.iter().map(|_| self.tile("@outer, @inner")).collect();
         let (headers, numbers) = self.loops(&shape, tiles, &mut scope);
         let (number, count) = (flatten(numbers, &shape), shape.iter().product());
@@ -65,7 +70,11 @@ impl Generator {
 
     fn grouped_block(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
         let counts: Vec<_> = (0..self.pick(&[1, 1, 1, 2, 3])).map(|_| self.rng.i32(1..4)).collect();
-        let roles = if counts.len() == 1 && self.chance(10) { vec![self.tile("@outer, @outer")] } else { self.roles("@outer", counts.len()) };
+        let roles = if counts.len() == 1 && self.chance(10) {
+            vec![self.tile("@outer, @outer")]
+        } else {
+            self.roles("@outer", counts.len())
+        };
         let (headers, numbers) = self.loops(&counts, roles, &mut scope);
         let mut body = Vec::new();
         let number = Expr::Load(self.declare(&mut body, Storage::Constant, "int", flatten(numbers, &counts)));
@@ -79,7 +88,8 @@ impl Generator {
             let start = Some(number.clone() * lanes + self.allot(groups * lanes, origin));
             Region { name: array.to_owned(), start, shape: shape.clone() }
         });
-        let (regions, roles, read_only) = (regions.collect(), self.roles("@inner", shape.len()), scope.readable.clone());
+        let (regions, roles, read_only) =
+            (regions.collect(), self.roles("@inner", shape.len()), scope.readable.clone());
         let mut group = Group { number, groups, shape, roles, regions, exclusives: Vec::new(), read_only };
         self.group_storage(&mut group, &mut scope, &mut body);
         scope.readable.extend(group.regions.clone());
@@ -107,7 +117,13 @@ impl Generator {
         for _ in 0..self.pick(&[0, 1, 1, 2]) {
             let (name, is_flat) = (self.name("s"), self.chance(30));
             let shape = if is_flat { vec![group.shape.iter().product()] } else { group.shape.clone() };
-            body.push(Stmt::Declare { storage: Storage::Shared, ty: "unsigned", name: name.clone(), shape, init: None });
+            body.push(Stmt::Declare {
+                storage: Storage::Shared,
+                ty: "unsigned",
+                name: name.clone(),
+                shape,
+                init: None,
+            });
             group.regions.push(Region { name, start: is_flat.then_some(0.into()), shape: group.shape.clone() });
         }
         let mut unset = Vec::new();
@@ -117,14 +133,23 @@ impl Generator {
         }
         if self.chance(35) {
             let (name, shape) = (self.name("e"), self.pick(&[vec![], vec![2]]));
-            unset = if shape.is_empty() { vec![Place::variable(&name)] } else { vec![Place::element(&name, 0.into()), Place::element(&name, 1.into())] };
+            unset = if shape.is_empty() {
+                vec![Place::variable(&name)]
+            } else {
+                vec![Place::element(&name, 0.into()), Place::element(&name, 1.into())]
+            };
             body.push(Stmt::Declare { storage: Storage::Exclusive, ty: "unsigned", name, shape, init: None });
             group.exclusives.extend(unset.clone());
         }
         let mut lane = Scope { group: Some(group.clone()), ..scope.clone() };
         let headers = group.shape.iter().zip(&group.roles);
-        let headers: Vec<_> = headers.map(|(&count, role)| self.counting_loop(count.into(), count, role.clone(), &mut lane)).collect();
-        unset.extend(group.regions[first_shared..].iter().map(|region| region.at(lane.counters[scope.counters.len()..].to_vec())));
+        let headers: Vec<_> =
+            headers.map(|(&count, role)| self.counting_loop(count.into(), count, role.clone(), &mut lane)).collect();
+        unset.extend(
+            group.regions[first_shared..]
+                .iter()
+                .map(|region| region.at(lane.counters[scope.counters.len()..].to_vec())),
+        );
         let stores: Vec<_> = unset.into_iter().map(|place| self.store(place, Update::Set, &lane)).collect();
         if !stores.is_empty() {
             body.extend(nested(headers, stores));
@@ -135,7 +160,13 @@ impl Generator {
     /// iteration keeps to an element of its own.
     pub fn inner_loops(&mut self, outer: &Scope) -> Vec<Stmt> {
         let group = outer.group.as_ref().unwrap();
-        let mut scope = Scope { readable: group.read_only.clone(), may_break: false, may_continue: true, depth: 0, ..outer.clone() };
+        let mut scope = Scope {
+            readable: group.read_only.clone(),
+            may_break: false,
+            may_continue: true,
+            depth: 0,
+            ..outer.clone()
+        };
         let mut headers = Vec::new();
         for (&most, role) in group.shape.iter().zip(&group.roles) {
             let is_free = group.exclusives.is_empty();
@@ -159,7 +190,10 @@ impl Generator {
             match self.rng.u8(..10) {
                 0..6 if position != surely_written => scope.readable.push(region.clone()),
                 6 if position != surely_written => {
-                    scope.atomic.push((region.clone(), self.pick(&[Update::Compound("+"), Update::Compound("^"), Update::Max])));
+                    scope.atomic.push((
+                        region.clone(),
+                        self.pick(&[Update::Compound("+"), Update::Compound("^"), Update::Max]),
+                    ));
                 }
                 _ => scope.writable.push(self.own_element(region, &lane)),
             }
@@ -188,7 +222,8 @@ impl Generator {
             let mut inner = scope.clone();
             let header = this.counting_loop(lanes.into(), lanes, group.roles[0].clone(), &mut inner);
             let lane = inner.counters.pop().unwrap();
-            let (place, value) = (region.at(vec![lane.clone()]), Expr::Load(region.at(vec![lane.clone() + half.clone()])));
+            let (place, value) =
+                (region.at(vec![lane.clone()]), Expr::Load(region.at(vec![lane.clone() + half.clone()])));
             let sum = Stmt::Store { place, update: Update::Compound("+"), value, is_atomic: false };
             Stmt::For(header, vec![Stmt::If(lane.binary("<", half), vec![sum], Vec::new())])
         };
@@ -196,8 +231,12 @@ impl Generator {
             return (1..4).map(|level| step(self, (lanes >> level).into())).collect();
         }
         let name = self.name("half");
-        let (start, condition, body) = ((lanes / 2).into(), Expr::variable(&name).binary(">", 0), vec![step(self, Expr::variable(&name))]);
-        vec![Stmt::For(Header { ty: "int", name, start, condition, op: "/", step: 2.into(), attributes: String::new() }, body)]
+        let (start, condition, body) =
+            ((lanes / 2).into(), Expr::variable(&name).binary(">", 0), vec![step(self, Expr::variable(&name))]);
+        vec![Stmt::For(
+            Header { ty: "int", name, start, condition, op: "/", step: 2.into(), attributes: String::new() },
+            body,
+        )]
     }
 }
 

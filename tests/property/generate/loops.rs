@@ -24,7 +24,8 @@ impl Generator {
         }
         let (distance, is_inclusive) = (count * stride - slack, self.chance(35));
         let distance = distance - i32::from(is_inclusive);
-        let (op, comparisons) = if is_descending { ("-", [">", "<", ">=", "<="]) } else { ("+", ["<", ">", "<=", ">="]) };
+        let (op, comparisons) =
+            if is_descending { ("-", [">", "<", ">=", "<="]) } else { ("+", ["<", ">", "<=", ">="]) };
         let (bound, comparisons) = (start.clone().binary(op, distance), &comparisons[2 * usize::from(is_inclusive)..]);
         let condition = match self.rng.u8(..8) {
             0 => bound.binary(comparisons[1], iterator.clone()),

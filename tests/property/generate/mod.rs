@@ -21,7 +21,8 @@ pub fn kernel(seed: u64) -> Kernel {
     let body = generator.host_code();
     let Generator { mut rng, out_length, .. } = generator;
     let is_restrict = rng.bool();
-    let [input, out, sums] = [INPUT_LENGTH, out_length, SUMS_LENGTH].map(|length| (0..length).map(|_| rng.u32(..)).collect());
+    let [input, out, sums] =
+        [INPUT_LENGTH, out_length, SUMS_LENGTH].map(|length| (0..length).map(|_| rng.u32(..)).collect());
     Kernel { name: format!("seed{seed}"), is_restrict, n, m, input, out, sums, body }
 }
 
@@ -117,11 +118,21 @@ impl Generator {
             if self.chance(50) {
                 let (value, change) = (self.rng.i32(0..9), self.rng.i32(0..3));
                 let init = self.disguised(value, 70);
-                let place = self.declare(&mut body, if change == 0 { Storage::Constant } else { Storage::Private }, "int", init);
+                let place = self.declare(
+                    &mut body,
+                    if change == 0 { Storage::Constant } else { Storage::Private },
+                    "int",
+                    init,
+                );
                 self.known.push((Expr::Load(place.clone()), value + change));
                 scope.values.push(Expr::Load(place.clone()));
                 let update = Update::Compound("+");
-                body.extend((change > 0).then(|| Stmt::Store { place, update, value: change.into(), is_atomic: false }));
+                body.extend((change > 0).then(|| Stmt::Store {
+                    place,
+                    update,
+                    value: change.into(),
+                    is_atomic: false,
+                }));
             }
             let condition = Expr::variable("n").binary(">", self.rng.i32(0..40));
             match self.rng.u8(..10) {

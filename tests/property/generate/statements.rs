@@ -139,7 +139,8 @@ impl Generator {
             4 if !scope.writable.is_empty() => Expr::Load(self.pick(&scope.writable)),
             _ => {
                 // Later regions are the group's own, where barriers matter.
-                let region = &scope.readable[self.rng.usize(..scope.readable.len()).max(self.rng.usize(..scope.readable.len()))];
+                let region =
+                    &scope.readable[self.rng.usize(..scope.readable.len()).max(self.rng.usize(..scope.readable.len()))];
                 Expr::Load(self.any_element(region, scope))
             }
         }
@@ -149,7 +150,8 @@ impl Generator {
         let indices = region.shape.iter().map(|&length| match self.rng.u8(..6) {
             0 => self.rng.i32(0..length).into(),
             1 => self.pick(&scope.values).wrapped(length),
-            _ => (self.pick(&scope.counters[scope.counters.len().saturating_sub(3)..]) + self.rng.i32(0..3)).binary("%", length),
+            _ => (self.pick(&scope.counters[scope.counters.len().saturating_sub(3)..]) + self.rng.i32(0..3))
+                .binary("%", length),
         });
         region.at(indices.collect())
     }

@@ -1,0 +1,46 @@
+//! Each message about a file that parses, as a user sees it.
+
+mod language;
+mod limits;
+mod okl;
+
+use std::io;
+use std::path::Path;
+
+use okl_codegen::{Input, Loader, Request, Target, translate};
+
+struct NoFiles;
+
+impl Loader for NoFiles {
+    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
+/// The warnings of a translation, or else its refusal.
+fn outcome(text: &str, target: Target) -> Result<String, String> {
+    let translation = translate(&Request::new(Input::new("k.okl", text), target), &NoFiles);
+    translation.map(|translation| translation.warnings.join("\n\n")).map_err(|refusal| refusal.to_string())
+}
+
+/// Compares the messages for `text` with the snapshot `name`.
+#[track_caller]
+fn check(name: &str, target: Target, text: &str) {
+    let (Ok(messages) | Err(messages)) = outcome(text, target);
+    insta::with_settings!({ omit_expression => true, prepend_module_to_snapshot => false }, {
+        insta::assert_snapshot!(name, messages);
+    });
+}
+
+#[test]
+fn an_error_in_one_kernel_spares_the_others() {
+    let text = "int broken() { return missing; }
+        @kernel void bad(int *a) { for (int i = 0; i < 4; ++i; @tile(2, @outer, @inner)) a[i] = broken(); }
+        @kernel void good(int *a) { for (int i = 0; i < 4; ++i; @tile(2, @outer, @inner)) a[i] = i; }";
+    let builds = |kernel: Option<&str>| {
+        let mut request = Request::new(Input::new("k.okl", text), Target::Serial);
+        request.kernel = kernel.map(String::from);
+        translate(&request, &NoFiles).is_ok()
+    };
+    assert_eq!([Some("good"), Some("bad"), None].map(builds), [true, false, false]);
+}

@@ -1,0 +1,62 @@
+//! C lets a jump pass a declaration with an initialiser, and C++ does not. Such a one becomes an assignment.
+
+use std::collections::HashMap;
+use std::mem;
+
+use crate::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
+
+pub(super) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt>) {
+    let (mut gotos, mut has_switch) = (HashMap::new(), false);
+    body.walk_stmts(&mut |stmt| match stmt.kind {
+        StmtKind::Goto(label) => *gotos.entry(label).or_default() += 1,
+        StmtKind::Switch(..) => has_switch = true,
+        _ => {}
+    });
+    if has_switch || !gotos.is_empty() {
+        split(program, body, &gotos);
+    }
+}
+
+/// The ways into some statements other than at their start.
+#[derive(Default)]
+struct Entrances {
+    has_case: bool,
+    /// For each label: how many of its `goto`s are elsewhere if it is here, or else minus how many are here.
+    labels: HashMap<VarId, isize>,
+}
+
+/// `gotos` has the number of jumps to each label in the whole function.
+fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &HashMap<VarId, isize>) -> Entrances {
+    let mut later = Entrances::default();
+    for mut stmt in mem::take(body).into_iter().rev() {
+        let is_switch = matches!(stmt.kind, StmtKind::Switch(..));
+        for inner in stmt.bodies_mut() {
+            let within = split(program, inner, gotos);
+            later.has_case |= within.has_case && !is_switch;
+            within.labels.into_iter().for_each(|(label, count)| later.add(label, count));
+        }
+        match &mut stmt.kind {
+            StmtKind::Case(_) => later.has_case = true,
+            StmtKind::Label(label) => later.add(*label, gotos.get(label).copied().unwrap_or(0)),
+            StmtKind::Goto(label) => later.add(*label, -1),
+            StmtKind::Declare(variable, init)
+                if program[*variable].storage == Storage::Private
+                    && !program[*variable].ty.is_opaque()
+                    && (later.has_case || later.labels.values().any(|&count| count > 0)) =>
+            {
+                body.extend(init.take().map(|init| program.initializer_as_assignment(*variable, init)));
+            }
+            _ => {}
+        }
+        body.push(stmt);
+    }
+    body.reverse();
+    later
+}
+
+impl Entrances {
+    fn add(&mut self, label: VarId, count: isize) {
+        let count = count + self.labels.remove(&label).unwrap_or(0);
+        self.labels.extend((count != 0).then_some((label, count)));
+    }
+}
