@@ -38,9 +38,12 @@ pub(crate) const TEMPLATE_INSTANCES: usize = 4096;
 /// Values that initialisers imply without writing them: zeros before a designator, and members' defaults.
 pub(crate) const IMPLIED_VALUES: u64 = 2_000_000;
 
+/// Nodes of an expression that is copied to each use: a default value, or an extent of `@dim`.
+pub(crate) const COPIED_NODES: usize = 4096;
+
 /// Helpers with OKL loops within one another, and the nodes that they add to one kernel.
 pub(crate) const INLINING_DEPTH: usize = 32;
-pub(crate) const INLINED_NODES: usize = 2_000_000;
+pub(crate) const INLINED_NODES: usize = 1_000_000;
 
 /// Warnings that the preprocessor keeps.
 pub(crate) const WARNINGS: usize = 100;

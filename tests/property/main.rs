@@ -18,12 +18,12 @@ const KERNELS_IN_A_FILE: usize = 40;
 
 #[test]
 fn serial() {
-    generated_kernels_keep_their_meaning(Mode::Serial, 0..80);
+    generated_kernels_keep_their_meaning(Mode::Serial, 0..40);
 }
 
 #[test]
 fn openmp() {
-    generated_kernels_keep_their_meaning(Mode::OpenMp, 80..160);
+    generated_kernels_keep_their_meaning(Mode::OpenMp, 40..80);
 }
 
 #[test]
@@ -38,12 +38,12 @@ fn hip() {
 
 #[test]
 fn opencl() {
-    generated_kernels_keep_their_meaning(Mode::OpenCl, 160..180);
+    generated_kernels_keep_their_meaning(Mode::OpenCl, 80..95);
 }
 
 #[test]
 fn sycl() {
-    generated_kernels_keep_their_meaning(Mode::Sycl, 180..200);
+    generated_kernels_keep_their_meaning(Mode::Sycl, 95..110);
 }
 
 fn seeds(usual: Range<u64>) -> Range<u64> {

@@ -181,7 +181,8 @@ impl Printer<'_> {
     fn temporary(&mut self, value: &Expr, pointer: &Expr) -> String {
         let ty = pointer.ty.pointee().unwrap_or(&value.ty).unqualified();
         if self.target == Target::OpenCl {
-            return format!("({}){{{}}}", self.type_name(&ty.array(1)), self.initializer(value));
+            // Clang puts a compound literal in no address space unless it is told one.
+            return format!("({}){{{}}}", self.declarator(&ty, "__private [1]"), self.initializer(value));
         }
         self.require(format!(
             "template <class T> {} const T *okl_address(const T &value) {{ return &value; }}",

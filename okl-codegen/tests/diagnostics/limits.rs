@@ -46,10 +46,14 @@ fn code_that_multiplies_is_refused() {
     let helpers = series(30, |k| format!("void f{k}() {{ f{0}(); f{0}(); }}\n", k - 1));
     let structs = series(60, |k| format!("struct S{k} {{ S{} a, b; }};\n", k - 1));
     let chain = series(100, |k| format!("int f{k}() {{ return f{}(){}; }}\n", k - 1, " + 1".repeat(500)));
+    let defaults = series(60, |k| format!("int f{k}(int a = f{0}() + f{0}()) {{ return a; }}\n", k - 1));
+    let copies = series(60, |k| format!("struct S{k} {{ S{0} a, b; }} const s{k} = {{s{0}, s{0}}};\n", k - 1));
     let pointers = series(2000, |k| format!("typedef T{} *T{k};\n", k - 1));
     for (text, message) in [
         (kernel(&format!("void f0() {{ @barrier; }}\n{helpers}"), "f30();"), "too large"),
         (kernel(&format!("struct S0 {{ int a = 1; }};\n{structs}"), ""), "imply more than"),
+        (kernel(&format!("int f0() {{ return 0; }}\n{defaults}"), ""), "too long to repeat"),
+        (kernel(&format!("struct S0 {{ long a; }} const s0 = {{1}};\n{copies}"), ""), "imply more than"),
         (kernel("", "int b[] = {[1000000000] = 1};"), "imply more than"),
         (kernel(&format!("int f0() {{ return 0; }}\n{chain}"), "f100();"), "too deeply"),
         (kernel(&format!("typedef int T0;\n{pointers}"), ""), "more than 1024"),

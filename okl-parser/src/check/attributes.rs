@@ -93,7 +93,9 @@ impl<'a> Checker<'a> {
             return Err(self.error(dim.span, "`@dim` applies to a pointer or an array"));
         }
         let extents = self.values(dim, 1, usize::MAX)?;
-        let extents = all(extents.into_iter().map(|extent| self.integer(extent, "an extent of `@dim`")))?;
+        let extents = all(extents
+            .into_iter()
+            .map(|extent| self.integer(extent, "an extent of `@dim`").and_then(|extent| self.copyable(extent))))?;
         let mut positions: Vec<usize> = (0..extents.len()).collect();
         if let Some(order) = order {
             let values = self.values(order, extents.len(), extents.len())?;

@@ -5,7 +5,7 @@ use super::scope::Entity;
 use super::types::Declared;
 use super::{Checked, Checker};
 use crate::syntax::{self, Base, Declaration, Declarator, Derived, Ident, Keyword, Specifiers};
-use crate::tree::{Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
+use crate::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 const VARIABLE_ATTRIBUTES: &[&str] = &["shared", "exclusive", "restrict", "globalPtr", "dim", "dimOrder", "atomic"];
 
@@ -71,6 +71,12 @@ impl<'a> Checker<'a> {
         let alignment = self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?;
         let is_constant = self.program[variable].ty.is_const() && matches!(storage, Storage::Private | Storage::Static);
         let constant = init.as_ref().filter(|_| is_constant).and_then(|init| self.constant_value(init));
+        // The helpers that made a constant need not run on the device, where they may not recurse.
+        let calls_helper =
+            |init: &Expr| init.any(&mut |part| matches!(part.kind, ExprKind::Call(Callee::Function(_), _)));
+        if constant.is_some() && init.as_ref().is_some_and(calls_helper) {
+            init = constant.clone();
+        }
         let stored = &mut self.program[variable];
         // `restrict` is kept only on parameters, where no transformation can change what it promises.
         stored.ty = stored.ty.requalified(|qualifiers| qualifiers.restrict = false);
@@ -187,7 +193,7 @@ impl<'a> Checker<'a> {
     }
 
     /// `init` with every value worked out, if that can be done now.
-    pub fn constant_value(&self, init: &Expr) -> Option<Expr> {
+    pub fn constant_value(&mut self, init: &Expr) -> Option<Expr> {
         let kind = match &init.kind {
             ExprKind::Literal(..) | ExprKind::Null | ExprKind::String(_) => init.kind.clone(),
             ExprKind::Convert(text) if matches!(text.kind, ExprKind::String(_)) => init.kind.clone(),
@@ -195,7 +201,11 @@ impl<'a> Checker<'a> {
                 ExprKind::List(parts.iter().map(|part| self.constant_value(part)).collect::<Option<_>>()?)
             }
             ExprKind::Union(position, part) => ExprKind::Union(*position, Box::new(self.constant_value(part)?)),
-            _ if init.ty.is_aggregate() => return self.program.constant_part(init).cloned(),
+            _ if init.ty.is_aggregate() => {
+                self.program.constant_part(init)?;
+                self.imply(self.program.layout(&init.ty)?.size, init.span).ok()?;
+                return self.program.constant_part(init).cloned();
+            }
             _ => ExprKind::Literal(self.program.evaluate(init)?, None),
         };
         Some(Expr::new(kind, init.ty.clone(), init.span))

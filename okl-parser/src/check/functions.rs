@@ -161,7 +161,11 @@ impl<'a> Checker<'a> {
         let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
         let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
         let variable = self.program.local(name.name.clone(), stored, name.span);
-        let default = declarator.init.as_ref().map(|default| self.initializer(&ty, default)).transpose()?;
+        let default = declarator
+            .init
+            .as_ref()
+            .map(|default| self.initializer(&ty, default).and_then(|value| self.copyable(value)))
+            .transpose()?;
         if declarator.name.is_some() {
             self.bind(
                 &name,

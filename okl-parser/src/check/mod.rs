@@ -148,6 +148,16 @@ impl<'a> Checker<'a> {
         checked
     }
 
+    /// Passes an expression that will be copied to each use, unless copies of copies have made it too long.
+    fn copyable(&mut self, expr: Expr) -> Checked<Expr> {
+        let mut nodes = 0;
+        expr.walk(&mut |_| nodes += 1);
+        if nodes > limits::COPIED_NODES {
+            return Err(self.error(expr.span, "this is too long to repeat at each use; make it a constant"));
+        }
+        Ok(expr)
+    }
+
     /// Records that the errors of `function` are errors of the function being checked.
     fn depend_on(&mut self, function: FunctionId) {
         if let Some(current) = self.context.function {

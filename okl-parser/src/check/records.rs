@@ -98,7 +98,11 @@ impl<'a> Checker<'a> {
             }
             self.require_complete(&declared.ty, declarator.span)?;
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            let default = declarator.init.as_ref().map(|init| self.initializer(&ty, init)).transpose()?;
+            let default = declarator
+                .init
+                .as_ref()
+                .map(|init| self.initializer(&ty, init).and_then(|value| self.copyable(value)))
+                .transpose()?;
             let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
                 alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,

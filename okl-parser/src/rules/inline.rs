@@ -80,12 +80,12 @@ impl Inliner<'_> {
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
             self.pass(renamed[parameter], argument, &mut body, &mut block);
         }
-        self.callers.push(helper);
-        self.body(&mut body);
-        self.callers.pop();
         let result = (!function.returns.is_void())
             .then(|| self.program.local(format!("{}_result", function.name), function.returns, span));
         let end = self.replace_returns(&mut body, result, span);
+        self.callers.push(helper);
+        self.body(&mut body);
+        self.callers.pop();
         block.extend(body);
         before.extend(result.map(|result| Stmt::declare(result, None, span)));
         before.push(Stmt::new(StmtKind::Block(block), span));
