@@ -7,6 +7,8 @@ mod gpu;
 mod opencl;
 mod shared_object;
 mod sycl;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::{CStr, c_void};
 use std::rc::Rc;

@@ -121,6 +121,9 @@ impl Property {
             "okl/optimize" => add(Setting::Optimize(self.switch()?)),
             "verbose" => add(Setting::Verbose(self.switch()?)),
             "defines" if self.value != Json::Null => return self.must_be("an object, as in {defines: {N: 8}}"),
+            // Applications pass their device's properties on to kernels, and start lists that they never fill.
+            "mode" => {}
+            _ if self.value == Json::Array(Vec::new()) => {}
             key => match key.strip_prefix("defines/") {
                 Some(name) => add(Setting::Define(name.into(), self.text()?.into())),
                 None => warn_of_typo(key, KERNEL_KEYS),

@@ -224,6 +224,8 @@ impl<T> Deref for Tracked<T> {
 
 impl<T> Drop for Tracked<T> {
     fn drop(&mut self) {
-        self.uses.get_mut().iter().filter_map(Use::busy_queue).for_each(|queue| queue.keep(self.value.clone()));
+        let mut busy: Vec<_> = self.uses.get_mut().iter().filter_map(Use::busy_queue).collect();
+        busy.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        busy.iter().for_each(|queue| queue.keep(self.value.clone()));
     }
 }

@@ -14,9 +14,9 @@ use crate::options::Settings;
 use crate::{Error, Mode, Result};
 
 const INTEGER_TYPES: &CStr = c"#pragma once
-typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
 typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
-typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
+typedef unsigned long long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
 ";
 
 /// Headers that sources include out of habit, and whose contents these compilers have built in.

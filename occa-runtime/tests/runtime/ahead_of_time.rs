@@ -1,0 +1,113 @@
+//! Building with no device, and exported kernels.
+
+use occa_runtime::{Binary, Compiler, Device, Job, Mode, Options, Source};
+
+use crate::support::{Outcome, assert_fails, logged, module, reopen, skip, stored, storing};
+
+on_every_back_end!(exported_kernels_load_on_another_device);
+
+fn exported_kernels_load_on_another_device(device: &Device) -> Outcome {
+    let bytes = module(device)?.binary().to_bytes();
+    let (other, binary) = (reopen(device)?, unsafe { Binary::from_bytes(&bytes) }?);
+    let x = other.upload(&[1, 2])?;
+    unsafe { other.load(&binary)?.kernel("doubleThenAdd")?.launch((2, 3, &x)) }?;
+    assert_eq!(x.to_vec()?, [5, 7]);
+    if device.mode() != Mode::Serial {
+        assert_fails(
+            Device::open(Mode::Serial)?.load(&binary),
+            &format!("built for {}, but the device is Serial", device.mode()),
+        );
+    }
+    Ok(())
+}
+
+fn store(value: &str) -> Job {
+    Job::new(Source::text("store.okl", storing(value)), &Options::new().cache(None))
+}
+
+fn gpu_compiler(mode: Mode) -> Option<Compiler> {
+    let (name, architecture) = if mode == Mode::Cuda { ("nvrtc", "sm_80") } else { ("hiprtc", "gfx90a:xnack-") };
+    skip(name, Compiler::new(mode, architecture).and_then(|compiler| compiler.describe().map(|_| compiler)))
+}
+
+/// `kernels.okl` for Serial on any x86-64, as the first release exported it. Never write it again.
+#[test]
+fn version_1_still_loads() -> Outcome {
+    let binary = unsafe { Binary::from_bytes(include_bytes!("../samples/version-1.okl-kernel")) }?;
+    assert_eq!((binary.mode(), binary.architecture()), (Mode::Serial, "x86-64"));
+    assert_eq!(binary.signatures()[0].to_string(), "axpy(int n, float a, const float *x, float *y)");
+    let device = Device::open(Mode::Serial)?;
+    if cfg!(target_arch = "x86_64") {
+        let x = device.upload(&[1, 2])?;
+        unsafe { device.load(&binary)?.kernel("doubleThenAdd")?.launch((2, 3, &x)) }?;
+        assert_eq!(x.to_vec()?, [5, 7]);
+    } else {
+        assert_fails(device.load(&binary), "needs a processor with x86_64");
+    }
+    Ok(())
+}
+
+#[test]
+fn bad_bytes_are_refused() -> Outcome {
+    let whole = Compiler::new(Mode::Serial, "native")?.compile(&store("1"))?.to_bytes();
+    let read = |bytes: &[u8]| unsafe { Binary::from_bytes(bytes) };
+    assert_fails(read(b"@kernel void"), "not a compiled kernel");
+    assert_fails(read(&[&whole[..8], &[2], &whole[9..]].concat()), "has version 2, but this release reads version 1");
+    for length in (8..100).chain([whole.len() - 1]) {
+        assert_fails(read(&whole[..length]), "damaged or cut short");
+    }
+    assert_eq!(stored(&Device::open(Mode::Serial)?.load(&read(&whole)?)?.kernel("store")?)?, 1);
+    Ok(())
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn code_for_a_better_processor_is_refused() -> Outcome {
+    let compiler =
+        Compiler::new("{mode: 'Serial', kernel: {compiler_flags: '-mavx512vbmi2 -D__AVX512FP16__'}}", "x86-64")?;
+    let loaded = Device::open(Mode::Serial)?.load(&compiler.compile(&store("1"))?);
+    if is_x86_feature_detected!("avx512fp16") {
+        assert_eq!(stored(&loaded?.kernel("store")?)?, 1);
+    } else {
+        assert_fails(loaded, "avx512fp16, which this one lacks");
+    }
+    Ok(())
+}
+
+#[test]
+fn unknown_architectures_are_refused_before_any_compiler_sees_them() {
+    for architecture in ["gfx9999", "sm_90", "", "gfx90a:", "gfx1100:xnack+", "gfx90a:xnack+:xnack-"] {
+        assert_fails(Compiler::new(Mode::Hip, architecture), "is not an architecture for HIP");
+    }
+    assert_fails(Compiler::new(Mode::Cuda, "compute_90"), "is not an architecture for CUDA");
+    assert_fails(Compiler::new(Mode::Serial, "sm_90"), "is not an architecture for Serial");
+    assert_fails(Compiler::new(Mode::OpenCl, "any"), "only for a device that is present");
+}
+
+#[test]
+fn gpu_kernels_build_with_no_gpu() -> Outcome {
+    for compiler in [Mode::Cuda, Mode::Hip].into_iter().filter_map(gpu_compiler) {
+        let habitual =
+            "#include <hip/hip_runtime.h>\n#include <cstdint>\nextern \"C\" __global__ void k(int64_t *x) { *x = 1; }";
+        let jobs =
+            [store("1"), Job::new(Source::text("k.cu", habitual), &Options::new().native(true)), store("unknown(1)")];
+        let [okl, native, broken] = <[_; 3]>::try_from(compiler.compile_all(&jobs, |_| {})).unwrap();
+        assert!(okl?.to_bytes().windows(4).any(|magic| magic == b"\x7fELF"));
+        assert_eq!(native?.architecture(), compiler.architecture());
+        assert_fails(broken, "store.okl");
+    }
+    Ok(())
+}
+
+#[test]
+fn nvrtc_takes_nvccs_flags_and_the_toolkits_headers() -> Outcome {
+    let Some(compiler) = gpu_compiler(Mode::Cuda) else { return Ok(()) };
+    let flags = "-O3 --use_fast_math -Xptxas -dlcm=ca,-v -lineinfo -ccbin g++ --ftz=true --fmad true -std=c++20 -maxrregcount 64";
+    let options =
+        Options::parse(&format!("{{compiler: 'nvcc', compiler_flags: '{flags}', verbose: true}}"))?.cache(None);
+    let text = format!("#include <cuda_fp16.h>\n{}", storing("__half2int_rn(__float2half(out[0]))"));
+    let (built, log) = logged(|| compiler.compile(&Job::new(Source::text("half.okl", text), &options)));
+    built?;
+    assert!(log.contains("which were dropped: -ccbin g++\n") && log.contains("registers"), "{log}");
+    Ok(())
+}

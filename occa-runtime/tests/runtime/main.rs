@@ -1,0 +1,21 @@
+//! The runtime through its public interface. Most tests run on every back end, as `module::test::mode`.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is given arrays of the length that it is told")]
+
+#[macro_use]
+mod support;
+
+mod ahead_of_time;
+mod cache;
+mod cache_processes;
+mod interop;
+mod kernels;
+mod memory;
+mod mock_driver;
+mod native;
+mod operations;
+mod options;
+mod ownership;
+mod recording;
+mod resources;
+mod streams;

@@ -1,0 +1,126 @@
+//! The back end that CUDA and HIP share, against `drivers/mock_hip.c`. It needs no GPU.
+
+use std::process::Command;
+use std::{env, fs};
+
+use libloading::Library;
+use occa_runtime::{Device, Error, Mode, Options, Source};
+
+use crate::support::{Outcome, assert_fails, assert_passed, is_child, kernel, module, this_test};
+
+#[path = "support/workout.rs"]
+mod workout;
+
+struct Mock(Library);
+
+impl Mock {
+    fn counter(&self, name: &str) -> *mut i64 {
+        *unsafe { self.0.get::<*mut i64>(format!("mock_{name}")) }.unwrap()
+    }
+
+    fn get(&self, name: &str) -> i64 {
+        unsafe { self.counter(name).read() }
+    }
+}
+
+/// Runs `test` in a process whose ROCm is the mock.
+fn with_mock(test: impl FnOnce(&Mock) -> Outcome) -> Outcome {
+    if is_child() {
+        let mock = Mock(unsafe { Library::new(env::var("ROCM_PATH")? + "/lib/libamdhip64.so.6") }?);
+        test(&mock)?;
+        assert_eq!(mock.get("alive"), 0);
+        return Ok(());
+    }
+    let rocm = tempfile::tempdir()?;
+    let (source, lib) = (rocm.path().join("mock.c"), rocm.path().join("lib"));
+    fs::create_dir(&lib)?;
+    fs::write(&source, include_str!("../drivers/mock_hip.c"))?;
+    let library = lib.join("libamdhip64.so.6");
+    assert!(Command::new("c++").args(["-xc", "-shared", "-fPIC", "-o"]).args([&library, &source]).status()?.success());
+    std::os::unix::fs::symlink(&library, lib.join("libhiprtc.so.6"))?;
+    assert_passed(this_test().env("ROCM_PATH", rocm.path()).env("OCCA_CACHE_DIR", rocm.path()).output()?)
+}
+
+#[test]
+fn a_failure_of_any_driver_call_leaks_nothing() -> Outcome {
+    with_mock(|mock| {
+        let run = |fail_at: i64| {
+            unsafe { mock.counter("calls").write(0) };
+            unsafe { mock.counter("fail_at").write(fail_at) };
+            workout::run(&Device::open(Mode::Hip)?, &Options::new().cache(None)).map(drop)
+        };
+        run(-1)?;
+        let calls = mock.get("calls");
+        let mut reported = 0;
+        for call in 0..calls {
+            if let Err(error) = run(call) {
+                assert!(error.to_string().contains("injected"), "{error}");
+                reported += 1;
+            }
+            assert_eq!(mock.get("alive"), 0, "after failing call {call}");
+        }
+        // The rest failed while something was being dropped.
+        assert!(calls > 150 && reported > calls / 2, "{reported} of {calls}");
+        Ok(())
+    })
+}
+
+#[test]
+fn two_devices_take_turns_on_one_thread() -> Outcome {
+    with_mock(|_| {
+        let (first, second) = (Device::open("{mode: 'HIP'}")?, Device::open("{mode: 'HIP', device_id: 1}")?);
+        assert_eq!((first.info().max_block_size, second.info().max_block_size), (1024, 2048));
+        let (x, y) = (first.upload(&[1])?, second.upload(&[2])?);
+        assert_eq!([x.to_vec()?, y.to_vec()?], [[1], [2]]);
+        assert_fails(
+            second.load(module(&first)?.binary()),
+            "built for gfx90a:sramecc+:xnack-, but the device is gfx1100",
+        );
+        assert_fails(
+            Device::open("{mode: 'HIP', device_id: 2}"),
+            "HIP has no device 2; it has {mode: 'HIP', device_id: 0} (Mock 0), ",
+        );
+        assert!(matches!(first.zeros::<u8>(2 << 20), Err(Error::OutOfMemory { .. })));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_replay_is_one_graph_launch() -> Outcome {
+    with_mock(|mock| {
+        let device = Device::open(Mode::Hip)?;
+        let (steps, x) = (kernel(&device, "doubleThenAdd")?, device.zeros::<i32>(1)?);
+        unsafe { device.record(|| steps.launch((1, 99, &x)))?.replay() }?;
+        assert_eq!((mock.get("launches"), mock.get("graph_launches")), (0, 1));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_launch_is_two_driver_calls_and_no_allocation() -> Outcome {
+    with_mock(|mock| {
+        let device = Device::open(Mode::Hip)?;
+        let (reverse, x) = (kernel(&device, "reverse")?, device.zeros::<i32>(32)?);
+        let before = mock.get("calls");
+        unsafe { reverse.launch((&x,)) }?;
+        assert_eq!(mock.get("calls") - before, 2);
+        crate::resources::a_launch_allocates_nothing(&device)
+    })
+}
+
+#[test]
+fn what_is_dropped_lives_until_its_work_has_finished() -> Outcome {
+    with_mock(|mock| {
+        let device = Device::open(Mode::Hip)?;
+        let idle = mock.get("alive");
+        let (reverse, x) = (kernel(&device, "reverse")?, device.zeros::<i32>(32)?);
+        unsafe { reverse.launch((&x,)) }?;
+        device.stream().read(&x, device.pinned(32)?)?;
+        drop((reverse, x));
+        // A module, a buffer and pinned memory, each with an event.
+        assert_eq!(mock.get("alive"), idle + 6);
+        device.finish()?;
+        assert_eq!(mock.get("alive"), idle);
+        Ok(())
+    })
+}

@@ -1,0 +1,121 @@
+//! OCCA's property strings and environment variables.
+
+use std::fs;
+
+use occa_runtime::{Device, Job, Mode, Options, Source, translate};
+
+use crate::support::{Outcome, assert_fails, assert_passed, is_child, logged, stored, storing, this_test};
+
+/// What `expression` comes to on a device with those properties.
+fn value_of(expression: &str, device: &str, options: &Options) -> occa_runtime::Result<i32> {
+    stored(&Device::open(device)?.build_kernel(Source::text("store.okl", storing(expression)), "store", options)?)
+}
+
+#[test]
+fn relaxed_json_has_many_spellings() -> Outcome {
+    let expected = Options::new().define("N", "1.0f").define("OP(a,b)", "a + \"b\"").native(true).include("a b.h");
+    for text in [
+        r#"{"defines": {"N": "1.0f", "OP(a,b)": "a + \"b\""}, "okl": {"enabled": false}, "includes": ["a b.h"]}"#,
+        "{defines: {N: 1.0f, OP(a,b): 'a + \"b\"',}, okl/enabled: 0, includes: 'a\\u0020b.h', mine: {x: [[1]]}}",
+        "defines/N: 1.0f, // no braces\n'defines/OP(a,b)': 'a + \"b\"', okl/enabled: false, includes: ['a b.h',]",
+    ] {
+        assert_eq!(Options::parse(text)?, expected, "{text}");
+    }
+    assert_eq!(Options::parse("")?, Options::parse(" {} ")?);
+    Ok(())
+}
+
+#[test]
+fn bad_properties_say_what_is_wrong() {
+    assert_fails(Options::parse("{a: 1 b: 2}"), "at character 7: expected `,` or `}`, but found `b: 2}`");
+    assert_fails(Options::parse("{a: 'é"), "expected a closing ', but found the end");
+    assert_fails(Options::parse("{a: 1} x"), "expected the end");
+    assert_fails(Options::parse("{a"), "expected `:`");
+    assert_fails(Options::parse("{"), "expected a key");
+    assert_fails(Options::parse(&format!("a: {}", "[".repeat(100_000))), "levels of nesting");
+    assert_fails(Options::parse("{defines: ['N']}"), "the property `defines` must be an object");
+    assert_fails(Options::parse("{okl/enabled: 'perhaps'}"), "`okl/enabled` must be true or false");
+    assert_fails(Device::open("{device_id: 0}"), "need a mode");
+    assert_fails(Device::open("{mode: 'Serial', device_id: -1}"), "`device_id` must be a number");
+    assert_fails(Device::open("Metal"), "there is no mode `Metal`; the modes are Serial, OpenMP");
+    assert_fails(value_of("1", "Serial", &Options::new().compiler_flags("'-O2")), "a quote is not closed");
+    assert_fails(value_of("1", "Serial", &Options::new().compiler("no-such-c++")), "`no-such-c++` was not found");
+}
+
+#[test]
+fn only_a_near_miss_is_called_a_typo() {
+    let warnings = |text| logged(|| Options::parse(text).unwrap()).1;
+    assert_eq!(warnings("{define: {N: 1}}"), "WARN: ignoring the unknown property `define`; did you mean `defines`?\n");
+    assert!(warnings("{okl: {add_barrier: false}}").contains("did you mean `okl/add_barriers`?"));
+    assert!(warnings("{modes: {OpenMPP: {verbose: true}}}").contains("did you mean `OpenMP`?"));
+    assert_eq!(warnings("{mode: 'CUDA', flags: [], header: [], modes: {Metal: {x: 1}}, okl/validate: true}"), "");
+}
+
+#[test]
+fn later_and_narrower_settings_win() -> Outcome {
+    let device = "{modes: {Serial: {kernel: {defines: {B: 2}}}}, mode: 'serial',
+                   kernel: {defines: {A: 1, B: 9, C: 9, D: 9}, modes: {OpenMP: {defines: {A: 9}}}}}";
+    let options = Options::parse("{modes: {Serial: {defines/C: 3}, CUDA: {defines/D: 9}}, defines/C: 9}")?;
+    assert_eq!(
+        value_of("A * 1000 + B * 100 + C * 10 + D", device, &options.merge(&Options::new().define("D", 4)))?,
+        1234
+    );
+    Ok(())
+}
+
+#[test]
+fn defines_come_before_includes_and_then_headers() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("b.h"), "#if A == 1\n#define B 2\n#endif")?;
+    let options = Options::new().header("#if B == 2\n#define C 3\n#endif").include("b.h").define("A", 1);
+    assert_eq!(value_of("C + D", "Serial", &options.include_path(folder.path()).compiler_flags("-O1 -DD=4"))?, 7);
+    Ok(())
+}
+
+#[test]
+fn a_translation_lists_the_files_that_it_read() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (main, header) = (folder.path().join("main.okl"), folder.path().join("value.h"));
+    fs::write(&main, format!("#include \"value.h\"\n#warning careful\n{}", storing("VALUE")))?;
+    fs::write(&header, "#define VALUE 4321")?;
+    let translation = translate(&Job::new(&main, &Options::new()), Mode::OpenCl)?;
+    assert_eq!(translation.files(), [main.clone(), header.clone()]);
+    assert!(translation.source().contains("4321") && translation.launch_plan().contains("store"));
+    assert!(matches!(translation.warnings(), [warning] if warning.contains("careful")));
+
+    let embedded = Source::text(&main, fs::read(&main)?).with_file(&header, "#define VALUE 8765");
+    assert!(translate(&Job::new(embedded, &Options::new()), Mode::OpenCl)?.source().contains("8765"));
+    assert_fails(
+        translate(&Job::new(folder.path().join("absent.okl"), &Options::new()), Mode::Serial),
+        "absent.okl: No such file",
+    );
+    Ok(())
+}
+
+#[test]
+fn occas_variables_are_honoured() -> Outcome {
+    if is_child() {
+        let options = Options::new().compiler("overridden-by-the-variable");
+        let (kernel, log) = logged(|| Device::open(Mode::Serial)?.build_kernel("found.okl", "store", &options));
+        assert_eq!(stored(&kernel?)?, 42);
+        assert!(log.contains("INFO: running") && log.contains("-O1") && log.contains("INFO: built"), "{log}");
+        return Ok(());
+    }
+    let [kernels, headers, cache] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    fs::write(kernels.path().join("found.okl"), format!("#include \"forty.h\"\n{}", storing("FORTY + TWO")))?;
+    fs::write(headers.path().join("forty.h"), "#define FORTY 40")?;
+    let mut child = this_test();
+    child.envs(
+        [("OCCA_KERNEL_PATH", &kernels), ("OCCA_INCLUDE_PATH", &headers), ("OCCA_CACHE_DIR", &cache)]
+            .map(|(name, folder)| (name, folder.path())),
+    );
+    child.envs([
+        ("OCCA_CXX", "c++"),
+        ("OCCA_CXXFLAGS", "-O1 -DTWO=2"),
+        ("CXXFLAGS", "--nonsense"),
+        ("OCCA_VERBOSE", "1"),
+    ]);
+    assert_passed(child.output()?)?;
+    assert_eq!(occa_runtime::Cache::inside(&cache).usage()?.entries, 1);
+    Ok(())
+}

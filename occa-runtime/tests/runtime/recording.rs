@@ -1,0 +1,44 @@
+use occa_runtime::{Arg, Device};
+
+use crate::support::{Outcome, assert_fails, kernel};
+
+on_every_back_end!(a_recording_replays_and_keeps_what_it_uses, recordings_nest, the_host_cannot_be_recorded);
+
+fn a_recording_replays_and_keeps_what_it_uses(device: &Device) -> Outcome {
+    let (x, ones, copy) = (device.upload(&[1.0, 2.0])?, device.zeros::<f64>(2)?, device.zeros::<f64>(4)?);
+    let affine = kernel(device, "affine")?;
+    let recording = device.record(|| {
+        unsafe { affine.launch((2, Arg::value(&[2.0_f64.to_bits(), 1]), &x)) }?;
+        ones.fill(1.0)?;
+        copy.slice(..2)?.copy_from(&x)?;
+        copy.slice(2..)?.copy_from(&ones)
+    })?;
+    assert_eq!(x.to_vec()?, [1.0, 2.0]);
+    drop((affine, x, ones));
+    let stream = device.create_stream()?;
+    unsafe { recording.replay().and(recording.replay_on(&stream)).and(recording.replay()) }?;
+    drop(recording);
+    assert_eq!(copy.to_vec()?, [15.0, 23.0, 1.0, 1.0]);
+    assert_eq!(device.memory_usage().bytes, 32);
+    Ok(())
+}
+
+fn recordings_nest(device: &Device) -> Outcome {
+    let (step, x) = (kernel(device, "doubleThenAdd")?, device.zeros::<i32>(1)?);
+    let (nothing, once) = (device.record(|| Ok(()))?, device.record(|| unsafe { step.launch((1, 1, &x)) })?);
+    unsafe { device.record(|| (0..4).try_for_each(|_| once.replay().and(nothing.replay())))?.replay() }?;
+    assert_eq!(x.to_vec()?, [15]);
+    Ok(())
+}
+
+fn the_host_cannot_be_recorded(device: &Device) -> Outcome {
+    let x = device.upload(&[1])?;
+    assert_fails(
+        device.record(|| x.fill(2).and(x.to_vec().map(drop))),
+        "cannot copy between host and device while recording",
+    );
+    assert_fails(device.record(|| device.zeros::<i32>(1).map(drop)), "cannot allocate while recording");
+    assert_fails(device.record(|| device.finish()), "while recording");
+    assert_eq!(x.to_vec()?, [1]);
+    Ok(())
+}
