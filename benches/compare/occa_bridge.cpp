@@ -42,7 +42,7 @@ const char *mode_of(const occa::device *device) { return device->mode().c_str();
 const char *build_kernel(occa::device *device, const char *file, const char *name, const char *properties,
                          occa::kernel **kernel) {
   return attempt([&] {
-    const occa::kernel built = device->buildKernel(file, name, occa::json::parse(properties));
+    occa::kernel built = device->buildKernel(file, name, occa::json::parse(properties));
     if (!built.isInitialized()) throw std::runtime_error("it refused the file");
     *kernel = new occa::kernel(built);
   });

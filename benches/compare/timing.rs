@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 /// A sample lasts at least this many seconds, so that the clock and the final wait count for nothing.
-const SAMPLE_SECONDS: f64 = 0.02;
+const SAMPLE_SECONDS: f64 = 0.01;
 
 /// Takes one sample, in seconds.
 pub type Contender<'a> = Box<dyn FnMut() -> Result<f64> + 'a>;
@@ -20,7 +20,8 @@ pub fn seconds<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
 pub fn repeated<'a>(mut run: impl FnMut(u32) -> Result<()> + 'a) -> Result<Contender<'a>> {
     run(1)?;
     let mut repeats = 1;
-    while repeats < 1 << 20 && seconds(|| run(repeats))? < SAMPLE_SECONDS {
+    // The better of two, so that one interruption does not end the search.
+    while repeats < 1 << 20 && seconds(|| run(repeats))?.min(seconds(|| run(repeats))?) < SAMPLE_SECONDS {
         repeats *= 2;
     }
     Ok(Box::new(move || Ok(seconds(|| run(repeats))? / f64::from(repeats))))

@@ -45,7 +45,9 @@ fn run(world: &SimpleCommunicator) -> Result<(), Box<dyn std::error::Error>> {
     }
     let device = open_device(world)?;
     let cells = SIDE * rank / ranks * PLANE..SIDE * (rank + 1) / ranks * PLANE;
-    eprintln!("rank {rank} has planes {}..{} on {}", cells.start / PLANE, cells.end / PLANE, device.info());
+    if rank == 0 {
+        eprintln!("{ranks} ranks, the first on {}", device.info());
+    }
 
     let start = Vec::from_iter(cells.clone().map(first_temperature));
     let mut slab = Slab::new(world, &device, share_kernels(world, &device)?, &start)?;

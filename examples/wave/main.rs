@@ -13,13 +13,13 @@ okl_macros::include_okl! {
     struct Wave = "examples/wave/wave.okl";
 }
 
-const WIDTH: usize = 720;
-const HEIGHT: usize = 300;
+const WIDTH: usize = 600;
+const HEIGHT: usize = 320;
 const WALL: usize = 300;
 const WAVELENGTH: f32 = 20.0;
 /// The cells that the wave crosses in a step.
 const COURANT: f32 = 0.5;
-const STEPS: usize = 780;
+const STEPS: usize = 480;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
@@ -42,7 +42,7 @@ fn run(device: &Device, picture: &Path) -> Result<(), Box<dyn Error>> {
 
     let field = now.to_vec()?;
     let drift = energy(&before.to_vec()?, &field) / start - 1.0;
-    println!("{}\nafter {STEPS} steps the energy has changed by a factor of 1{drift:+.1e}", device.info());
+    println!("{}\nafter {STEPS} steps the energy has changed by {drift:.1e} of itself", device.info());
     assert!(drift.abs() < 1e-4);
     assert!(field[HEIGHT / 2 * WIDTH..][WALL + 100..WIDTH].iter().any(|u| u.abs() > 0.1), "nothing passed the slits");
 
@@ -56,7 +56,7 @@ fn grid<T>(cell: impl Fn(usize, usize) -> T) -> Vec<T> {
 }
 
 fn is_wall(x: usize, y: usize) -> bool {
-    let is_slit = (30..44).contains(&y.abs_diff(HEIGHT / 2));
+    let is_slit = (22..34).contains(&y.abs_diff(HEIGHT / 2));
     x == 0 || y == 0 || x == WIDTH - 1 || y == HEIGHT - 1 || (x.abs_diff(WALL) < 3 && !is_slit)
 }
 

@@ -35,7 +35,7 @@ fn time_case(bench: &Bench, case: &Case, table: &mut Table) -> Result<()> {
     // A copy on the CPU uses one core, so it is no ceiling there.
     let streamed_on_gpu = streamed.filter(|_| bench.ours.info().is_gpu);
     contenders.extend(streamed_on_gpu.map(|bytes| copy(&bench.ours, bytes as usize)).transpose()?);
-    let times = alternate(bench.settings.count(11), contenders)?;
+    let times = alternate(bench.settings.count(21), contenders)?;
 
     table.row(&case.name, times[0], times[1]);
     if let Some(bytes) = streamed {
