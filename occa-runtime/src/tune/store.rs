@@ -119,12 +119,13 @@ mod tests {
     use super::*;
 
     const SAMPLE: &str = include_str!("version-1.json");
+    const SAMPLE_NAME: &str = "XXX";
 
     fn open(contents: &str) -> Record {
         let parent = tempfile::tempdir().unwrap();
         let cache = Cache::inside(&parent);
         fs::create_dir_all(cache.tuning_folder()).unwrap();
-        fs::write(cache.tuning_folder().join("SAMPLE_NAME.json"), contents).unwrap();
+        fs::write(cache.tuning_folder().join(format!("{SAMPLE_NAME}.json")), contents).unwrap();
         let key = Key {
             file: "axpy.okl".into(),
             kernel: "axpy".into(),
@@ -133,6 +134,7 @@ mod tests {
             device: "CUDA: NVIDIA H100 (sm_90)".into(),
             size: "16777216 bytes".into(),
         };
+        assert_eq!(digest(&key), SAMPLE_NAME);
         Store::open(Some(&cache), key).record
     }
 

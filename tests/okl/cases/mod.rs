@@ -1,0 +1,113 @@
+//! The language's corner cases, on every back end.
+
+mod case;
+
+use std::fs;
+use std::path::Path;
+
+use case::Case;
+
+use crate::support::{Sandbox, can_compile, judge_all, skip};
+
+fn accepted() -> Vec<Case> {
+    Case::all_in("tests/cases").into_iter().filter(|case| !case.is_refused()).collect()
+}
+
+fn compute_on(mode: &str) {
+    if can_compile(mode, &["-m", mode]) {
+        judge_all(&accepted(), |case| case.computes(&["-m", mode]));
+    }
+}
+
+fn compile_with(compiler: &str, architecture: &str) {
+    if can_compile(compiler, &["--arch", architecture]) {
+        judge_all(&accepted(), |case| case.succeeds(&mut case.command(&["compile", "--arch", architecture])).map(drop));
+    }
+}
+
+#[test]
+fn serial() {
+    compute_on("Serial");
+}
+
+#[test]
+fn openmp() {
+    compute_on("OpenMP");
+}
+
+#[test]
+fn cuda() {
+    compute_on("CUDA");
+}
+
+#[test]
+fn hip() {
+    compute_on("HIP");
+}
+
+#[test]
+fn opencl() {
+    compute_on("OpenCL");
+}
+
+#[test]
+fn sycl() {
+    compute_on("SYCL");
+}
+
+#[test]
+fn nvrtc_compiles_them() {
+    compile_with("nvrtc", "sm_90");
+}
+
+#[test]
+fn hiprtc_compiles_them() {
+    compile_with("hiprtc", "gfx90a");
+}
+
+#[test]
+fn every_target_refuses_at_the_right_line() {
+    let refused: Vec<_> = Case::all_in("tests/cases").into_iter().filter(Case::is_refused).collect();
+    judge_all(&refused, |case| {
+        for mode in occa_runtime::Mode::ALL {
+            case.fails_at("error", &mut case.command(&["translate", "-m", mode.name()]))?;
+        }
+        case.fails_at("error", &mut case.command(&["check"])).map(drop)
+    });
+}
+
+#[test]
+fn the_static_check_accepts_them() {
+    judge_all(&accepted(), |case| case.succeeds(&mut case.command(&["check"])).map(drop));
+}
+
+const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+
+/// Everything that Oclgrind reports for a case's runs.
+fn oclgrind_log(case: &Case) -> Result<String, String> {
+    let (sandbox, mut log) = (Sandbox::with(&[("vendors/oclgrind.icd", OCLGRIND)]), String::new());
+    for values in case.directives("args") {
+        let mut run = case.command(&["run", "-m", "OpenCL"]);
+        // Oclgrind interprets, so the cases that make millions of atomic updates get fewer blocks.
+        let cut_down = |value| if matches!(value, "blocks=32767" | "blocks=32768") { "blocks=8" } else { value };
+        run.args(case.directives("kernel").concat()).args(values.into_iter().map(cut_down));
+        run.env("OCL_ICD_VENDORS", sandbox.path("vendors")).env("OCLGRIND_DATA_RACES", "1");
+        case.succeeds(run.env("OCLGRIND_LOG", sandbox.path("log")))?;
+        log += &fs::read_to_string(sandbox.path("log")).unwrap();
+    }
+    Ok(log)
+}
+
+#[test]
+fn oclgrind_finds_no_fault() {
+    if !Path::new(OCLGRIND).exists() {
+        return skip("oclgrind", "Oclgrind is not installed");
+    }
+    // An empty log means something only if a race does fill it.
+    let racy = Case::all_in("tests/bugs").into_iter().find(|case| case.path.ends_with("sum-without-atomic.okl"));
+    assert!(oclgrind_log(&racy.unwrap()).unwrap().contains("data race"));
+    judge_all(&accepted(), |case| match oclgrind_log(case)? {
+        log if log.is_empty() => Ok(()),
+        log => case.complaint(log.lines().take(30).collect::<Vec<_>>().join("\n")),
+    });
+}

@@ -1,0 +1,58 @@
+//! `okl compile`.
+
+use std::fs;
+
+use occa_runtime::{Binary, Device, Mode};
+
+use crate::support::{AXPY, Sandbox, can_compile};
+
+const BROKEN: &str =
+    "@kernel void broken(int *out) {\n for (int i = 0; i < 1; ++i; @tile(1, @outer, @inner)) out[i] = typo;\n}\n";
+
+fn exported(sandbox: &Sandbox, name: &str) -> Binary {
+    // SAFETY: `okl compile` has just written the file.
+    unsafe { Binary::from_bytes(&fs::read(sandbox.path(name)).unwrap()) }.unwrap()
+}
+
+#[test]
+fn one_bad_file_does_not_stop_the_others() {
+    let sandbox = Sandbox::with(&[("a.okl", AXPY), ("bad.okl", BROKEN), ("b.okl", &AXPY.replace("+=", "-="))]);
+    let outcome = sandbox.okl("compile -m Serial a.okl bad.okl b.okl");
+    assert!(outcome.stderr.contains("bad.okl:2:"), "{outcome:#?}");
+    outcome.fails(1, "1 of 3 files");
+    assert!(sandbox.okl("env").success().contains(": 2 builds"));
+}
+
+#[test]
+fn a_named_kernel_builds_beside_a_broken_one() {
+    let sandbox = Sandbox::with(&[("both.okl", &format!("{BROKEN}{AXPY}"))]);
+    sandbox.okl("compile -d \"{mode: 'Serial'}\" both.okl").fails(1, "both.okl:2:");
+    sandbox.okl("compile --device-props \"{mode: 'Serial'}\" both.okl axpy").success();
+}
+
+#[test]
+fn a_program_loads_an_exported_file() {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    sandbox.okl("compile -m Serial axpy.okl -o axpy.bin").success();
+    let binary = exported(&sandbox, "axpy.bin");
+    let device = Device::open(Mode::Serial).unwrap();
+    let (x, y) = (device.upload(&[1.0, 2.0]).unwrap(), device.zeros::<f64>(2).unwrap());
+    // SAFETY: both arrays hold `n` elements.
+    unsafe { device.load(&binary).unwrap().kernel("axpy").unwrap().launch((2, 3.0, &x, &y)) }.unwrap();
+    assert_eq!(y.to_vec().unwrap(), [3.0, 6.0]);
+    sandbox.okl("compile -m Serial axpy.okl axpy.okl -o axpy.bin").fails(2, "one file");
+}
+
+#[test]
+fn an_architecture_needs_no_gpu() {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    sandbox.okl("compile --arch z80 axpy.okl").fails(1, "z80");
+    for (compiler, architecture, mode) in [("nvrtc", "sm_90", Mode::Cuda), ("hiprtc", "gfx90a", Mode::Hip)] {
+        if can_compile(compiler, &["--arch", architecture]) {
+            sandbox.okl(&format!("compile --arch {architecture} axpy.okl -o out.bin")).success();
+            let binary = exported(&sandbox, "out.bin");
+            assert_eq!((binary.mode(), binary.architecture()), (mode, architecture));
+            sandbox.okl(&format!("compile -m {mode} --arch {architecture}99 axpy.okl")).fails(1, "architecture");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `.npy` files, laid out here byte by byte so that the library that reads them is not its own judge.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{AXPY, Outcome, Sandbox};
+
+fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header =
+        format!("{:117}\n", format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}"));
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
+}
+
+fn read_as(real: &str, file: &[u8]) -> Outcome {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    sandbox.write("x: 1.npy", file);
+    sandbox.okl(&format!("run -m Serial --json -D real={real} axpy.okl n=0 a=0 'x=x: 1.npy' y=null"))
+}
+
+#[test]
+fn types_and_byte_orders_are_converted_exactly() {
+    for (real, descr, data, wanted) in [
+        ("double", "'<f8'", [0.1, -2.0].map(f64::to_le_bytes).concat(), json!([0.1, -2])),
+        ("double", "'>f8'", [0.1, -2.0].map(f64::to_be_bytes).concat(), json!([0.1, -2])),
+        ("double", "'<f4'", [0.1, -2.0].map(f32::to_le_bytes).concat(), json!([0.10000000149011612, -2])),
+        ("float", "'<f8'", [0.5, f64::NAN].map(f64::to_le_bytes).concat(), json!([0.5, "NaN"])),
+        ("int", "'>i8'", [7, -1].map(i64::to_be_bytes).concat(), json!([7, -1])),
+        ("int", "'|b1'", vec![1, 0], json!([1, 0])),
+    ] {
+        assert_eq!(read_as(real, &npy(descr, "False", "(2,)", &data)).json()["x"], wanted, "{descr} as {real}");
+    }
+}
+
+#[test]
+fn fortran_order_becomes_c_order() {
+    let stored = [0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11];
+    assert_eq!(read_as("int", &npy("'|u1'", "True", "(2, 3, 2)", &stored)).json()["x"], json!(Vec::from_iter(0..12)));
+}
+
+#[test]
+fn what_cannot_be_read_exactly_is_refused_by_name() {
+    for (real, descr, shape, data, message) in [
+        (
+            "float",
+            "'<f8'",
+            "(1,)",
+            0.1_f64.to_le_bytes(),
+            "it holds float64, and element 0, 0.1, is not exactly a `float`",
+        ),
+        ("int", "'<i8'", "(1,)", (1_i64 << 31).to_le_bytes(), "2147483648, is not exactly a `int`"),
+        ("double", "'<i8'", "(1,)", ((1_i64 << 53) + 1).to_le_bytes(), "is not exactly a `double`"),
+        ("float", "'<c8'", "(1,)", [0; 8], "'<c8', is not a C integer"),
+        ("float", "[('a', '<f4'), ('b', '<i4')]", "(1,)", [0; 8], "is not a C integer"),
+        ("double", "'<f8'", "(2,)", [0; 8], "8 bytes of data are not an array of shape [2]"),
+        ("double", "'<f8'", "(1000000000000000,)", [0; 8], "are not an array of shape"),
+    ] {
+        read_as(real, &npy(descr, "False", shape, &data)).fails(1, message);
+    }
+    read_as("double", b"1, 2, 3\n").fails(1, "x: 1.npy: not a .npy file");
+    read_as("double", b"").fails(1, "not a .npy file");
+}
+
+#[test]
+fn a_saved_array_keeps_its_shape() {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    sandbox.write("y.npy", npy("'|i1'", "False", "(2, 2)", &[1, 1, 1, 1]));
+    sandbox.write("a.npy", npy("'|i1'", "False", "()", &[2]));
+    sandbox.okl("run -m Serial axpy.okl n=4 a=a.npy x=iota:4 y=y.npy --save y=y.npy").success();
+    let saved = fs::read(sandbox.path("y.npy")).unwrap();
+    let (header, data) = saved.split_at(saved.len() - 32);
+    let header = String::from_utf8_lossy(header).replace(' ', "");
+    assert!(
+        ["'descr':'<f8'", "'fortran_order':False", "'shape':(2,2"].iter().all(|field| header.contains(field)),
+        "{header}"
+    );
+    assert_eq!(data, [1.0, 3.0, 5.0, 7.0].map(f64::to_le_bytes).concat());
+    assert_eq!(sandbox.okl("run -m Serial axpy.okl n=0 a=0 x=null y=y.npy").success(), "y = [1, 3, 5, 7]\n");
+
+    let run = "run -m Serial axpy.okl n=0 a=0 x=null y=[1]";
+    sandbox.okl(&format!("{run} --save x=x.npy")).fails(1, "`x` is not an array argument");
+    sandbox.okl(&format!("{run} --save y=absent/y.npy")).fails(1, "absent/y.npy: No such file");
+}

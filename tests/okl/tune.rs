@@ -1,0 +1,80 @@
+//! `okl tune`.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+/// `WAY` 0 is thousands of times slower than 1, 2 is wrong, and 3 does not build. Each reads what it writes.
+const WAYS: &str = "\
+#if WAY == 3
+#error not written yet
+#endif
+@kernel void grow(int n, double *x, int *scratch) {
+  for (int i = 0; i < n; ++i; @tile(BLOCK, @outer, @inner)) {
+    volatile int idle = 0;
+    for (int k = 0; k < (WAY == 0 ? 20000 : 0); ++k) idle = k;
+    x[i] = 2 * x[i] + (WAY == 2 ? 1.001 : 1);
+    scratch[i] = MARK;
+  }
+}
+";
+
+const VALUES: &str = "ways.okl n=100 x=iota:100 scratch=zeros:100";
+
+fn statuses(report: &Value) -> Value {
+    let variants = report["variants"].as_array().unwrap().iter();
+    variants.map(|variant| json!([variant["defines"]["WAY"], variant["status"]])).collect()
+}
+
+#[test]
+fn the_fastest_right_variant_wins() {
+    let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
+    let line = format!("tune -m Serial -D MARK=0 --vary WAY=3,0..2 --vary BLOCK=8 {VALUES}");
+    let report = sandbox.okl(&format!("{line} --json")).json();
+    assert_eq!(report["winner"], json!({"WAY": "1", "BLOCK": "8"}));
+    assert_eq!(statuses(&report), json!([["1", "timed"], ["0", "timed"], ["2", "differs"], ["3", "skipped"]]));
+
+    let table = sandbox.okl(&line).success();
+    assert!(table.contains("-D WAY=1 -D BLOCK=8") && table.contains("not written yet"), "{table}");
+    let lenient = sandbox.okl(&format!("{line} --json --tolerance 0.01")).json();
+    assert!(!statuses(&lenient).to_string().contains("differs"), "{lenient}");
+}
+
+#[test]
+fn constraints_and_ignored_arrays() {
+    let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
+    let line = format!("tune -m Serial --json -D WAY=1 -D MARK=BLOCK --vary BLOCK=4,8,16 {VALUES}");
+    let count = |flags: &str, status: &str| {
+        statuses(&sandbox.okl(&format!("{line} {flags}")).json()).to_string().matches(status).count()
+    };
+    assert_eq!(count("", "differs"), 2);
+    assert_eq!(count("--ignore scratch --where 'BLOCK * WAY < 16'", "timed"), 2);
+    sandbox.okl(&format!("{line} --where 'BLOK < 16'")).fails(1, "BLOK");
+    sandbox.okl(&format!("{line} --where 'BLOCK > 99'")).fails(1, "no variant");
+    sandbox.okl(&format!("{line} --ignore scrach")).fails(1, "scrach");
+    sandbox.okl(&format!("{line} --vary X=5..1")).fails(2, "5..1");
+}
+
+#[test]
+fn results_are_kept_until_they_are_asked_away() {
+    let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
+    let line = format!("tune -m Serial --json -D MARK=0 -D WAY=1 --vary BLOCK=4,8 {VALUES}");
+    let resumed = |flags: &str| sandbox.okl(&format!("{line} {flags}")).json()["resumed"].as_u64().unwrap();
+    assert_eq!([resumed(""), resumed(""), resumed("--fresh"), resumed("--size-key other")], [0, 2, 0, 0]);
+    for (flags, kept) in [("--max-size 0", 2), ("", 2), ("--tuning", 0), ("--all", 0)] {
+        sandbox.okl(&format!("clear {flags}")).success();
+        assert_eq!(resumed(""), kept, "after clear {flags}");
+    }
+}
+
+#[test]
+fn a_search_resumes_and_gets_past_a_variant_that_crashes() {
+    let crashing = WAYS.replace("scratch[i] = MARK", "if (BLOCK == 8) scratch[i] = 1");
+    let sandbox = Sandbox::with(&[("ways.okl", &crashing)]);
+    let line = "tune -m Serial --json -D WAY=1 --vary BLOCK=4,8,16 ways.okl n=100 x=iota:100 scratch=null";
+    sandbox.okl(line).fails(1, "crashed");
+    sandbox.okl(line).fails(1, "crashed");
+    let report = sandbox.okl(line).json();
+    assert_eq!(report["resumed"], 2);
+    assert_eq!(statuses(&report), json!([[null, "timed"], [null, "timed"], [null, "skipped"]]));
+}
