@@ -16,7 +16,7 @@ pub enum Printing {
 /// Runs `work`, which launches kernels on `device` and waits for them. What they print is out when it returns.
 pub fn hosting_kernels<T>(device: &Device, printing: Printing, work: impl FnOnce() -> Result<T>) -> Result<T> {
     // Drivers have their own uses for these signals.
-    if matches!(device.mode(), Mode::Serial | Mode::OpenMp) {
+    if matches!(device.mode(), Mode::Serial | Mode::OpenMp | Mode::Check) {
         for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT] {
             // SAFETY: zeros are a valid `sigaction`, and the handler makes only async-signal-safe calls.
             unsafe {

@@ -82,8 +82,10 @@ impl fmt::Display for DeviceInfo {
 impl Device {
     /// Opens a [`Mode`], the name of one, or an OCCA property string such as `{mode: 'CUDA', device_id: 1}`.
     /// Its `kernel` properties apply to every build on the device.
+    ///
+    /// If `OKL_CHECK` is `1` or `nan`, it opens a [`Mode::Check`] device whatever the mode.
     pub fn open(properties: impl AsRef<str>) -> Result<Self> {
-        let spec = DeviceSpec::parse(properties.as_ref())?;
+        let spec = DeviceSpec::parse(properties.as_ref())?.or_checked()?;
         Ok(Self { context: Context::new(backend::open(&spec)?, spec.kernel)? })
     }
 

@@ -67,6 +67,9 @@ pub enum Error {
     /// A kernel's host code did something undefined with these arguments, such as dividing by zero.
     #[error("{0}")]
     HostCode(String),
+    /// On a [`Mode::Check`] device, a launch was at fault. Each finding shows its lines, and starts with `error`.
+    #[error("{}", .0.join("\n\n"))]
+    Findings(Vec<String>),
     /// A kernel needs more than the device has.
     #[error("{what} is {wanted}, but the limit is {limit}")]
     #[non_exhaustive]

@@ -25,6 +25,7 @@
 //! | build ahead of time, or many at once | [`Compiler`], [`Binary`] |
 //! | launch | [`Kernel`], [`Arg`], [`Recording`] |
 //! | overlap and time work | [`Stream`], [`Event`] |
+//! | find races and stray accesses | [`Mode::Check`] |
 //! | find the fastest variant | [`tune`] |
 //! | read the generated code | [`translate`] |
 //!
@@ -68,6 +69,7 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_INCLUDE_PATH", "more folders for #include"),
     ("OCCA_KERNEL_PATH", "more folders in which to look for kernel files"),
     ("OCCA_VERBOSE", "log each compiler command"),
+    ("OKL_CHECK", "1 or nan: open the Check device in place of any other"),
     ("OCCA_CXX", "the C++ compiler"),
     ("CXX", "the C++ compiler, if nothing else names one"),
     ("OCCA_CXXFLAGS", "flags for the C++ compiler"),

@@ -35,10 +35,13 @@ pub enum Mode {
     OpenCl,
     /// Any device of a SYCL 2020 compiler. Also named `dpcpp`.
     Sycl,
+    /// One CPU core, with every access watched. A launch that races or strays fails with [`Error::Findings`], and does
+    /// no harm to the process. With `OKL_CHECK=1` in the environment, every device that is opened is of this mode.
+    Check,
 }
 
 impl Mode {
-    /// Every back end, whether or not this machine can run it.
+    /// Every back end, whether or not this machine can run it. [`Check`](Self::Check) is a way to run Serial.
     pub const ALL: &[Self] = &[Self::Serial, Self::OpenMp, Self::Cuda, Self::Hip, Self::OpenCl, Self::Sycl];
 
     /// Its usual spelling.
@@ -50,6 +53,7 @@ impl Mode {
             Self::Hip => "HIP",
             Self::OpenCl => "OpenCL",
             Self::Sycl => "SYCL",
+            Self::Check => "Check",
         }
     }
 
@@ -60,7 +64,7 @@ impl Mode {
 
     pub(crate) fn target(self) -> Target {
         match self {
-            Self::Serial => Target::Serial,
+            Self::Serial | Self::Check => Target::Serial,
             Self::OpenMp => Target::OpenMp,
             Self::Cuda => Target::Cuda,
             Self::Hip => Target::Hip,
@@ -71,7 +75,7 @@ impl Mode {
 
     /// Whether kernels run on the calling thread, in its memory, and are finished when the launch returns.
     pub(crate) fn is_host(self) -> bool {
-        matches!(self, Self::Serial | Self::OpenMp)
+        matches!(self, Self::Serial | Self::OpenMp | Self::Check)
     }
 
     pub(crate) fn unavailable(self, reason: impl Into<String>) -> Error {
@@ -83,7 +87,7 @@ impl FromStr for Mode {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let named = Self::ALL.iter().copied().find(|mode| mode.name().eq_ignore_ascii_case(name));
+        let named = Self::ALL.iter().copied().chain([Self::Check]).find(|mode| mode.name().eq_ignore_ascii_case(name));
         named.or(name.eq_ignore_ascii_case("dpcpp").then_some(Self::Sycl)).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|mode| mode.name()).collect();
             Error::Invalid(format!("there is no mode `{name}`; the modes are {}", names.join(", ")))

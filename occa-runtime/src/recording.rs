@@ -145,7 +145,7 @@ impl Recording {
             Some(graph) if !context.is_recording() => {
                 graph.hold(queue).and_then(|()| submit(Command::Graph(graph.raw())))
             }
-            _ => self.tape.commands().try_for_each(submit),
+            _ => self.tape.commands().try_for_each(submit).and(context.backend.take_findings()),
         }
     }
 }

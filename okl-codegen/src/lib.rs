@@ -14,8 +14,11 @@ mod schedule;
 mod specialize;
 mod target;
 mod translate;
+mod watch;
 
 pub use okl_parser::{Input, Loader, Scalar};
 pub use plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
-pub use request::{Refusal, Request, Target, Translation};
+pub use request::{Refusal, Request, Target, Translation, Watch};
 pub use translate::translate;
+#[doc(hidden)]
+pub use watch::{Extent, Legend, WatchedLaunch, Watcher};

@@ -1,9 +1,11 @@
 //! What a translation is asked for, and what it gives back.
 
+use std::sync::Arc;
+
 use okl_parser::Input;
 use serde::{Deserialize, Serialize};
 
-use crate::Plan;
+use crate::{Legend, Plan};
 
 /// A language to emit. Each block of a kernel becomes one entry point, whose arguments are its [`Slot`](crate::Slot)s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,6 +27,16 @@ pub enum Target {
     Sycl,
 }
 
+/// What checked code looks out for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Watch {
+    /// Races, stray accesses and unwritten values.
+    Accesses,
+    /// Those, and the first NaN or infinity.
+    AccessesAndReals,
+}
+
 /// What to translate, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -41,12 +53,18 @@ pub struct Request {
     pub optimize: bool,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
+    /// Makes `Serial` code that reports what it does, and so runs only under a watcher. Other targets ignore it.
+    pub watch: Option<Watch>,
 }
 
 impl Request {
-    /// All kernels of `input`, with everything switched on.
+    /// All kernels of `input`, with all but watching switched on.
     pub fn new(input: Input, target: Target) -> Self {
-        Self { input, target, kernel: None, add_barriers: true, optimize: true, line_directives: true }
+        Self { input, target, kernel: None, add_barriers: true, optimize: true, line_directives: true, watch: None }
+    }
+
+    pub(crate) fn watching(&self) -> Option<Watch> {
+        self.watch.filter(|_| self.target == Target::Serial)
     }
 }
 
@@ -62,6 +80,9 @@ pub struct Translation {
     pub warnings: Vec<String>,
     /// The headers that `source` includes, which the back end's compiler must find.
     pub system_headers: Vec<String>,
+    /// What the watcher needs, if the code is watched.
+    #[doc(hidden)]
+    pub legend: Option<Arc<Legend>>,
 }
 
 /// Why a file was not translated.

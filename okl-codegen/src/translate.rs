@@ -1,6 +1,7 @@
 //! The whole pipeline, from text to text.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use okl_parser::check::{CheckedFile, check};
 use okl_parser::diagnostic::{Diagnostic, Severity};
@@ -13,6 +14,7 @@ use crate::lower::lower;
 use crate::optimize::optimize;
 use crate::schedule::schedule;
 use crate::specialize::Specializer;
+use crate::watch::Instrumenter;
 use crate::{Plan, Refusal, Request, Translation};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
@@ -22,20 +24,23 @@ const MAX_MESSAGES: usize = 100;
 
 /// Translates the kernels of one file.
 pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, Refusal> {
+    // Watched code must make each access just as it was written.
+    let request = &Request { optimize: request.optimize && request.watching().is_none(), ..request.clone() };
     stacker::grow(STACK_BYTES, || {
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
         let mut input = request.input.clone();
         input.defines.splice(0..0, request.target.predefined_macros());
-        let mut outcome = None;
+        let (mut outcome, mut instrumenter) = (None, Instrumenter::new(request));
         if let Some(unit) = parse(&input, loader, &mut sources, &mut diagnostics) {
             let mut file = check(&unit, &|name| request.target.declares(name));
             let kernels = choose_kernels(&file, request, &mut diagnostics)?;
-            outcome = generate(&mut file, &kernels, request, &sources, &mut diagnostics);
+            outcome = generate(&mut file, &kernels, request, &mut instrumenter, &sources, &mut diagnostics);
         }
         let messages = render(&diagnostics, &sources);
         match outcome {
             Some((Emitted { source, system_headers }, plans)) => {
-                Ok(Translation { source, plans, warnings: messages, system_headers })
+                let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
+                Ok(Translation { source, plans, warnings: messages, system_headers, legend })
             }
             None => Err(Refusal::Diagnostics(messages)),
         }
@@ -66,6 +71,7 @@ fn generate(
     file: &mut CheckedFile,
     kernels: &[FunctionId],
     request: &Request,
+    instrumenter: &mut Option<Instrumenter>,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<(Emitted, Vec<Plan>)> {
@@ -76,6 +82,7 @@ fn generate(
         let (program, mut found) = (&mut file.program, Vec::new());
         let kernel = rules::kernel(program, id, &mut found);
         if is_whole && !has_errors(&found) {
+            instrumenter.iter_mut().for_each(|instrumenter| instrumenter.note_iterators(program, &kernel));
             let mut lowered = lower(program, kernel, request, &mut found);
             if !has_errors(&found) {
                 specializer.kernel(program, &mut lowered, &mut found);
@@ -89,6 +96,9 @@ fn generate(
             let plan = Plan::of(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
             if let Some(plan) = plan.ok().filter(|_| !has_errors(&found)) {
                 for (mut block, planned) in lowered.blocks.into_iter().zip(&plan.blocks) {
+                    if let Some(instrumenter) = instrumenter {
+                        instrumenter.block(program, &lowered.pointers, &mut block, &planned.entry);
+                    }
                     let schedule = schedule(program, &mut block, request);
                     entries.push(Entry { name: planned.entry.clone(), block, schedule });
                 }

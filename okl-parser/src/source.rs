@@ -3,8 +3,10 @@
 use std::iter::successors;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// A stretch of source text, with the macro expansion that produced it. The default span is nowhere.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     start: u32,
     end: u32,
@@ -44,14 +46,14 @@ pub struct Location<'a> {
 }
 
 /// Every file and macro expansion of one translation.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
     /// The files lie end to end in one range of offsets, which starts at 1.
     files: Vec<File>,
     expansions: Vec<Expansion>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct File {
     path: String,
     text: String,
@@ -64,7 +66,7 @@ struct File {
 }
 
 /// The effect of a `#line`.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Renumbering {
     from_index: usize,
     line: u32,
@@ -74,7 +76,7 @@ struct Renumbering {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ExpansionId(u32);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Expansion {
     /// The macro's name in its definition.
     name: Span,

@@ -2,23 +2,39 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use occa_runtime::{Error, Mode, translate};
+use occa_runtime::{Device, Error, Mode, translate};
 
-use crate::invocation::Invocation;
+use crate::invocation::{Invocation, VALUES_HELP};
+use crate::process::Printing;
 use crate::report;
 
 #[derive(Args)]
+#[command(after_help = VALUES_HELP)]
 pub struct Check {
     #[command(flatten)]
     invocation: Invocation,
+    /// Also report the first NaN or infinity
+    #[arg(long)]
+    nan: bool,
 }
 
 impl Check {
     pub fn execute(self) -> Result<()> {
-        if !self.invocation.assignments()?.is_empty() {
-            bail!("this build of `okl check` takes no values");
+        if self.invocation.assignments()?.is_empty() && !self.nan { self.check_source() } else { self.check_run() }
+    }
+
+    /// Runs the kernel with its accesses watched.
+    fn check_run(&self) -> Result<()> {
+        let device = Device::open(format!("{{mode: 'Check', kernel: {{okl/check_nan: {}}}}}", self.nan))?;
+        let call = self.invocation.prepare(&device)?;
+        let name = call.kernel.name();
+        if let Err(failure) = call.run(Printing::Stdout) {
+            let Some(Error::Findings(findings)) = failure.downcast_ref() else { return Err(failure) };
+            report::say(format_args!("{failure}\n\n"));
+            bail!("`{name}` has {}", report::count(findings.len(), "fault"));
         }
-        self.check_source()
+        report::say(format_args!("`{name}` shows no fault with these values"));
+        Ok(())
     }
 
     /// Translates for every back end, and prints each different message once.

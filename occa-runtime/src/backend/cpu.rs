@@ -1,4 +1,4 @@
-//! Serial and OpenMP. A command has finished by the time it is submitted, so streams hold nothing.
+//! Serial, OpenMP and Check. A command has finished by the time it is submitted, so streams hold nothing.
 
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, ptr, slice};
 
+use super::checker::Checker;
 use super::frame::{Frame, call_native};
 use super::shared_object::{self, SharedObject};
 use super::{Backend, Call, Command, Kind, Operand, Raw};
@@ -18,6 +19,7 @@ const ALIGNMENT: usize = 64;
 pub(super) struct Cpu {
     info: DeviceInfo,
     frame: RefCell<Frame>,
+    checker: Option<Checker>,
 }
 
 pub(super) fn info(mode: Mode) -> DeviceInfo {
@@ -42,7 +44,11 @@ pub(super) fn info(mode: Mode) -> DeviceInfo {
 
 impl Cpu {
     pub fn new(mode: Mode) -> Self {
-        Self { info: info(mode), frame: RefCell::new(Frame::new()) }
+        Self {
+            info: info(mode),
+            frame: RefCell::new(Frame::new()),
+            checker: (mode == Mode::Check).then(Checker::default),
+        }
     }
 
     unsafe fn launch(&self, call: Call, operands: &[Operand]) -> Result<()> {
@@ -52,6 +58,8 @@ impl Cpu {
             let function = shared_object::entry_point(call.function)?;
             if call.native {
                 frame.with_native_words(0, operands, |words| call_native(function, words));
+            } else if let Some(checker) = &self.checker {
+                checker.launch(call.function, operands, frame.pack(operands))?;
             } else {
                 let entry = mem::transmute::<Raw, unsafe extern "C" fn(*mut Raw)>(function);
                 entry(frame.pack(operands).as_mut_ptr());
@@ -85,7 +93,9 @@ impl Backend for Cpu {
         let padding = ALIGNMENT - block.addr() % ALIGNMENT;
         // SAFETY: the padding is between 1 and the `ALIGNMENT` extra bytes.
         unsafe { block.add(padding - 1).write(padding as u8) };
-        Ok(block.wrapping_add(padding).cast())
+        let start = block.wrapping_add(padding);
+        self.checker.iter().for_each(|checker| checker.allocated(start, bytes));
+        Ok(start.cast())
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
@@ -112,6 +122,10 @@ impl Backend for Cpu {
             }
         }
         Ok(())
+    }
+
+    fn take_findings(&self) -> Result<()> {
+        self.checker.as_ref().map_or(Ok(()), Checker::take_findings)
     }
 
     unsafe fn finish(&self, _: Raw) -> Result<()> {
@@ -153,7 +167,10 @@ impl Backend for Cpu {
         // SAFETY: each kind is undone as it was made above, once.
         unsafe {
             match kind {
-                Kind::Buffer | Kind::Pinned => libc::free(raw.byte_sub(raw.cast::<u8>().sub(1).read().into())),
+                Kind::Buffer | Kind::Pinned => {
+                    self.checker.iter().for_each(|checker| checker.freed(raw.cast()));
+                    libc::free(raw.byte_sub(raw.cast::<u8>().sub(1).read().into()));
+                }
                 Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),
                 Kind::Module | Kind::Function => shared_object::release(kind, raw),
                 Kind::Stream | Kind::Graph => {}

@@ -1,6 +1,7 @@
 //! The boundary with the drivers. A back end allocates, copies, loads and launches, and checks nothing: ranges,
 //! types, ordering and lifetimes are the business of the layer above.
 
+mod checker;
 mod cpu;
 mod frame;
 mod gpu;
@@ -45,6 +46,10 @@ pub(crate) trait Backend {
     /// A queue that runs its commands in order.
     fn create_stream(&self) -> Result<Raw>;
     unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()>;
+    /// Fails if the launches since the last call were watched, and were at fault.
+    fn take_findings(&self) -> Result<()> {
+        Ok(())
+    }
     /// Even if it fails, nothing is left running on the stream.
     unsafe fn finish(&self, stream: Raw) -> Result<()>;
 
@@ -206,7 +211,7 @@ impl Drop for Handle {
 
 pub(crate) fn devices(mode: Mode) -> Result<Vec<DeviceInfo>> {
     match mode {
-        Mode::Serial | Mode::OpenMp => Ok(vec![cpu::info(mode)]),
+        Mode::Serial | Mode::OpenMp | Mode::Check => Ok(vec![cpu::info(mode)]),
         Mode::Cuda | Mode::Hip => gpu::devices(mode),
         Mode::OpenCl => opencl::devices(),
         Mode::Sycl => sycl::devices(),
@@ -215,7 +220,7 @@ pub(crate) fn devices(mode: Mode) -> Result<Vec<DeviceInfo>> {
 
 pub(crate) fn open(spec: &DeviceSpec) -> Result<Rc<dyn Backend>> {
     Ok(match spec.mode {
-        Mode::Serial | Mode::OpenMp => Rc::new(cpu::Cpu::new(spec.mode)),
+        Mode::Serial | Mode::OpenMp | Mode::Check => Rc::new(cpu::Cpu::new(spec.mode)),
         Mode::Cuda | Mode::Hip => Rc::new(gpu::Gpu::open(spec)?),
         Mode::OpenCl => Rc::new(opencl::OpenCl::open(spec)?),
         Mode::Sycl => Rc::new(sycl::Sycl::open(spec)?),

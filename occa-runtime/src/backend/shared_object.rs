@@ -19,13 +19,13 @@ use crate::{Binary, Error, Result};
 
 /// Compiled code, which the loader opens when an address in it is first needed.
 pub(super) struct SharedObject {
-    binary: Binary,
+    pub binary: Binary,
     library: Mutex<Option<Library>>,
 }
 
-struct Function {
-    object: Arc<SharedObject>,
-    name: String,
+pub(super) struct Function {
+    pub object: Arc<SharedObject>,
+    pub name: String,
     address: Cell<Option<Raw>>,
 }
 

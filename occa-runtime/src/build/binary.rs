@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use okl_codegen::Plan;
+use okl_codegen::{Legend, Plan};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Envelope;
@@ -42,6 +42,9 @@ pub(crate) struct Metadata {
     /// `None` if the source was native.
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<String>,
+    /// Of OKL that was built for Check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub legend: Option<Arc<Legend>>,
 }
 
 impl Binary {

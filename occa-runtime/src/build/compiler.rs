@@ -119,7 +119,7 @@ impl Compiler {
                 &input.headers,
                 &input.include_paths,
             ),
-            (&request.kernel, request.add_barriers, request.optimize, settings.native),
+            (&request.kernel, request.add_barriers, request.optimize, request.watch, settings.native),
         ))
     }
 
@@ -149,7 +149,8 @@ impl Compiler {
             warnings.extend(settings.native.then(|| output.log.trim_end().to_owned()));
         }
         let (architecture, features) = (self.architecture.clone(), output.features);
-        let metadata = Metadata { mode: self.mode, architecture, features, plans: generated.plans, warnings };
+        let (plans, legend) = (generated.plans, generated.legend);
+        let metadata = Metadata { mode: self.mode, architecture, features, plans, warnings, legend };
         // The compiler read the headers after we did, and one may have been edited in between.
         let cacheable = all_known && probes.iter().all(|probe| probe.still_holds(&job.source));
         Ok((Binary::new(metadata, &output.code, false), cacheable.then_some(probes)))

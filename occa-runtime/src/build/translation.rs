@@ -1,8 +1,9 @@
 //! OKL to a back end's language.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use okl_codegen::{Input, Plan, Request};
+use okl_codegen::{Input, Legend, Plan, Request, Watch};
 
 use super::files::{Files, Probe};
 use super::{Job, native};
@@ -77,6 +78,7 @@ pub(super) struct Generated {
     /// `None` if the source is native.
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<String>,
+    pub legend: Option<Arc<Legend>>,
 }
 
 /// Reads the main file.
@@ -91,13 +93,21 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
+    let watch = if settings.check_nan { Watch::AccessesAndReals } else { Watch::Accesses };
+    request.watch = (mode == Mode::Check).then_some(watch);
     Ok(request)
 }
 
 pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>) -> Result<Generated> {
     if settings.native {
-        return Ok(Generated { text: native::assemble(&request.input)?, plans: None, warnings: Vec::new() });
+        return Ok(Generated {
+            text: native::assemble(&request.input)?,
+            plans: None,
+            warnings: Vec::new(),
+            legend: None,
+        });
     }
-    let translated = okl_codegen::translate(request, files).map_err(Error::refused)?;
-    Ok(Generated { text: translated.source, plans: Some(translated.plans), warnings: translated.warnings })
+    let okl_codegen::Translation { source, plans, warnings, legend, .. } =
+        okl_codegen::translate(request, files).map_err(Error::refused)?;
+    Ok(Generated { text: source, plans: Some(plans), warnings, legend })
 }

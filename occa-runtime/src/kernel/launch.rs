@@ -78,7 +78,7 @@ impl Kernel {
             }
             submit(launch.block, launch.grid, launch.lanes, operands).map_err(LaunchError)
         });
-        launched.map_err(|LaunchError(error)| error)
+        self.context.backend.take_findings().and(launched.map_err(|LaunchError(error)| error))
     }
 
     #[inline]

@@ -42,6 +42,7 @@ enum Setting {
     Native(bool),
     AddBarriers(bool),
     Optimize(bool),
+    CheckNan(bool),
     Verbose(bool),
     Cache(Option<Cache>),
 }
@@ -108,6 +109,11 @@ impl Options {
     /// Whether the translator runs the passes that only make code faster: `okl/optimize`. It does by default.
     pub fn optimize(self, optimize: bool) -> Self {
         self.with(Setting::Optimize(optimize))
+    }
+
+    /// Whether a [`Mode::Check`] device also reports the first NaN or infinity of a launch: `okl/check_nan`.
+    pub fn check_nan(self, check: bool) -> Self {
+        self.with(Setting::CheckNan(check))
     }
 
     /// The cache to use in place of the [usual one](Cache::from_environment). With `None`, every build compiles.

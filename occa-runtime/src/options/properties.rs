@@ -1,6 +1,7 @@
 //! The meaning of OCCA's property strings.
 
 use super::json::{self, Json};
+use super::settings::variable;
 use super::{Options, Setting};
 use crate::{Error, Mode, Result};
 
@@ -19,6 +20,7 @@ const KERNEL_KEYS: &[&str] = &[
     "okl/include_paths",
     "okl/add_barriers",
     "okl/optimize",
+    "okl/check_nan",
 ];
 
 /// Which device to open.
@@ -57,6 +59,17 @@ impl DeviceSpec {
             }
         }
         Ok(spec)
+    }
+
+    /// The Check device in its place, if `OKL_CHECK` asks for that.
+    pub fn or_checked(self) -> Result<Self> {
+        let kernel = match variable("OKL_CHECK").as_deref() {
+            None | Some("0") => return Ok(self),
+            Some("1") => self.kernel,
+            Some("nan") => self.kernel.check_nan(true),
+            Some(other) => return Err(Error::Invalid(format!("OKL_CHECK must be 0, 1 or nan, not `{other}`"))),
+        };
+        Ok(Self { kernel, ..Self::first(Mode::Check) })
     }
 
     fn first(mode: Mode) -> Self {
@@ -119,6 +132,7 @@ impl Property {
             "okl/enabled" => add(Setting::Native(!self.switch()?)),
             "okl/add_barriers" => add(Setting::AddBarriers(self.switch()?)),
             "okl/optimize" => add(Setting::Optimize(self.switch()?)),
+            "okl/check_nan" => add(Setting::CheckNan(self.switch()?)),
             "verbose" => add(Setting::Verbose(self.switch()?)),
             "defines" if self.value != Json::Null => return self.must_be("an object, as in {defines: {N: 8}}"),
             // Applications pass their device's properties on to kernels, and start lists that they never fill.

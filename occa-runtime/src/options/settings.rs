@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     pub native: bool,
     pub add_barriers: bool,
     pub optimize: bool,
+    pub check_nan: bool,
     pub verbose: bool,
     pub cache: Option<Cache>,
 }
@@ -32,9 +33,10 @@ impl Settings {
         let verbose = variable("OCCA_VERBOSE").is_some_and(|value| !matches!(&*value, "0" | "false" | "no" | "off"));
         let mut settings = Self { add_barriers: true, optimize: true, verbose, ..Self::default() };
         let (mut compiler, mut flags, mut linker_flags, mut cache) = (None, None, None, None);
+        let stands_for = if mode == Mode::Check { Mode::Serial } else { mode };
         let all = layers.iter().flat_map(|options| &options.settings);
         let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
-        for (_, setting) in all.filter(|(only, _)| only.is_none_or(|only| only == mode)) {
+        for (_, setting) in all.filter(|(only, _)| only.is_none_or(|only| only == mode || only == stands_for)) {
             match setting.clone() {
                 Setting::Define(name, value) => settings.defines.push((name, value)),
                 Setting::Include(file) => settings.includes.push(file),
@@ -47,13 +49,14 @@ impl Settings {
                 Setting::Native(on) => settings.native = on,
                 Setting::AddBarriers(on) => settings.add_barriers = on,
                 Setting::Optimize(on) => settings.optimize = on,
+                Setting::CheckNan(on) => settings.check_nan = on,
                 Setting::Verbose(on) => settings.verbose = on,
                 Setting::Cache(chosen) => cache = Some(chosen),
             }
         }
 
         let (compiler, usual_flags, forced_linker_flags) = match mode {
-            Mode::Serial | Mode::OpenMp => (
+            Mode::Serial | Mode::OpenMp | Mode::Check => (
                 variable("OCCA_CXX").or(compiler).or_else(|| variable("CXX")),
                 variable("OCCA_CXXFLAGS").or_else(|| variable("CXXFLAGS")),
                 variable("OCCA_LDFLAGS"),
@@ -73,6 +76,11 @@ impl Settings {
         settings.cache = cache.unwrap_or_else(|| Cache::from_environment().inspect_err(|why| log::warn!("{why}")).ok());
         settings.include_paths.extend(env::var_os("OCCA_INCLUDE_PATH").iter().flat_map(env::split_paths));
         settings.settle_defines();
+        if mode == Mode::Check && !settings.native {
+            // The other flags may be meant for a GPU. Watched code spends its time in the watcher, so a quick build wins.
+            let kept = |name| flag_values(&settings.flags, name).map(move |value| format!("{name}{value}"));
+            settings.flags = kept("-D").chain(kept("-I")).chain(["-O1".into()]).collect();
+        }
         Ok(settings)
     }
 
@@ -97,7 +105,7 @@ impl Settings {
 }
 
 /// An environment variable that is set and not empty.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

@@ -60,7 +60,7 @@ pub(crate) struct Output {
 
 pub(crate) fn for_architecture(mode: Mode, architecture: &str) -> Result<Arc<dyn Toolchain>> {
     Ok(match mode {
-        Mode::Serial | Mode::OpenMp | Mode::Sycl => Arc::new(cxx::Cxx::new(mode, architecture)?),
+        Mode::Serial | Mode::OpenMp | Mode::Check | Mode::Sycl => Arc::new(cxx::Cxx::new(mode, architecture)?),
         Mode::Cuda | Mode::Hip => {
             Toolkit::of(mode).check_architecture(architecture)?;
             Toolkit::of(mode).compiler_for(architecture)
@@ -77,7 +77,7 @@ pub(crate) fn for_architecture(mode: Mode, architecture: &str) -> Result<Arc<dyn
 pub(crate) fn shared_limit(mode: Mode, architecture: &str) -> u64 {
     match mode {
         // It lives on the stack, of which a thread may have only 2 MiB.
-        Mode::Serial | Mode::OpenMp => 1 << 20,
+        Mode::Serial | Mode::OpenMp | Mode::Check => 1 << 20,
         Mode::Cuda => 48 << 10,
         Mode::Hip if architecture.starts_with("gfx950") => 160 << 10,
         Mode::Hip => 64 << 10,

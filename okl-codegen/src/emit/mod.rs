@@ -22,6 +22,7 @@ pub use self::names::entry_name;
 use self::uses::Uses;
 use crate::lower::Block;
 use crate::schedule::Schedule;
+use crate::watch::PRELUDE;
 use crate::{Request, Target};
 
 /// A block that is ready to print.
@@ -53,6 +54,7 @@ pub fn emit(
     let lines = if request.line_directives { Lines::Everywhere } else { Lines::AtForeignCode };
     let mut printer =
         Printer { has_vector_math: request.optimize, ..Printer::new(program, sources, target, names, lines) };
+    printer.support.extend(request.watching().map(|_| PRELUDE.into()));
     printer.declarations(&uses);
     entries.iter().for_each(|entry| printer.entry(entry));
     diagnostics.append(&mut printer.refusals);
@@ -79,7 +81,7 @@ pub fn emit(
 /// Headers take most of a compile, so they stay only if some name may come from them. A GPU's compiler has no
 /// standard ones, and knows what it can of their contents already.
 fn system_headers(program: &Program, target: Target, uses: &Uses) -> Vec<String> {
-    if uses.foreign_words.is_empty() {
+    if uses.foreign_words.iter().all(|word| word.starts_with("okl_")) {
         return Vec::new();
     }
     let mut headers: Vec<_> = program.system_headers.iter().map(|header| header.name.to_string()).collect();

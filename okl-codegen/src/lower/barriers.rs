@@ -42,9 +42,10 @@ impl Lowering<'_> {
     pub(super) fn place_barriers(&mut self, block: &mut Block) {
         let invariants = self.invariants(block);
         let mut is_split = false;
+        let is_as_on_gpu = self.request.target.is_gpu() || self.request.watching().is_some();
         for_each_nest(&mut block.body, &mut |nest| {
             // The CPU runs nested loops in order, unless it has to act out the lanes.
-            if self.request.target.is_gpu() || uses_exclusive_between_loops(self.program, nest) {
+            if is_as_on_gpu || uses_exclusive_between_loops(self.program, nest) {
                 self.place_between_nested(nest, &Lanes::outermost(), &invariants);
                 is_split |= has_barrier(nest);
                 self.lift_found_barriers(nest);

@@ -30,6 +30,7 @@ pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
 use self::facts::Facts;
 use crate::Request;
+use crate::watch::mark_inner_barriers;
 
 pub struct LoweredKernel {
     /// Its body is the host code, with a `Launch` in place of each block.
@@ -139,6 +140,9 @@ impl Lowering<'_> {
             hints,
             pending_sums: BTreeSet::new(),
         };
+        if self.request.watching().is_some() {
+            mark_inner_barriers(&mut block.body);
+        }
         self.lift_written_barriers(&mut block.body);
         if self.request.add_barriers {
             self.place_barriers(&mut block);

@@ -129,6 +129,7 @@ impl<'a> Checker<'a> {
         let offset = faster.iter().rev().fold(indices[*slowest].clone(), |slower, (position, extent)| {
             indices[*position].clone().binary(BinaryOp::Add, extent.clone().binary(BinaryOp::Mul, slower))
         });
+        self.program.ranks.insert(span, dimensions.len());
         Ok(array.index(offset).at(span))
     }
 }

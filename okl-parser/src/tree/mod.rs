@@ -9,6 +9,7 @@ mod stmt;
 mod types;
 mod visit;
 
+use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
@@ -26,6 +27,8 @@ pub struct Program {
     functions: Vec<Function>,
     records: Vec<Record>,
     pub system_headers: Vec<Ident>,
+    /// By the place of each `@dim` access: how many indices it was written with.
+    pub ranks: HashMap<Span, usize>,
 }
 
 #[derive(Clone, Debug)]
