@@ -2,6 +2,7 @@
 
 mod bench;
 mod cases;
+mod check;
 mod commands;
 mod compile;
 mod files;

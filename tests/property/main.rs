@@ -1,9 +1,11 @@
 //! Seeded property tests. `OKL_SEEDS=1000..5000 cargo test --test property` tries other seeds, and more of them.
 
+mod faults;
 mod generate;
 mod mangled;
 mod meaning;
 mod model;
+mod rivals;
 
 use std::io::Write;
 use std::ops::Range;
@@ -46,6 +48,12 @@ fn sycl() {
     generated_kernels_keep_their_meaning(Mode::Sycl, 95..110);
 }
 
+/// A finding would be a false alarm.
+#[test]
+fn check() {
+    generated_kernels_keep_their_meaning(Mode::Check, 110..150);
+}
+
 fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(given) = env::var("OKL_SEEDS") else { return usual };
     let (first, end) = given.split_once("..").expect("OKL_SEEDS is FIRST..END");
@@ -58,12 +66,14 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     for seeds in Vec::from_iter(seeds(usual_seeds)).chunks(KERNELS_IN_A_FILE) {
         let kernels: Vec<_> = seeds.iter().copied().map(generate::kernel).collect();
         let expected: Vec<_> = kernels.iter().map(meaning::results).collect();
-        for optimize in [false, true] {
-            let together = build(&device, &kernels, optimize);
+        // Watched code is never optimised.
+        for optimize in [false].into_iter().chain((mode != Mode::Check).then_some(true)) {
+            let options = Options::new().optimize(optimize);
+            let together = build(&device, &kernels, &options);
             for (kernel, expected) in kernels.iter().zip(&expected) {
                 let outcome = match &together {
                     Ok(module) => launch(&device, module, kernel),
-                    Err(_) => build(&device, [kernel], optimize).and_then(|module| launch(&device, &module, kernel)),
+                    Err(_) => build(&device, [kernel], &options).and_then(|module| launch(&device, &module, kernel)),
                 };
                 let problem =
                     outcome.map_or_else(|error| Some(error.to_string()), |found| difference(&found, expected));
@@ -95,14 +105,18 @@ fn open(mode: Mode) -> Option<Device> {
     None
 }
 
-fn build<'a>(device: &Device, kernels: impl IntoIterator<Item = &'a Kernel>, optimize: bool) -> Result<Module, Error> {
+fn build<'a>(
+    device: &Device,
+    kernels: impl IntoIterator<Item = &'a Kernel>,
+    options: &Options,
+) -> Result<Module, Error> {
     let text = kernels.into_iter().fold(HELPERS.to_owned(), |text, kernel| text + &kernel.to_string());
-    device.build_module(Source::text("generated.okl", text), &Options::new().optimize(optimize).cache(None))
+    device.build_module(Source::text("generated.okl", text), &options.clone().cache(None))
 }
 
 fn launch(device: &Device, module: &Module, kernel: &Kernel) -> Result<[Vec<u32>; 2], Error> {
     let (input, out, sums) = (device.upload(&kernel.input)?, device.upload(&kernel.out)?, device.upload(&kernel.sums)?);
-    // SAFETY: working out the expected result has checked every index.
+    // SAFETY: working out the expected result has checked every index, or else the device does.
     unsafe { module.kernel(&kernel.name)?.launch((kernel.n, kernel.m, &input, &out, &sums))? };
     Ok([out.to_vec()?, sums.to_vec()?])
 }

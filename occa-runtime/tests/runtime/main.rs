@@ -8,6 +8,7 @@ mod support;
 mod ahead_of_time;
 mod cache;
 mod cache_processes;
+mod checking;
 mod interop;
 mod kernels;
 mod memory;

@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<Expr> {
         let dimensions = self.dimensions[&variable].clone();
         let indices = all(indices.iter().map(|index| self.integer(index, "an index")))?;
-        let ((slowest, _), faster) = dimensions.split_last().ok_or(super::Reported)?;
+        let ((slowest, last_extent), faster) = dimensions.split_last().ok_or(super::Reported)?;
         if indices.len() != dimensions.len() {
             let (name, wanted, given) = (&self.program[variable].name, dimensions.len(), indices.len());
             return Err(self.error(span, format!("the `@dim` of `{name}` has {wanted} dimensions, not {given}")));
@@ -129,7 +129,10 @@ impl<'a> Checker<'a> {
         let offset = faster.iter().rev().fold(indices[*slowest].clone(), |slower, (position, extent)| {
             indices[*position].clone().binary(BinaryOp::Add, extent.clone().binary(BinaryOp::Mul, slower))
         });
-        self.program.ranks.insert(span, dimensions.len());
+        let shape = (dimensions.len(), self.program.fold(last_extent).and_then(|extent| extent.integer()));
+        // The instances of a template share their places.
+        let known = self.program.dim_accesses.entry(span).or_insert(shape);
+        known.1 = known.1.filter(|_| *known == shape);
         Ok(array.index(offset).at(span))
     }
 }

@@ -27,8 +27,8 @@ pub struct Program {
     functions: Vec<Function>,
     records: Vec<Record>,
     pub system_headers: Vec<Ident>,
-    /// By the place of each `@dim` access: how many indices it was written with.
-    pub ranks: HashMap<Span, usize>,
+    /// By the place of each `@dim` access: how many indices it has, and the extent of the slowest if that is constant.
+    pub dim_accesses: HashMap<Span, (usize, Option<i128>)>,
 }
 
 #[derive(Clone, Debug)]

@@ -5,11 +5,11 @@ mod case;
 use std::fs;
 use std::path::Path;
 
-use case::Case;
+pub use case::Case;
 
 use crate::support::{Sandbox, can_compile, judge_all, skip};
 
-fn accepted() -> Vec<Case> {
+pub fn accepted() -> Vec<Case> {
     Case::all_in("tests/cases").into_iter().filter(|case| !case.is_refused()).collect()
 }
 

@@ -17,7 +17,9 @@ impl Rewriter<'_> {
         let ExprKind::Call(callee, arguments) = &mut call.kind else { return self.natively(call) };
         match (&*callee, &mut arguments[..]) {
             (_, [arrivals]) if is_attendance => Value::known(tell(ATTEND, [self.barrier_site(span), arrivals.take()])),
-            (&Callee::Function(helper), _) => self.helper_call(helper, std::mem::take(arguments), call.ty, span),
+            (&Callee::Function(helper), _) if self.program[helper].body.is_some() => {
+                self.helper_call(helper, std::mem::take(arguments), call.ty, span)
+            }
             (&Callee::Atomic(op), _) => self.atomic(op, call),
             (Callee::Math(math), _) if matches!(math.shape(), Shape::Split(_)) => {
                 self.writing_call(call, 1, Use::Write)

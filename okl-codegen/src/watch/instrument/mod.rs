@@ -123,7 +123,9 @@ impl Instrumenter {
         }
         // Callees first, so that a long chain of calls needs no deep recursion here.
         let mut pending = helpers_of(program, program.body_of(original));
-        pending.retain(|helper| *helper != original && !self.copies.contains_key(helper));
+        pending.retain(|helper| {
+            *helper != original && program[*helper].body.is_some() && !self.copies.contains_key(helper)
+        });
         pending.push(original);
         for &helper in &pending {
             self.copies.insert(helper, program.add_function(program[helper].clone()));

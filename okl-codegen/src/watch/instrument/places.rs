@@ -100,9 +100,8 @@ impl Rewriter<'_> {
     }
 
     fn element(&mut self, base: Expr, index: Expr, span: Span) -> Value {
-        let rank = self.program.ranks.get(&span).copied().unwrap_or(1);
         let name = base.whole_variable().map(|variable| self.program[variable].name.to_string());
-        let mut index = self.dimensioned(index, rank, &name.unwrap_or_default(), span);
+        let mut index = self.dimensioned(index, &name.unwrap_or_default(), span);
         // The bounds of a whole variable are checked at the access.
         let length = row_length(&base).filter(|_| base.variable().is_none());
         let first = if base.ty.is_array() { self.first_element(base) } else { self.value(base) };
@@ -117,16 +116,27 @@ impl Rewriter<'_> {
     }
 
     /// The offset of a `@dim` access is `index + extent * rest`, where `rest` is that of the slower dimensions.
-    fn dimensioned(&mut self, mut offset: Expr, rank: usize, name: &str, span: Span) -> Value {
+    fn dimensioned(&mut self, mut offset: Expr, name: &str, span: Span) -> Value {
+        let Some(&(rank, last_extent)) = self.program.dim_accesses.get(&span) else { return self.value(offset) };
+        let mut confine = |index: &mut Expr, extent| {
+            let (site, ty) = (self.site(span, Event::Dimension(name.into())), index.ty.clone());
+            *index = ask("okl_dimension", [site, index.take(), extent], ty);
+        };
         let mut rest = &mut offset;
         for _ in 1..rank {
-            let ExprKind::Binary(BinaryOp::Add, index, product) = &mut unconverted(rest).kind else { break };
-            let ExprKind::Binary(BinaryOp::Mul, extent, slower) = &mut unconverted(product).kind else { break };
+            let ExprKind::Binary(BinaryOp::Add, index, product) = &mut unconverted(rest).kind else {
+                return self.value(offset);
+            };
+            let ExprKind::Binary(BinaryOp::Mul, extent, slower) = &mut unconverted(product).kind else {
+                return self.value(offset);
+            };
             if extent.is_pure() {
-                let (site, ty) = (self.site(span, Event::Dimension(name.into())), index.ty.clone());
-                **index = ask("okl_dimension", [site, index.take(), (**extent).clone()], ty);
+                confine(index, (**extent).clone());
             }
             rest = slower;
+        }
+        if let Some(extent) = last_extent {
+            confine(rest, Expr::int(extent));
         }
         self.value(offset)
     }

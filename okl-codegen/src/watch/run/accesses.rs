@@ -175,15 +175,18 @@ impl Run<'_> {
     /// Reports an access that `locate` refused. A read then gives zero, and a write goes nowhere.
     #[cold]
     fn suppress(&mut self, site: usize, pointer: u64, bytes: usize) -> Place {
-        if let Some(address) = trusted_address(pointer) {
+        // A wild index can forge a trusted pointer, though hardly at its first try.
+        let trusted = trusted_address(pointer);
+        if let Some(address) = trusted.filter(|_| !self.has_strayed) {
             return Place { address: ptr::with_exposed_provenance_mut(address as usize), taint: 0 };
         }
         let (access, target) = (self.legend.access(site), self.objects.target(pointer));
         let stray = self.classify(access, pointer, target, bytes);
-        if bytes > 0 && self.health != Health::Confused && self.is_new(stray.code(), site) {
+        if bytes > 0 && trusted.is_none() && self.health != Health::Confused && self.is_new(stray.code(), site) {
             self.findings.push(Finding::Stray(stray, self.witness(site, Some(pointer))));
         }
         if bytes > 0 {
+            self.has_strayed = true;
             self.sicken(Health::Strayed);
         }
         if let Contents::Bytes = access.contents {

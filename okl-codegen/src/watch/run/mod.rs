@@ -129,6 +129,8 @@ struct Run<'a> {
     partial_taints: PartialTaints,
     attendance: Attendance,
     health: Health,
+    /// Whether any iteration has had an access suppressed.
+    has_strayed: bool,
     progress: progress::Progress,
     reported: Reported,
     findings: Vec<Finding>,
@@ -151,6 +153,7 @@ impl<'a> Run<'a> {
             partial_taints: PartialTaints::default(),
             attendance: Attendance::default(),
             health: Health::Sound,
+            has_strayed: false,
             progress: progress::Progress::new(),
             reported,
             findings: Vec::new(),

@@ -6,7 +6,7 @@ use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
 
 use super::clock::Relation;
-use super::findings::{Finding, Race, Stray, Witness};
+use super::findings::{Finding, Stray, Witness};
 use super::objects::{Object, Target};
 use crate::watch::legend::{Event, Home, Legend, Purpose, Variable};
 
@@ -20,11 +20,12 @@ pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {
     }
     let diagnostics = findings.iter().filter_map(|finding| match finding {
         Finding::Race(race) => {
-            let (earlier, later) =
-                (race.earlier.as_ref().map(|(earlier, _)| legend.span(earlier)), legend.span(&race.later));
-            pairs.insert((earlier, later));
-            let is_mirror = earlier.is_some_and(|earlier| earlier != later && pairs.contains(&(Some(later), earlier)));
-            (!is_mirror).then(|| legend.race(race))
+            // With no earlier access, the iteration has only met its own, which another's race had disguised.
+            let (earlier, relation) = race.earlier.as_ref()?;
+            let (first, second) = (legend.span(earlier), legend.span(&race.later));
+            let is_mirror = pairs.contains(&(second, first));
+            pairs.insert((first, second));
+            (!is_mirror).then(|| legend.race(earlier, &race.later, *relation))
         }
         Finding::Unwritten { read: Some(read), .. } if racing.contains(&read.site) => None,
         Finding::Unwritten { read, used, .. } => Some(legend.unwritten(read.as_ref().unwrap_or(used), used)),
@@ -36,17 +37,15 @@ pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {
 }
 
 impl Legend {
-    fn race(&self, Race { later, earlier, .. }: &Race) -> Diagnostic {
+    fn race(&self, earlier: &Witness, later: &Witness, relation: Relation) -> Diagnostic {
         let element = self.element(later);
-        let relation = earlier.as_ref().map(|(_, relation)| *relation);
-        let level = if relation == Some(Relation::OtherGroup) { "@outer" } else { "@inner" };
+        let level = if relation == Relation::OtherGroup { "@outer" } else { "@inner" };
         let message = format!("two `{level}` iterations race on {element}");
         let error = self.error("race", later, message, self.deed(later));
-        let Some((earlier, relation)) = earlier else { return error };
         let alias = Some(self.element(earlier)).filter(|other| *other != element);
         let alias = alias.map(|other| format!(" as {other}")).unwrap_or_default();
         let note = format!("{}{alias} {}, with nothing to order the two", self.deed(earlier), self.iteration(earlier));
-        let error = error.related(self.span(earlier), note).help(self.cure(earlier, later, *relation));
+        let error = error.related(self.span(earlier), note).help(self.cure(earlier, later, relation));
         let call = earlier.call.filter(|_| earlier.call != later.call).map(|call| self.sites[call].span);
         call.into_iter().fold(error, |error, call| error.related(call, "that was within this call"))
     }
@@ -115,9 +114,9 @@ impl Legend {
         let depth = if object.is_row { row_depth(variable, object) } else { Some(0) };
         let name = path(variable, -object.origin * isize::from(object.is_row), depth.unwrap_or(usize::MAX));
         let Some(&stride) = depth.and_then(|depth| variable.strides.get(depth)) else {
-            let (whole, size) = if object.is_row { ("the array in ", object.bytes) } else { ("", object.bytes) };
-            let elements =
-                format!("{} elements, and this is number {}", size / bytes, offset.div_euclid(bytes as isize));
+            let whole = if object.is_row { "the array in " } else { "" };
+            let (count, index) = (object.bytes / bytes, offset.div_euclid(bytes as isize));
+            let elements = format!("{count} elements, and the index is {index}");
             return format!("{whole}`{name}` has room for {elements}");
         };
         let origin = if object.is_row { 0 } else { object.origin };
