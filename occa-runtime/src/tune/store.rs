@@ -119,7 +119,7 @@ mod tests {
     use super::*;
 
     const SAMPLE: &str = include_str!("version-1.json");
-    const SAMPLE_NAME: &str = "XXX";
+    const SAMPLE_NAME: &str = "08db6deb0486ea433af2d72bc709188d";
 
     fn open(contents: &str) -> Record {
         let parent = tempfile::tempdir().unwrap();

@@ -102,6 +102,10 @@ impl Printer<'_> {
     fn real(&self, value: f64, is_single: bool) -> String {
         let (suffix, sign) = (if is_single { "f" } else { "" }, if value < 0.0 { "-" } else { "" });
         match value {
+            // NVRTC has no built-in for these.
+            _ if !value.is_finite() && matches!(self.target, Target::Cuda | Target::Hip) => {
+                format!("({sign}{}.0{suffix} / 0.0{suffix})", u8::from(value.is_infinite()))
+            }
             _ if value.is_nan() => format!("__builtin_nan{suffix}(\"\")"),
             _ if value.is_infinite() => format!("{sign}__builtin_huge_val{suffix}()"),
             _ if is_single => format!("{:?}f", value as f32),

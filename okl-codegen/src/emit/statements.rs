@@ -17,6 +17,13 @@ const BUFFER: &str = "struct okl_buffer {
   ~okl_buffer() { __builtin_free(data); }
 };";
 
+/// Only PoCL needs it.
+const REJOIN: &str = "#ifdef POCL_DEVICE_ADDRESS_BITS
+#define OKL_REJOIN barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define OKL_REJOIN
+#endif";
+
 impl Printer<'_> {
     /// The statements of a function, whose labels are visible throughout it.
     pub(super) fn function_body(&mut self, body: &[Stmt]) {
@@ -75,6 +82,10 @@ impl Printer<'_> {
             StmtKind::Return(Some(value)) => format!("return {};", self.expr(implicit(value), ANY)),
             StmtKind::Pragma(text) => format!("#pragma {text}"),
             StmtKind::Asm(asm) => self.asm(asm),
+            StmtKind::Barrier(Barrier::Rejoin) => {
+                self.require(REJOIN.into());
+                return self.line("OKL_REJOIN;");
+            }
             StmtKind::Barrier(barrier) => return self.line(self.barrier(*barrier)),
             StmtKind::Launch(block, values) => self.launch(*block, values),
             StmtKind::Require(condition, _) => format!("require({});", self.expr(condition, ANY)),

@@ -1,12 +1,12 @@
 //! On a GPU each `@outer` iteration is a group, and each `@inner` iteration a lane.
 
 use okl_parser::operator::BinaryOp;
-use okl_parser::tree::{Body, Expr, Program, Stmt, Storage};
+use okl_parser::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
 
 use super::Schedule;
 use super::lanes::Lane;
-use crate::Request;
 use crate::lower::Block;
+use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
     let (target, shared) = (request.target, block.shared_variables(program));
@@ -15,6 +15,9 @@ pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> 
             stmt.take();
         }
     });
+    if target == Target::OpenCl && block.body.iter().any(holds_barrier) {
+        rejoin_around_branches(&mut block.body);
+    }
     let known = block.lanes.each_ref().map(Expr::integer);
     let lane = Lane {
         number: [0, 1, 2].map(|axis| if known[axis] == Some(1) { Expr::int(0) } else { target.lane_number(axis) }),
@@ -32,4 +35,35 @@ pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> 
     });
     block.body.splice(0..0, counters.collect::<Vec<_>>());
     Schedule { shared, ..Schedule::default() }
+}
+
+fn holds_barrier(stmt: &Stmt) -> bool {
+    stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Barrier(_)))
+}
+
+/// PoCL turns the code between two barriers into a loop over the lanes. Where that code both parts the lanes and chooses
+/// which barrier comes next, every lane follows the first one. So the two kinds of branch are kept apart.
+fn rejoin_around_branches(body: &mut Vec<Stmt>) {
+    let rejoin = |body: &mut Vec<Stmt>, span| {
+        if !body.last().is_some_and(|last| matches!(last.kind, StmtKind::Barrier(_)) || last.jumps()) {
+            body.push(Stmt::new(StmtKind::Barrier(Barrier::Rejoin), span));
+        }
+    };
+    for mut stmt in std::mem::take(body) {
+        let span = stmt.span;
+        let returns = stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Return(_)));
+        let steers = holds_barrier(&stmt) || stmt.continues() || stmt.breaks() || returns;
+        match &mut stmt.kind {
+            StmtKind::Block(inner) => rejoin_around_branches(inner),
+            StmtKind::If(..) | StmtKind::Loop(_) | StmtKind::Switch(..) if steers => {
+                rejoin(body, span);
+                for inner in stmt.bodies_mut().filter(|inner| inner.iter().any(holds_barrier)) {
+                    rejoin_around_branches(inner);
+                    rejoin(inner, span);
+                }
+            }
+            _ => {}
+        }
+        body.push(stmt);
+    }
 }

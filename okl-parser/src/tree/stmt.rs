@@ -85,6 +85,8 @@ pub enum Barrier {
     Warp,
     /// A group barrier that lowering found the need for.
     Automatic,
+    /// One that orders nothing, and only shows a compiler that all lanes are together.
+    Rejoin,
 }
 
 #[derive(Clone, Debug)]
