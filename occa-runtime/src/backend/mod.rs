@@ -245,11 +245,11 @@ pub(crate) unsafe fn wrap(mode: Mode, context: Raw) -> Result<Rc<dyn Backend>> {
 /// The device that `spec` names.
 fn choose(devices: Vec<DeviceInfo>, spec: &DeviceSpec) -> Result<DeviceInfo> {
     let has_platforms = matches!(spec.mode, Mode::OpenCl | Mode::Sycl);
-    let named = |device: &&DeviceInfo| {
-        device.device_id == spec.device_id && (device.platform_id == spec.platform_id || !has_platforms)
-    };
+    let usual = devices.iter().find(|device| device.is_gpu).or(devices.first()).map(|device| device.platform_id);
+    let platform_id = spec.platform_id.filter(|_| has_platforms).or(usual).unwrap_or_default();
+    let named = |device: &&DeviceInfo| (device.platform_id, device.device_id) == (platform_id, spec.device_id);
     devices.iter().find(named).cloned().ok_or_else(|| {
-        let platform = if has_platforms { format!(" on platform {}", spec.platform_id) } else { String::new() };
+        let platform = if has_platforms { format!(" on platform {platform_id}") } else { String::new() };
         let present: Vec<_> =
             devices.iter().map(|device| format!("{} ({})", device.properties(), device.name)).collect();
         Error::Invalid(format!(

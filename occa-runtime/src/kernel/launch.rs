@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use okl_codegen::{Evaluator, ParameterKind, Plan, Slot, Value};
+use okl_codegen::{ParameterKind, Plan, Slot, Value};
 
 use super::argument::{Arg, Given};
 use super::binding::{bind, native_operand};
@@ -14,7 +14,6 @@ use crate::{Error, Result};
 
 /// The buffers that a device's launches share.
 pub(crate) struct Scratch {
-    evaluator: Evaluator,
     values: Vec<Value>,
     operands: Vec<Operand>,
 }
@@ -22,7 +21,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         let (values, operands) = (Vec::with_capacity(MAX_ARGUMENTS), Vec::with_capacity(2 * MAX_ARGUMENTS));
-        Self { evaluator: Evaluator::default(), values, operands }
+        Self { values, operands }
     }
 }
 
@@ -43,7 +42,7 @@ impl Kernel {
         arguments: &[Arg<'_>],
         mut spans: Option<&mut Vec<Span>>,
     ) -> Result<()> {
-        let Scratch { evaluator, values, operands } = &mut *self.context.scratch.borrow_mut();
+        let Scratch { values, operands } = &mut *self.context.scratch.borrow_mut();
         let mut submit = |block: usize, grid, lanes, operands: &[Operand]| {
             let call =
                 Call { function: self.loaded.entries[block].function, grid, lanes, native: self.plan().is_none() };
@@ -70,7 +69,7 @@ impl Kernel {
             |index: usize| matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. });
         self.claim(queue, arguments, writable)?;
         let structs = |index: usize| if let Given::Struct(bytes) = arguments[index].0 { bytes } else { &[] };
-        let launched = evaluator.run(plan, values, &structs, |launch| {
+        let launched = self.loaded.evaluator.borrow_mut().run(plan, values, &structs, |launch| {
             let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
             operands.clear();
             for (slot, value) in slots {

@@ -6,6 +6,7 @@ mod launch;
 mod module;
 mod signature;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ pub use argument::{Arg, Arguments};
 pub(crate) use launch::Scratch;
 pub(crate) use module::Code;
 pub use module::Module;
-use okl_codegen::Plan;
+use okl_codegen::{Evaluator, Plan};
 pub use signature::{Parameter, Signature};
 
 use crate::backend::Raw;
@@ -55,6 +56,7 @@ pub(crate) struct Loaded {
     binary: Binary,
     /// Its position among the binary's plans. A native kernel has none.
     plan: Option<(usize, Signature)>,
+    evaluator: RefCell<Evaluator>,
     /// One for each block.
     entries: Vec<Entry>,
 }

@@ -98,7 +98,8 @@ impl Module {
                 (Some((position, Signature::of(plan))), entries)
             }
         };
-        Ok(Rc::new(Loaded { name: name.into(), code: self.code.clone(), binary: self.binary.clone(), plan, entries }))
+        let (code, binary) = (self.code.clone(), self.binary.clone());
+        Ok(Rc::new(Loaded { name: name.into(), code, binary, plan, evaluator: RefCell::default(), entries }))
     }
 
     /// What was loaded: its kernels' signatures, its warnings, and its bytes for export.

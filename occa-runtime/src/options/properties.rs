@@ -27,7 +27,8 @@ const KERNEL_KEYS: &[&str] = &[
 #[derive(Debug)]
 pub(crate) struct DeviceSpec {
     pub mode: Mode,
-    pub platform_id: usize,
+    /// By default the first that has a GPU, if any has.
+    pub platform_id: Option<usize>,
     pub device_id: usize,
     /// What every build on it starts from.
     pub kernel: Options,
@@ -46,7 +47,7 @@ impl DeviceSpec {
         for mut property in properties {
             match property.key.as_str() {
                 _ if property.mode.is_some_and(|only| only != spec.mode) => {}
-                "platform_id" => spec.platform_id = property.number()?,
+                "platform_id" => spec.platform_id = Some(property.number()?),
                 "device_id" => spec.device_id = property.number()?,
                 "verbose" => property.add_to(&mut spec.kernel)?,
                 key => match key.strip_prefix("kernel/") {
@@ -73,7 +74,7 @@ impl DeviceSpec {
     }
 
     fn first(mode: Mode) -> Self {
-        Self { mode, platform_id: 0, device_id: 0, kernel: Options::new() }
+        Self { mode, platform_id: None, device_id: 0, kernel: Options::new() }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::support::{Outcome, assert_fails, kernel, module, stored, storing};
 on_every_back_end!(
     every_kind_of_number_arrives,
     structs_go_by_value,
+    each_launch_gets_its_own_arguments,
     wrong_arguments_are_named,
     blocks_run_in_order_and_are_timed,
     host_code_faults_are_errors,
@@ -27,6 +28,27 @@ fn structs_go_by_value(device: &Device) -> Outcome {
     unsafe { affine.launch((2, Arg::value(&scale_and_shift), &x)) }?;
     assert_eq!(x.to_vec()?, [12.5, 15.0]);
     assert_fails(unsafe { affine.launch((2, Arg::value(&1.0), &x)) }, "(16 bytes), but was given a value of 8 bytes");
+    Ok(())
+}
+
+/// A launch that is like the one before skips the host code.
+fn each_launch_gets_its_own_arguments(device: &Device) -> Outcome {
+    let module = module(device)?;
+    let (axpy, x, y) = (module.kernel("axpy")?, device.upload(&[1.0_f32; 3])?, device.zeros::<f32>(3)?);
+    for (n, a, from, to) in [(2, 1, &x, &y), (2, 10, &x, &y), (3, 100, &x, &y), (3, 1, &y, &x)] {
+        unsafe { axpy.launch((n, a, from, to)) }?;
+    }
+    assert_eq!(x.to_vec()?, [112.0, 112.0, 101.0]);
+
+    let (steps, x) = (module.kernel("doubleThenAdd")?, device.zeros::<i32>(1)?);
+    [1, 1, 3, 3, 0, 0].into_iter().try_for_each(|times| unsafe { steps.launch((1, times, &x)) })?;
+    assert_eq!(x.to_vec()?, [84]);
+
+    let (steered, out) = (module.kernel("steered")?, device.zeros::<i32>(4)?);
+    for (skip, count, value) in [(0, 1, 5), (0, 4, 6), (0, 2, 7), (1, 2, 8)] {
+        unsafe { steered.launch((skip, Arg::value(&[0_u64, count]), value, &out)) }?;
+    }
+    assert_eq!(out.to_vec()?, [7, 8, 8, 6]);
     Ok(())
 }
 

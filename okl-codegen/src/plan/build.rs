@@ -1,12 +1,14 @@
 //! Makes the plan of a lowered kernel.
 
+use std::collections::{HashMap, HashSet};
+
 use okl_parser::Scalar;
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::machine::assemble;
 use okl_parser::source::Sources;
-use okl_parser::tree::{Program, Type, TypeKind, VarId};
+use okl_parser::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
 
-use super::{Block, Element, Parameter, ParameterKind, Plan, Slot};
+use super::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 use crate::Target;
 use crate::emit::{entry_name, list_host_code};
 use crate::lower::{self, LoweredKernel};
@@ -23,6 +25,12 @@ impl Plan {
         let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
         let mut places: Vec<_> = assembly.statements.into_iter().filter_map(place).collect();
         places.dedup_by(|later, earlier| later.1 == earlier.1);
+        let (used, handed_on) = uses_on_host(kernel);
+        let is_steering = |parameter: &usize| used.contains(&host.parameters[*parameter]);
+        let forwarded = |(slot, value): (usize, &Expr)| {
+            let parameter = host.parameters.iter().position(|&id| Some(id) == value.variable())?;
+            (!is_steering(&parameter)).then_some((slot, parameter))
+        };
         let block = |(number, block): (usize, &lower::Block)| Block {
             entry: entry_name(&host.name, number),
             slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
@@ -33,6 +41,7 @@ impl Plan {
                 .sum(),
             line: sources.locate(block.span).map_or(0, |at| at.line),
             split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
+            forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
         };
         Ok(Self {
             name: host.name.to_string(),
@@ -43,11 +52,28 @@ impl Plan {
                 .collect(),
             blocks: kernel.blocks.iter().enumerate().map(block).collect(),
             code: assembly.code,
+            steering: (0..host.parameters.len()).filter(is_steering).collect(),
             places,
             limits: target.grid_limits(),
             listing: list_host_code(program, kernel, sources),
         })
     }
+}
+
+/// The variables that host code does more with than hand to a block, and each block's arguments.
+fn uses_on_host(kernel: &LoweredKernel) -> (HashSet<VarId>, HashMap<usize, &[Expr]>) {
+    let (mut used, mut handed_on) = (HashSet::new(), HashMap::new());
+    kernel.host.body.walk_stmts(&mut |stmt| {
+        let mut note = |expr: &Expr| expr.walk(&mut |part| used.extend(part.variable()));
+        if let StmtKind::Launch(block, values) = &stmt.kind {
+            let (sizes, arguments) = values.split_at(LAUNCH_SIZES);
+            sizes.iter().chain(arguments.iter().filter(|value| value.variable().is_none())).for_each(note);
+            handed_on.insert(*block, arguments);
+        } else {
+            stmt.exprs().for_each(&mut note);
+        }
+    });
+    (used, handed_on)
 }
 
 fn size(program: &Program, ty: &Type) -> u64 {

@@ -2,7 +2,8 @@
 
 use okl_parser::machine::{Fault, Host, Machine, argument_address, argument_at};
 
-use super::{Launch, Plan, Slot, Value};
+use super::repeat::LastRun;
+use super::{LAUNCH_SIZES, Launch, Plan, Slot, Value};
 
 /// Host code did something that C leaves undefined, such as a division by zero, or broke a promise of its kernel.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -12,30 +13,42 @@ pub struct PlanError {
     message: String,
 }
 
-/// Runs plans. It keeps its buffers, so that only its first run of a plan allocates.
+/// Runs one plan, again and again. It keeps its buffers, so that only its first run allocates.
 #[derive(Debug, Default)]
 pub struct Evaluator {
     machine: Machine,
     arguments: Vec<Value>,
+    last: LastRun,
 }
 
 impl Evaluator {
     /// Runs the host code of `plan` on one value for each parameter, and hands each launch to `launch`.
     /// `structs` gives the bytes of the by-value struct argument at a position.
+    #[inline]
     pub fn run<'s, E: From<PlanError>>(
         &mut self,
         plan: &Plan,
         arguments: &[Value],
         structs: &dyn Fn(usize) -> &'s [u8],
-        launch: impl FnMut(Launch<'_>) -> Result<(), E>,
+        mut launch: impl FnMut(Launch<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        if self.last.holds_for(plan, arguments) {
+            return self.last.repeat(plan, arguments, launch);
+        }
+        self.last.start(plan, arguments);
+        let launch = |next: Launch<'_>| {
+            self.last.note(plan, next);
+            launch(next)
+        };
         let words = arguments.iter().map(|value| match *value {
             Value::Bits(bits) => bits,
             Value::Argument { index, offset } => argument_address(index as usize).wrapping_add_signed(offset),
             Value::Null => 0,
         });
         let mut host = Launcher { plan, structs, launch, arguments: &mut self.arguments };
-        self.machine.run(&plan.code, words, &mut host, u64::MAX).map(drop)
+        self.machine.run(&plan.code, words, &mut host, u64::MAX)?;
+        self.last.finish(plan);
+        Ok(())
     }
 }
 
@@ -54,7 +67,7 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
     }
 
     fn launch(&mut self, block: usize, values: &[u64], position: usize) -> Result<(), E> {
-        let (Some(planned), Some((sizes, words))) = (self.plan.blocks.get(block), values.split_first_chunk::<6>())
+        let (Some(planned), Some((sizes, words))) = (self.plan.blocks.get(block), values.split_first_chunk::<LAUNCH_SIZES>())
         else {
             return Err(self.fault(Fault { position, message: "the launch plan is damaged".into() }));
         };

@@ -2,6 +2,7 @@
 
 mod build;
 mod evaluate;
+mod repeat;
 
 use std::fmt;
 
@@ -10,6 +11,9 @@ use okl_parser::machine::Code;
 use serde::{Deserialize, Serialize};
 
 pub use self::evaluate::{Evaluator, PlanError};
+
+/// A launch's values start with its groups and its lanes along each axis.
+const LAUNCH_SIZES: usize = 6;
 
 /// How to launch one kernel. `Display` shows it to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub struct Plan {
     /// Its sub-kernels.
     pub blocks: Vec<Block>,
     code: Code,
+    /// The parameters that host code looks at. It only hands the others to blocks.
+    steering: Vec<usize>,
     /// The first operation of each statement, with its file and line.
     places: Vec<(usize, String)>,
     limits: GridLimits,
@@ -91,6 +97,8 @@ pub struct Block {
     pub line: u32,
     /// The axes along which it may take several launches. Its last slots get each launch's first group along them.
     split_axes: Vec<usize>,
+    /// Each slot that gets a parameter which does not steer, with that parameter.
+    forwarded: Vec<(usize, usize)>,
 }
 
 /// The kind of one argument of an entry point.

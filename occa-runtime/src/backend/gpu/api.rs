@@ -127,6 +127,7 @@ table!(Calls {
 table!(CudaCalls {
     retain_context: "cuDevicePrimaryCtxRetain" (*mut Raw, c_int);
     release_context: "cuDevicePrimaryCtxRelease_v2" (c_int);
+    current_context: "cuCtxGetCurrent" (*mut Raw);
     set_context: "cuCtxSetCurrent" (Raw);
     context_device: "cuCtxGetDevice" (*mut c_int);
 });

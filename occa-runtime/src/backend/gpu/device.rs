@@ -95,6 +95,8 @@ impl Gpu {
         // SAFETY: the context lives as long as `self`.
         unsafe {
             match &api.vendor {
+                // Asking is cheaper than setting.
+                Vendor::Cuda(cuda) if fetch!(api, cuda.current_context)? == self.context => {}
                 Vendor::Cuda(cuda) => call!(api, cuda.set_context, self.context)?,
                 Vendor::Hip(hip) => call!(api, hip.set_device, self.device)?,
             }

@@ -1,7 +1,7 @@
 //! What the tests share.
 
 use std::process::{Command, Output, Stdio};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fmt};
 
 use occa_runtime::{Device, Kernel, Mode, Module, Options, Source};
@@ -22,9 +22,16 @@ macro_rules! on_every_back_end {
     (@ $test:ident: $($name:ident $mode:ident),*) => {$(
         #[test]
         fn $name() -> crate::support::Outcome {
+            let _turn = crate::support::take_turn(occa_runtime::Mode::$mode);
             crate::support::open(occa_runtime::Mode::$mode).map_or(Ok(()), |device| super::$test(&device))
         }
     )*};
+}
+
+/// PoCL before 6.0 can abort when two threads run the same kernel, so OpenCL's tests run one at a time.
+pub fn take_turn(mode: Mode) -> Option<MutexGuard<'static, ()>> {
+    static OPENCL: Mutex<()> = Mutex::new(());
+    (mode == Mode::OpenCl).then(|| OPENCL.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// The mode's first device, or `None` after saying why not.
