@@ -67,7 +67,8 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
     }
 
     fn launch(&mut self, block: usize, values: &[u64], position: usize) -> Result<(), E> {
-        let (Some(planned), Some((sizes, words))) = (self.plan.blocks.get(block), values.split_first_chunk::<LAUNCH_SIZES>())
+        let (Some(planned), Some((sizes, words))) =
+            (self.plan.blocks.get(block), values.split_first_chunk::<LAUNCH_SIZES>())
         else {
             return Err(self.fault(Fault { position, message: "the launch plan is damaged".into() }));
         };

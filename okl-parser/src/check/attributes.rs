@@ -14,6 +14,7 @@ const ATTRIBUTES: &[(&str, &str, bool)] = &[
     ("dim", "a pointer, an array or a typedef", true),
     ("dimOrder", "a pointer, an array or a typedef", true),
     ("exclusive", "a variable", false),
+    ("global", "a pointer", false),
     ("globalPtr", "a pointer", false),
     ("implicitArg", "a parameter", false),
     ("inner", "a `for` loop", true),

@@ -7,7 +7,8 @@ use super::{Checked, Checker};
 use crate::syntax::{self, Base, Declaration, Declarator, Derived, Ident, Keyword, Specifiers};
 use crate::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
-const VARIABLE_ATTRIBUTES: &[&str] = &["shared", "exclusive", "restrict", "globalPtr", "dim", "dimOrder", "atomic"];
+const VARIABLE_ATTRIBUTES: &[&str] =
+    &["shared", "exclusive", "restrict", "global", "globalPtr", "dim", "dimOrder", "atomic"];
 
 impl<'a> Checker<'a> {
     /// The statements that declare the local variables, if there are any.

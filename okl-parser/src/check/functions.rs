@@ -13,7 +13,7 @@ use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName
 use crate::tree::{Expr, Function, FunctionId, Name, Storage, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
-    &["restrict", "shared", "exclusive", "globalPtr", "implicitArg", "dim", "dimOrder"];
+    &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
 
 #[derive(Clone, Default)]
 pub(super) struct Signature {
@@ -86,7 +86,10 @@ impl<'a> Checker<'a> {
         let (new, scope) = (self.new_function(name), self.new_scope(self.scope));
         let (attributes, signature) = self.in_function(new, scope, |this| {
             let attributes = specifiers.attributes.iter().chain(&declarator.attributes);
-            (this.screen(attributes, &["kernel", "restrict", "globalPtr"]), this.signature(new, specifiers, declarator))
+            (
+                this.screen(attributes, &["kernel", "restrict", "global", "globalPtr"]),
+                this.signature(new, specifiers, declarator),
+            )
         });
         let function = if signature.is_ok() { self.merge_declaration(name, new) } else { new };
         if attributes.get("kernel").is_some() && !self.file.kernels.contains(&function) {

@@ -78,7 +78,7 @@ impl<'a> Checker<'a> {
         let function = self.new_function(&Ident { name: full_name.into(), span: name.span });
         let object_scope = self.new_scope(self.scope);
         let scope = self.new_scope(object_scope);
-        self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "globalPtr"]);
+        self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "global", "globalPtr"]);
         self.within(scope, |this| this.signature(function, specifiers, declarator))?;
         let formals = &self.signatures[&function].formals;
         if matches!(&formals[..], [only] if only.ty.kind == ty.kind) && (is_constructor || &*name.name == "operator=") {

@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
         all(member.declarators.iter().map(|declarator| {
             self.screen(
                 specifiers.attributes.iter().chain(&declarator.attributes),
-                &["restrict", "globalPtr", "shared"],
+                &["restrict", "global", "globalPtr", "shared"],
             );
             let declared = self.derive(base.clone(), &declarator.derived, declarator.span)?;
             let unsupported = match &declared.ty.kind {

@@ -34,7 +34,7 @@ impl<'a> Checker<'a> {
     /// The type in a cast, a `sizeof` or a template's arguments.
     pub fn type_name(&mut self, name: &'a TypeName) -> Checked<Declared<'a>> {
         let attributes = name.specifiers.attributes.iter().chain(&name.declarator.attributes);
-        self.screen(attributes, &["restrict", "globalPtr", "shared"]);
+        self.screen(attributes, &["restrict", "global", "globalPtr", "shared"]);
         let base = self.base_type(&name.specifiers, None)?;
         self.derive(base, &name.declarator.derived, name.declarator.span)
     }
