@@ -116,6 +116,9 @@ impl Bridge {
         let job =
             Job::new(Source::text("okl-sycl-bridge.cpp", include_str!("bridge.cpp")), &options.tools().native(true));
         let object = SharedObject::for_good(&Compiler::new(Mode::Sycl, SPIR_V)?.compile(&job)?);
+        // Intel's math library calls glibc's as it loads, yet does not name it, and crashes if the program lacks it.
+        // SAFETY: it is the system's own library.
+        std::mem::forget(unsafe { libloading::Library::new("libm.so.6") });
         // SAFETY: it is `bridge.cpp`, loaded for good.
         let bridge = unsafe { Self::bind(&object) }.map_err(|error| Mode::Sycl.unavailable(error.to_string()))?;
         Ok(BRIDGE.get_or_init(|| bridge))
