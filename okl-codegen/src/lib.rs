@@ -16,6 +16,7 @@ mod target;
 mod translate;
 mod watch;
 
+pub use emit::pocl::UNSAFE_ON_POCL;
 pub use okl_parser::{Input, Loader, Scalar};
 pub use plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use request::{Refusal, Request, Target, Translation, Watch};

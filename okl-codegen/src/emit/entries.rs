@@ -97,6 +97,7 @@ impl Printer<'_> {
             parameters
                 .push(self.declarator(&if ty.scalar() == Some(Scalar::Bool) { Scalar::U8.into() } else { ty }, &name));
         }
+        self.guard_against_pocl(&entry.block.body);
         if let Some([x, y, z]) = entry
             .block
             .static_lanes()

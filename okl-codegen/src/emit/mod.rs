@@ -8,6 +8,7 @@ mod expressions;
 mod library;
 mod listing;
 mod names;
+pub mod pocl;
 mod reserved;
 mod statements;
 mod uses;

@@ -17,15 +17,6 @@ const BUFFER: &str = "struct okl_buffer {
   ~okl_buffer() { __builtin_free(data); }
 };";
 
-/// PoCL's pass for conditional barriers takes a basic block of one barrier and a jump to end in no branch. When the jump
-/// is a lane's guard, every lane follows the first. A second barrier hides such blocks, and PoCL then merges the two.
-const BARRIERS_FOR_POCL: &str = "#ifdef POCL_DEVICE_ADDRESS_BITS // PoCL can miscompile barriers in loops and branches.
-#define barrier(fence) (barrier(fence), barrier(fence))
-#define OKL_REJOIN barrier(CLK_LOCAL_MEM_FENCE)
-#else
-#define OKL_REJOIN
-#endif";
-
 impl Printer<'_> {
     /// The statements of a function, whose labels are visible throughout it.
     pub(super) fn function_body(&mut self, body: &[Stmt]) {
@@ -84,12 +75,7 @@ impl Printer<'_> {
             StmtKind::Return(Some(value)) => format!("return {};", self.expr(implicit(value), ANY)),
             StmtKind::Pragma(text) => format!("#pragma {text}"),
             StmtKind::Asm(asm) => self.asm(asm),
-            StmtKind::Barrier(barrier) => {
-                if self.target == Target::OpenCl {
-                    self.require(BARRIERS_FOR_POCL.into());
-                }
-                return self.line(self.barrier(*barrier));
-            }
+            StmtKind::Barrier(barrier) => return self.line(self.barrier(*barrier)),
             StmtKind::Launch(block, values) => self.launch(*block, values),
             StmtKind::Require(condition, _) => format!("require({});", self.expr(condition, ANY)),
             StmtKind::Parallel(_) | StmtKind::Counted(_) | StmtKind::Once(_) => {

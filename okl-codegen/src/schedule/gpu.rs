@@ -5,7 +5,7 @@ use okl_parser::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
 
 use super::Schedule;
 use super::lanes::Lane;
-use crate::lower::{Block, involves_lanes};
+use crate::lower::Block;
 use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
@@ -57,10 +57,7 @@ fn rejoin_around_branches(body: &mut Vec<Stmt>) {
             StmtKind::Block(inner) => rejoin_around_branches(inner),
             StmtKind::If(..) | StmtKind::Loop(_) | StmtKind::Switch(..) if steers => {
                 rejoin(body, span);
-                for inner in stmt.bodies_mut().filter(|inner| inner.iter().any(involves_lanes)) {
-                    if !matches!(inner[0].kind, StmtKind::Barrier(_) | StmtKind::Case(_)) {
-                        inner.insert(0, Stmt::new(StmtKind::Barrier(Barrier::Rejoin), span));
-                    }
+                for inner in stmt.bodies_mut().filter(|inner| inner.iter().any(holds_barrier)) {
                     rejoin_around_branches(inner);
                     rejoin(inner, span);
                 }

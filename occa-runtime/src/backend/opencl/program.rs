@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::{mem, ptr};
 
+use okl_codegen::UNSAFE_ON_POCL;
 use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 use opencl3::program::{self as cl, CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG};
 
@@ -72,7 +73,9 @@ impl Toolchain for Context {
             Some(folder) => format!("-I \"{folder}\""),
             None => format!("\"{flag}\""),
         };
-        let flags: Vec<_> = recipe.flags.iter().cloned().chain(unit.include_flags()).map(quoted).collect();
+        let mut flags: Vec<_> = recipe.flags.iter().cloned().chain(unit.include_flags()).map(quoted).collect();
+        let is_pocl = recipe.identity.to_ascii_lowercase().contains("pocl");
+        flags.extend((is_pocl && unit.text.contains(UNSAFE_ON_POCL)).then(|| "-cl-opt-disable".into()));
         unit.announce(recipe, &flags);
         let options =
             CString::new(flags.join(" ")).map_err(|_| Error::Invalid("a compiler flag holds a NUL".into()))?;
