@@ -1,0 +1,31 @@
+//! The code that each pass gives for a small kernel. That passes keep a kernel's meaning is the property test's job.
+
+mod barriers;
+mod optimize;
+
+use std::io;
+use std::path::Path;
+
+use okl_codegen::{Input, Loader, Request, Target, translate};
+
+struct NoFiles;
+
+impl Loader for NoFiles {
+    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
+/// The code for a kernel whose one block has this body.
+#[track_caller]
+fn code(target: Target, optimize: bool, body: &str) -> String {
+    let text = format!(
+        "@kernel void k(int n, @restrict const int *ids, @restrict const float *x, @restrict float *y, float *p, float *q) {{
+           for (int g = 0; g < n; ++g; @outer) {{ {} }}
+         }}",
+        body.replace("LANES", "for (int t = 0; t < 64; ++t; @inner)")
+    );
+    let mut request = Request::new(Input::new("k.okl", text), target);
+    (request.optimize, request.line_directives) = (optimize, false);
+    translate(&request, &NoFiles).unwrap_or_else(|refusal| panic!("{refusal}")).source
+}
