@@ -24,7 +24,7 @@ use crate::report::Report;
 /// Compares okl with the OCCA that is installed in the folder OCCA_DIR.
 #[derive(Parser)]
 struct Settings {
-    /// What to measure [default: every row; `translate` needs --tree]
+    /// What to measure [default: every row but `check`; `translate` needs --tree]
     #[arg(long = "row", value_name = "ROW", value_delimiter = ',')]
     rows: Vec<Row>,
     /// The back ends to compare [default: those of CUDA, OpenMP and OpenCL that have a device]
@@ -39,7 +39,7 @@ struct Settings {
     /// A folder whose .okl files the `translate` row translates
     #[arg(long, value_name = "DIR")]
     tree: Option<PathBuf>,
-    /// The okl command for the `translate` row
+    /// The okl command for the `translate` and `check` rows
     #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_okl"), hide_default_value = true)]
     okl: PathBuf,
     /// Tiny sizes and few samples: checks the results, but its times mean little
@@ -74,6 +74,8 @@ enum Row {
     Agreement,
     /// Translating the files under --tree
     Translate,
+    /// The Check device against Oclgrind. It runs alone, and needs no OCCA
+    Check,
 }
 
 impl Settings {
@@ -108,9 +110,8 @@ impl Bench<'_> {
 
 fn main() -> Result<ExitCode> {
     let settings = Settings::parse();
-    let occa_dir = env::var_os("OCCA_DIR").map(PathBuf::from);
-    let occa_dir =
-        occa_dir.context("set OCCA_DIR to an installation of OCCA 2.0, or use `okl bench` to time okl alone")?;
+    let is_check = settings.rows.contains(&Row::Check);
+    ensure!(!is_check || settings.rows.len() == 1, "the `check` row runs alone");
     ensure!(settings.tree.is_some() || !settings.rows.contains(&Row::Translate), "the `translate` row needs --tree");
     let mut cases = case::read_suite(&settings.suite)?;
     cases.retain(|case| settings.filters.is_empty() || settings.filters.iter().any(|part| case.name.contains(part)));
@@ -118,30 +119,44 @@ fn main() -> Result<ExitCode> {
 
     let scratch = tempfile::tempdir()?;
     // SAFETY: there is no other thread yet.
+    unsafe { env::set_var("OCCA_CACHE_DIR", scratch.path().join("cache")) };
+    let mut report = Report::default();
+    if is_check {
+        // SAFETY: as above.
+        unsafe { rows::checking::choose_oclgrind(scratch.path()) }?;
+        rows::checking::times(&settings, &cases, &mut report)?;
+        rows::checking::findings(&settings.okl, scratch.path())?;
+    } else {
+        compare_with_occa(&settings, &cases, scratch.path(), &mut report)?;
+    }
+    if let Some(path) = &settings.chart {
+        fs::write(path, chart::svg(report.tables())).with_context(|| path.display().to_string())?;
+    }
+    Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn compare_with_occa(settings: &Settings, cases: &[Case], scratch: &Path, report: &mut Report) -> Result<()> {
+    let occa_dir = env::var_os("OCCA_DIR").map(PathBuf::from);
+    let occa_dir =
+        occa_dir.context("set OCCA_DIR to an installation of OCCA 2.0, or use `okl bench` to time okl alone")?;
+    // SAFETY: there is no other thread yet.
     unsafe {
-        env::set_var("OCCA_CACHE_DIR", scratch.path().join("cache"));
         env::set_var("OCCA_INSTALL_DIR", &occa_dir);
         env::set_var("CUDA_CACHE_DISABLE", "1");
     }
-
-    let mut report = Report::default();
     if settings.rows != [Row::Translate] {
-        let library = occa::Library::load(&occa_dir, scratch.path())?;
-        for mode in modes(&settings) {
+        let library = occa::Library::load(&occa_dir, scratch)?;
+        for mode in modes(settings) {
             let ours = Device::open(mode)?;
             let occa = library.open(ours.info())?;
             println!("## {} ({} compute units)\n", ours.info(), ours.info().compute_units);
-            rows::run(&Bench { settings: &settings, cases: &cases, scratch: scratch.path(), ours, occa }, &mut report);
+            rows::run(&Bench { settings, cases, scratch, ours, occa }, report);
         }
     }
     if let Some(tree) = settings.tree.as_deref().filter(|_| settings.wants(Row::Translate)) {
         report.attempt("translation", |report| rows::translate(tree, &settings.okl, &occa_dir, report));
     }
-
-    if let Some(path) = &settings.chart {
-        fs::write(path, chart::svg(report.tables())).with_context(|| path.display().to_string())?;
-    }
-    Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(())
 }
 
 fn modes(settings: &Settings) -> Vec<Mode> {

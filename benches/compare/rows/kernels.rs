@@ -74,7 +74,7 @@ pub fn agreement(bench: &Bench, report: &mut Report) -> Result<()> {
 }
 
 /// One of our kernels with its arguments on the device.
-struct Call {
+pub struct Call {
     kernel: Kernel,
     arguments: Vec<Held>,
 }
@@ -86,7 +86,7 @@ enum Held {
 
 impl Call {
     /// Also gives the host's copy of the arguments.
-    fn prepare(device: &Device, case: &Case, size: Size) -> Result<(Self, Vec<Argument>)> {
+    pub fn prepare(device: &Device, case: &Case, size: Size) -> Result<(Self, Vec<Argument>)> {
         let kernel = case.build(device.mode()).on(device)?;
         let host = arguments::generate(case, size, kernel.signature().expect("the cases are OKL"))?;
         let hold = |argument: &Argument| match argument {
@@ -97,7 +97,7 @@ impl Call {
         Ok((Self { kernel, arguments: host.iter().map(hold).collect::<Result<_>>()? }, host))
     }
 
-    fn run(&self, launches: u32) -> Result<()> {
+    pub fn run(&self, launches: u32) -> Result<()> {
         let arguments = Vec::from_iter(self.arguments.iter().map(|held| match held {
             Held::Number(number) => *number,
             Held::Array(memory) => memory.into(),
@@ -108,13 +108,13 @@ impl Call {
     }
 
     /// The argument at this position, which must be an array.
-    fn read(&self, position: usize) -> Result<Vec<u8>> {
+    pub fn read(&self, position: usize) -> Result<Vec<u8>> {
         let Held::Array(memory) = &self.arguments[position] else { unreachable!("only arrays are compared") };
         Ok(memory.cast()?.to_vec()?)
     }
 
     /// The largest difference between an array that this call wrote and the `reference` for the same position.
-    fn compare(&self, host: &[Argument], reference: impl Fn(usize) -> Result<Vec<u8>>) -> Result<f64> {
+    pub fn compare(&self, host: &[Argument], reference: impl Fn(usize) -> Result<Vec<u8>>) -> Result<f64> {
         let mut largest = 0.0_f64;
         for (position, argument) in host.iter().enumerate() {
             if let Argument::Array(array @ Array { is_written: true, .. }) = argument {

@@ -1,6 +1,7 @@
 //! The measurements.
 
 mod builds;
+pub mod checking;
 mod kernels;
 mod launches;
 mod translation;

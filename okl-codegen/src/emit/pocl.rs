@@ -15,7 +15,8 @@ const DOUBLE_BARRIERS: &str = "#ifdef POCL_DEVICE_ADDRESS_BITS // PoCL can misco
 #endif";
 
 /// A line of OpenCL code that has a barrier in a branch, which nothing in the source can protect.
-pub const UNSAFE_ON_POCL: &str = "// A barrier here is in a branch, which PoCL can miscompile unless given -cl-opt-disable.";
+pub const UNSAFE_ON_POCL: &str =
+    "// A barrier here is in a branch, which PoCL can miscompile unless given -cl-opt-disable.";
 
 impl Printer<'_> {
     /// Goes before the OpenCL kernel that has this body.
