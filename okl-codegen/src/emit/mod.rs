@@ -47,10 +47,10 @@ pub fn emit(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Emitted {
     let target = request.target;
-    let uses = Uses::of(
-        program,
-        entries.iter().map(|entry| (entry.block.parameters().map(|capture| capture.variable), &entry.block.body[..])),
-    );
+    let functions = entries.iter().map(|Entry { block, schedule, .. }| {
+        (block.parameters().map(|capture| capture.variable).chain(schedule.shared.iter().copied()), &block.body[..])
+    });
+    let uses = Uses::of(program, functions);
     let names = Names::new(program, target, &uses, entries.iter().map(|entry| entry.name.as_str()));
     let lines = if request.line_directives { Lines::Everywhere } else { Lines::AtForeignCode };
     let mut printer =

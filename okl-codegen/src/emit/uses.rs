@@ -23,7 +23,7 @@ pub struct Uses {
 }
 
 impl Uses {
-    /// `functions` gives the parameters and body of each.
+    /// `functions` gives the body of each, with the variables that are declared outside it.
     pub fn of<'a>(
         program: &Program,
         functions: impl Iterator<Item = (impl Iterator<Item = VarId>, &'a [Stmt])>,
