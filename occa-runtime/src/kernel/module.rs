@@ -86,14 +86,15 @@ impl Module {
             let found = self.binary.plans().unwrap_or_default().iter().map(|plan| plan.name.clone()).collect();
             Error::NoSuchKernel { wanted: name.into(), found }
         };
-        let entry = |symbol: &str| self.code.entry(symbol)?.ok_or_else(missing);
         let (plan, entries) = match self.binary.plans() {
-            None => (None, vec![entry(name)?]),
+            None => (None, vec![self.code.entry(name)?.ok_or_else(missing)?]),
             Some(plans) => {
                 let position = plans.iter().position(|plan| plan.name == name).ok_or_else(missing)?;
                 let plan = &plans[position];
                 let what = || format!("the number of parameters of `{name}`");
                 within_limit(plan.parameters.len() as u64, MAX_ARGUMENTS as u64, what)?;
+                let lost = |symbol| Error::driver("loading a kernel", format!("the driver finds no `{symbol}` in it"));
+                let entry = |symbol| self.code.entry(symbol)?.ok_or_else(|| lost(symbol));
                 let entries = plan.blocks.iter().map(|block| entry(&block.entry)).collect::<Result<_>>()?;
                 (Some((position, Signature::of(plan))), entries)
             }

@@ -80,7 +80,10 @@ impl Lowering<'_> {
             };
             match role {
                 Some(role) => Stmt::new(StmtKind::Counted(Box::new(Counted { role, ..counted })), span),
-                None => serial_loop(this.program, counted, span),
+                None => {
+                    this.facts.written.insert(counter);
+                    serial_loop(this.program, counted, span)
+                }
             }
         };
         let scalar = self.program[iterator].ty.scalar().filter(|scalar| scalar.size() >= 4);

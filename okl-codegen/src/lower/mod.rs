@@ -29,6 +29,7 @@ use okl_parser::tree::{Body, Counted, Expr, Hints, Kernel, Program, Stmt, StmtKi
 pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
 use self::facts::Facts;
+pub use self::variables::for_each_nest;
 use crate::Request;
 use crate::watch::mark_inner_barriers;
 

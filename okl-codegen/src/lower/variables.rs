@@ -108,7 +108,7 @@ impl Lowering<'_> {
         self.kinds_of_access(stmt.as_body(), variable).iter().any(|&kind| kind != AccessKind::Read)
     }
 
-    /// False if `nest` updates the variable only atomically, or has one assignment that gives every iteration's the same.
+    /// False if `nest` updates the variable only atomically, or if every iteration that reads it first gives it the same value.
     fn depends_on_order(&self, nest: &Stmt, variable: VarId) -> bool {
         let kinds = self.kinds_of_access(nest.as_body(), variable);
         let count = |kind| kinds.iter().filter(|&&other| other == kind).count();
@@ -120,7 +120,7 @@ impl Lowering<'_> {
         match (count(AccessKind::Write), count(AccessKind::Atomic)) {
             _ if matches!(nest.kind, StmtKind::Once(_)) => false,
             (0, _) => false,
-            (1, 0) => !assigns_alike(),
+            (1, 0) => !assigns_alike() || !self.reads_follow_writes(nest.as_body(), variable, &mut false),
             _ => true,
         }
     }
@@ -250,7 +250,7 @@ fn is_region(stmt: &Stmt) -> bool {
 }
 
 /// Visits the regions that no other encloses.
-pub(super) fn for_each_nest(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
+pub fn for_each_nest(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
     for stmt in body {
         if is_region(stmt) { visit(stmt) } else { stmt.bodies_mut().for_each(|inner| for_each_nest(inner, visit)) }
     }

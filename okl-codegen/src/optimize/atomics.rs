@@ -19,7 +19,7 @@ use okl_parser::tree::{
 use super::Optimizer;
 use super::leaf::Leaf;
 use crate::Target;
-use crate::lower::{Block, is_innermost};
+use crate::lower::{Block, for_each_nest, is_innermost};
 
 /// A block that already has more keeps its updates as they are, lest it lose occupancy or no longer fit.
 const MAX_SHARED_BYTES: u64 = 16 << 10;
@@ -112,7 +112,8 @@ impl Optimizer<'_> {
             .into_iter()
             .filter_map(|variable| self.program.layout(&self.program[variable].ty));
         let mut room = MAX_SHARED_BYTES.saturating_sub(sizes.map(|layout| layout.size).sum());
-        block.body.rewrite_stmts(&mut |stmt| {
+        // The reduction has barriers, which cannot stand within another inner loop.
+        for_each_nest(&mut block.body, &mut |stmt| {
             let StmtKind::Counted(counted) = &mut stmt.kind else { return };
             if !is_innermost(counted) || counted.axis() != 0 || counted.strided {
                 return;

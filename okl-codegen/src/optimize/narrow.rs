@@ -8,6 +8,9 @@ use okl_parser::tree::{Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 use super::leaf::{Leaf, Variance, folded, may_fault};
 use super::{Optimizer, Rewritten};
 
+/// Beyond the last lane of any loop.
+const FAR: i128 = 1 << 62;
+
 /// What one condition of a guard says.
 enum Bound {
     /// It lets all lanes through, or none.
@@ -115,23 +118,30 @@ fn bound(program: &Program, variance: &Variance, condition: &Expr) -> Option<Bou
         -1 => (op.mirrored()?, right, left),
         _ => return None,
     };
-    // Two values of 64 bits may be further apart than 64 bits can say.
     let (left, right) = (variance.at_lane_zero(left), variance.at_lane_zero(right));
     let is_wide = condition.operands().any(|side| side.ty.scalar() == Some(Scalar::I64));
-    if is_wide && [&left, &right].iter().any(|side| side.integer().is_some_and(|value| value.abs() > 1 << 61)) {
-        return None;
-    }
-    let meeting = if left.integer() == Some(0) { right } else { folded(program, right.binary(Sub, left)) };
+    let meeting = match left.integer() {
+        Some(0) => right,
+        _ if is_wide => folded(program, clamped_distance(left, right)),
+        _ => folded(program, right.binary(Sub, left)),
+    };
     let next = || Some(folded(program, meeting.clone().binary(Add, Expr::int(1))));
     Some(match op {
         Lt => Bound::Lanes(None, Some(meeting)),
         Ge => Bound::Lanes(Some(meeting), None),
-        _ if is_wide && meeting.literal().is_none() => return None,
+        _ if is_wide && meeting.integer().is_none_or(|lane| !(1..FAR).contains(&lane)) => return None,
         Le => Bound::Lanes(None, next()),
         Gt => Bound::Lanes(next(), None),
         Eq => Bound::Lanes(Some(meeting.clone()), next()),
         _ => return None,
     })
+}
+
+/// `to - from`, from zero to [`FAR`]. Two values of 64 bits may be further apart than 64 bits can say.
+fn clamped_distance(from: Expr, to: Expr) -> Expr {
+    let distance = to.clone().cast(Scalar::U64).binary(Sub, from.clone().cast(Scalar::U64));
+    let near = distance.extreme(Math::Min, Expr::int(FAR).cast(Scalar::U64)).cast(Scalar::I64);
+    to.binary(Gt, from).select(near, Expr::int(0).cast(Scalar::I64))
 }
 
 fn has_no_effect(expr: &Expr) -> bool {

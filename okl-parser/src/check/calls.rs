@@ -42,6 +42,9 @@ impl<'a> Checker<'a> {
         if let Some(Entity::Variable(_) | Entity::Reference(_) | Entity::Value(_)) = entity {
             return self.expr(callee).and_then(|object| self.call_value(object, arguments, span));
         }
+        if let (None, "offsetof", [record, member]) = (&entity, &*path.name.name, arguments) {
+            return self.offset_of(record, member, span);
+        }
         let only = match &entity {
             Some(Entity::Functions(overloads)) if let [Overload::Function(only)] = overloads[..] => Some(only),
             _ => None,

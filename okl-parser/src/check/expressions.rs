@@ -141,6 +141,21 @@ impl<'a> Checker<'a> {
         Ok(self.program.use_of(table))
     }
 
+    /// `offsetof(record, member)`
+    pub fn offset_of(&mut self, record: &'a syntax::Expr, member: &'a syntax::Expr, span: Span) -> Checked<Expr> {
+        if let (Syntax::Path(record), Syntax::Path(member)) = (&record.kind, &member.kind)
+            && let Some(Entity::Type(declared)) = self.resolve(record)?
+            && let Some(record) = declared.ty.record()
+            && let Some(field) = self.program[record]
+                .fields
+                .iter()
+                .find(|field| field.name.as_ref() == Some(&member.name.name) && field.bit_width.is_none())
+        {
+            return Ok(Expr::from(Constant::from_bits(Scalar::U64, field.offset)).at(span));
+        }
+        Err(self.error(span, "`offsetof` takes the name of a struct and that of one of its own members"))
+    }
+
     fn measure(&mut self, subject: &'a TypeOrExpr, operator: &str, span: Span) -> Checked<Expr> {
         let ty = match subject {
             TypeOrExpr::Type(name) => self.type_name(name)?.ty,

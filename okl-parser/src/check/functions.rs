@@ -10,7 +10,7 @@ use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
-use crate::tree::{Expr, Function, FunctionId, Name, Storage, Type, TypeKind, VarId};
+use crate::tree::{Expr, Function, FunctionId, Name, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
@@ -269,6 +269,7 @@ impl<'a> Checker<'a> {
             for label in missing {
                 this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
             }
+            this.return_zero_at_end(function, &mut body);
             jumps::allow_past_declarations(&mut this.program, &mut body);
             let checked = &mut this.program[function];
             checked.body = Some(body);
@@ -276,6 +277,14 @@ impl<'a> Checker<'a> {
                 checked.returns = TypeKind::Void.into();
             }
         });
+    }
+
+    /// C lets a function end with no value if its caller uses none, but a C++ compiler takes that end to be unreachable.
+    fn return_zero_at_end(&mut self, function: FunctionId, body: &mut Vec<Stmt>) {
+        let Function { returns, span, .. } = &self.program[function];
+        if self.program.layout(returns).is_some() && jumps::may_reach_end(body) {
+            body.push(Stmt::new(StmtKind::Return(Some(self.program.zero(returns))), *span));
+        }
     }
 
     /// A kernel is given everything by value, so a reference parameter, as in `const int &n`, becomes a plain one.

@@ -2,6 +2,7 @@
 
 use super::{Checked, Checker};
 use crate::Scalar;
+use crate::constant::Constant;
 use crate::library::Math;
 use crate::operator::BinaryOp;
 use crate::source::Span;
@@ -42,7 +43,7 @@ impl Checker<'_> {
         ))
     }
 
-    /// `clamp`, `swap`, `sincos` or one of CUDA's atomic functions, if that is what `name` and `arguments` ask for.
+    /// `clamp`, `swap`, `sincos`, a maker of constants or one of CUDA's atomic functions, if that is what `name` and `arguments` ask for.
     pub fn utility(&mut self, name: &str, arguments: &[Expr], span: Span) -> Option<Checked<Expr>> {
         if arguments.iter().any(|argument| argument.ty.is_opaque()) {
             return None;
@@ -52,6 +53,12 @@ impl Checker<'_> {
             ("clamp", [value, low, high]) => self
                 .math_call(Math::Max, None, vec![value.clone(), low.clone()], span)
                 .and_then(|raised| self.math_call(Math::Min, None, vec![raised, high.clone()], span)),
+            ("nan", [_]) => Ok(Expr::from(Constant::from_float(Scalar::F64, f64::NAN)).at(span)),
+            ("nanf", [_]) => Ok(Expr::from(Constant::from_float(Scalar::F32, f64::NAN)).at(span)),
+            ("INT32_C", [value]) => self.cast(value.clone(), &Scalar::I32.into(), span),
+            ("UINT32_C", [value]) => self.cast(value.clone(), &Scalar::U32.into(), span),
+            ("INT64_C", [value]) => self.cast(value.clone(), &Scalar::I64.into(), span),
+            ("UINT64_C", [value]) => self.cast(value.clone(), &Scalar::U64.into(), span),
             ("swap", [a, b]) if a.ty.kind == b.ty.kind => self.swap(values, span),
             ("sincos" | "sincosf", [_, sine, _]) => {
                 let scalar = sine.ty.element()?.scalar().filter(|scalar| scalar.is_float())?;

@@ -1,4 +1,4 @@
-//! C lets a jump pass a declaration with an initialiser, and C++ does not. Such a one becomes an assignment.
+//! Control flow that C allows and C++ does not. A declaration that a jump passes has its initialiser made an assignment.
 
 use std::collections::HashMap;
 use std::mem;
@@ -29,6 +29,7 @@ struct Entrances {
 fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &HashMap<VarId, isize>) -> Entrances {
     let mut later = Entrances::default();
     for mut stmt in mem::take(body).into_iter().rev() {
+        move_init_out_if_entered(&mut stmt);
         let is_switch = matches!(stmt.kind, StmtKind::Switch(..));
         for inner in stmt.bodies_mut() {
             let within = split(program, inner, gotos);
@@ -52,6 +53,30 @@ fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &HashMap<VarId, isi
     }
     body.reverse();
     later
+}
+
+/// A jump into a `for` loop passes the declarations of its header.
+fn move_init_out_if_entered(stmt: &mut Stmt) {
+    let is_entered = |stmt: &Stmt| stmt.has_case() || stmt.any(&mut |inner| matches!(inner.kind, StmtKind::Label(_)));
+    if let StmtKind::Loop(serial) = &mut stmt.kind
+        && !serial.init.is_empty()
+        && serial.body.iter().any(is_entered)
+    {
+        let mut statements = mem::take(&mut serial.init);
+        let span = stmt.span;
+        statements.push(stmt.take());
+        *stmt = Stmt::new(StmtKind::Block(statements), span);
+    }
+}
+
+/// Whether control may come to the end of `body`.
+pub(super) fn may_reach_end(body: &[Stmt]) -> bool {
+    match body.last().map(|last| &last.kind) {
+        Some(StmtKind::Return(_) | StmtKind::Goto(_)) => false,
+        Some(StmtKind::Block(inner)) => may_reach_end(inner),
+        Some(StmtKind::If(_, then, otherwise)) => may_reach_end(then) || may_reach_end(otherwise),
+        _ => true,
+    }
 }
 
 impl Entrances {

@@ -40,6 +40,7 @@ fn fault(rule: Rule) -> Option<Fault> {
         Rule::no_base_class => Fault::Unsupported("a base class"),
         Rule::no_destructor => Fault::Unsupported("a destructor"),
         Rule::no_member_template => Fault::Unsupported("a template within a struct"),
+        Rule::no_conversion => Fault::Unsupported("a conversion operator"),
         Rule::no_lambda => Fault::Unsupported("a lambda"),
         Rule::no_statement_expression => Fault::Unsupported("a statement expression"),
         Rule::no_variadic => Fault::Unsupported("a variable number of arguments"),
