@@ -55,9 +55,12 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     /// What [`Device::open`] takes, if a device was chosen.
     pub fn properties(&self) -> Option<String> {
-        fn members(text: &str) -> &str {
+        fn members(text: &str) -> String {
+            if let Ok(mode) = text.trim().parse::<Mode>() {
+                return format!("mode: '{mode}'");
+            }
             let inner = text.trim().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
-            inner.unwrap_or(text).trim().trim_end_matches(',')
+            inner.unwrap_or(text).trim().trim_end_matches(',').into()
         }
         heed_verbose(&self.device_props);
         match self.device_props.as_slice() {

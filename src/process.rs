@@ -15,15 +15,20 @@ pub enum Printing {
 
 /// Runs `work`, which launches kernels on `device` and waits for them. What they print is out when it returns.
 pub fn hosting_kernels<T>(device: &Device, printing: Printing, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    // Drivers have their own uses for these signals.
-    if matches!(device.mode(), Mode::Serial | Mode::OpenMp | Mode::Check) {
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT] {
-            // SAFETY: zeros are a valid `sigaction`, and the handler makes only async-signal-safe calls.
-            unsafe {
-                let mut action: libc::sigaction = std::mem::zeroed();
-                (action.sa_sigaction, action.sa_flags) = (crashed as *const () as usize, libc::SA_ONSTACK);
-                libc::sigaction(signal, &raw const action, std::ptr::null_mut());
-            }
+    // Drivers have their own uses for the other signals.
+    let signals: &[_] = match device.mode() {
+        Mode::Serial | Mode::OpenMp | Mode::Check => {
+            &[libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT]
+        }
+        _ if device.info().is_gpu => &[],
+        _ => &[libc::SIGSEGV, libc::SIGBUS],
+    };
+    for &signal in signals {
+        // SAFETY: zeros are a valid `sigaction`, and the handler makes only async-signal-safe calls.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            (action.sa_sigaction, action.sa_flags) = (crashed as *const () as usize, libc::SA_ONSTACK);
+            libc::sigaction(signal, &raw const action, std::ptr::null_mut());
         }
     }
     let stdout = io::stdout().as_fd().try_clone_to_owned()?;

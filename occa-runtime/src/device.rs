@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::memory::{Buffer, View, byte_size};
 use crate::options::DeviceSpec;
 use crate::{
-    Binary, Compiler, Error, Job, Kernel, Memory, MemoryUsage, Mode, Module, Options, Pinned, Pool, Progress,
+    Binary, BuildProgress, Compiler, Error, Job, Kernel, Memory, MemoryUsage, Mode, Module, Options, Pinned, Pool,
     Recording, Result, Source, Stream,
 };
 
@@ -95,7 +95,7 @@ impl Device {
             let Some(gpu) = mode.devices().unwrap_or_default().into_iter().find(|device| device.is_gpu) else {
                 continue;
             };
-            match Self::open(gpu.properties()).and_then(|device| device.compiler().describe().map(|_| device)) {
+            match Self::open(gpu.properties()).and_then(|device| device.compiler().tool().map(|_| device)) {
                 Ok(device) => return Ok(device),
                 Err(error) => log::warn!("passing over {gpu}: {error}"),
             }
@@ -222,7 +222,7 @@ impl Device {
     }
 
     /// Builds on all cores, and gives one result for each job, in order. See [`Compiler::compile_all`].
-    pub fn build_all(&self, jobs: &[Job], progress: impl FnMut(Progress<'_>)) -> Vec<Result<Module>> {
+    pub fn build_all(&self, jobs: &[Job], progress: impl FnMut(BuildProgress<'_>)) -> Vec<Result<Module>> {
         self.compiler().compile_all(jobs, progress).into_iter().map(|binary| self.load(&binary?)).collect()
     }
 

@@ -32,9 +32,13 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// The OKL source has errors. The text shows each with its line, and already starts with `error`.
-    #[error("{0}")]
-    Diagnostics(String),
+    /// The OKL source has errors.
+    #[error("{text}")]
+    #[non_exhaustive]
+    Diagnostics {
+        /// Shows each with its line, and already starts with `error`.
+        text: String,
+    },
     /// The back end's compiler failed.
     #[error("{compiler} failed:\n{log}")]
     #[non_exhaustive]
@@ -65,11 +69,19 @@ pub enum Error {
         problem: String,
     },
     /// A kernel's host code did something undefined with these arguments, such as dividing by zero.
-    #[error("{0}")]
-    HostCode(String),
-    /// On a [`Mode::Check`] device, a launch was at fault. Each finding shows its lines, and starts with `error`.
-    #[error("{}", .0.join("\n\n"))]
-    Findings(Vec<String>),
+    #[error("{message}")]
+    #[non_exhaustive]
+    HostCode {
+        /// Where, and what.
+        message: String,
+    },
+    /// On a [`Mode::Check`] device, a launch was at fault.
+    #[error("{}", findings.join("\n\n"))]
+    #[non_exhaustive]
+    Findings {
+        /// Each shows its lines, and starts with `error` and its kind, as in `error[race]`.
+        findings: Vec<String>,
+    },
     /// A kernel needs more than the device has.
     #[error("{what} is {wanted}, but the limit is {limit}")]
     #[non_exhaustive]
@@ -128,7 +140,7 @@ impl Error {
     pub(crate) fn refused(refusal: Refusal) -> Self {
         match refusal {
             Refusal::NoSuchKernel { wanted, found } => Self::NoSuchKernel { wanted, found },
-            other => Self::Diagnostics(other.to_string()),
+            other => Self::Diagnostics { text: other.to_string() },
         }
     }
 }
@@ -144,7 +156,7 @@ pub(crate) struct LaunchError(pub Error);
 
 impl From<PlanError> for LaunchError {
     fn from(error: PlanError) -> Self {
-        Self(Error::HostCode(error.to_string()))
+        Self(Error::HostCode { message: error.to_string() })
     }
 }
 

@@ -32,6 +32,9 @@
 //! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
 //! uses. They belong to one thread, and each thread may open a device of its own. The library prints nothing; it
 //! reports builds, cache hits and warnings through [`log`].
+//!
+//! A compiler that you name, its flags and the system headers that a kernel includes are trusted, as they are in a
+//! build script. Apart from what they add, no code of a kernel file runs until a launch, which is `unsafe`.
 
 mod backend;
 mod build;
@@ -49,8 +52,8 @@ mod stream;
 mod toolchain;
 pub mod tune;
 
-pub use build::{Binary, Compiler, Job, Progress, Source, Translation, translate};
-pub use bytemuck::Pod;
+pub use build::{Binary, BuildProgress, Compiler, Job, Source, Translation, translate};
+pub use bytemuck::{Pod, Zeroable};
 pub use cache::{Cache, CacheUsage};
 pub use device::{Device, DeviceInfo};
 pub use error::{Error, Result};
@@ -63,7 +66,8 @@ pub use options::Options;
 pub use recording::Recording;
 pub use stream::{Event, HostBuffer, Stream, Transfer};
 
-/// The environment variables that the library reads, each with its meaning.
+/// The environment variables that the library reads, each with its meaning, for `okl env`.
+#[doc(hidden)]
 pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_CACHE_DIR", "the folder that holds the cache"),
     ("OCCA_INCLUDE_PATH", "more folders for #include"),

@@ -20,7 +20,7 @@ use crate::{DeviceInfo, Error, Result, backend};
 /// }
 /// # Ok::<(), occa_runtime::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// One CPU core.
@@ -80,6 +80,19 @@ impl Mode {
 
     pub(crate) fn unavailable(self, reason: impl Into<String>) -> Error {
         Error::Unavailable { mode: self, reason: reason.into() }
+    }
+}
+
+/// Stores a mode by its name, so that serde stays out of the public interface.
+pub(crate) mod by_name {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(mode: &super::Mode, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(mode.name())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<super::Mode, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

@@ -29,7 +29,7 @@ impl Check {
         let call = self.invocation.prepare(&device)?;
         let name = call.kernel.name();
         if let Err(failure) = call.run(Printing::Stdout) {
-            let Some(Error::Findings(findings)) = failure.downcast_ref() else { return Err(failure) };
+            let Some(Error::Findings { findings, .. }) = failure.downcast_ref() else { return Err(failure) };
             report::say(format_args!("{failure}\n\n"));
             bail!("`{name}` has {}", report::count(findings.len(), "fault"));
         }
@@ -44,7 +44,7 @@ impl Check {
         for &mode in Mode::ALL {
             let text = match translate(&job, mode) {
                 Ok(translation) => translation.warnings().join("\n\n"),
-                Err(Error::Diagnostics(text)) => {
+                Err(Error::Diagnostics { text, .. }) => {
                     refused = true;
                     text
                 }

@@ -35,6 +35,11 @@ impl Compile {
         if self.output.is_some() && jobs.len() > 1 {
             bail!(Malformed("--output holds one file's kernels, but several files are given".into()));
         }
+        if let Some(output) = self.output.as_ref().and_then(|path| fs::canonicalize(path).ok())
+            && self.files.iter().any(|file| fs::canonicalize(file).is_ok_and(|file| file == output))
+        {
+            bail!(Malformed("--output would overwrite the kernel's own file".into()));
+        }
         let (compiler, started) = (self.compiler()?, Instant::now());
         let binaries = compile_all(&compiler, &jobs)?;
         if let Some(path) = &self.output {

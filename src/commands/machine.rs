@@ -12,7 +12,7 @@ use crate::report;
 pub fn usable(mode: Mode) -> occa_runtime::Result<(Vec<DeviceInfo>, String)> {
     let devices = mode.devices()?;
     let first = devices.first().map_or(mode.to_string(), DeviceInfo::properties);
-    Ok((devices, Device::open(first)?.compiler().describe()?))
+    Ok((devices, Device::open(first)?.compiler().tool()?))
 }
 
 pub fn modes() -> String {

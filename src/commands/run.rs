@@ -30,8 +30,9 @@ pub struct Run {
 
 fn destination(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=')
+        .filter(|(_, path)| path.ends_with(".npy"))
         .map(|(name, path)| (name.into(), path.into()))
-        .ok_or("give the array's name, as in out=out.npy")
+        .ok_or("give an array's name and a .npy file, as in out=out.npy")
 }
 
 impl Run {

@@ -41,6 +41,22 @@ fn a_program_loads_an_exported_file() {
     unsafe { device.load(&binary).unwrap().kernel("axpy").unwrap().launch((2, 3.0, &x, &y)) }.unwrap();
     assert_eq!(y.to_vec().unwrap(), [3.0, 6.0]);
     sandbox.okl("compile -m Serial axpy.okl axpy.okl -o axpy.bin").fails(2, "one file");
+    sandbox.okl("run -m Serial axpy.bin").fails(1, "is an exported kernel");
+}
+
+#[test]
+fn the_source_is_never_overwritten() {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    sandbox.okl("compile -m Serial axpy.okl -o ./axpy.okl").fails(2, "overwrite");
+    sandbox.okl("run -m Serial axpy.okl n=1 a=1 x=[1] y=[1] --save y=axpy.okl").fails(2, ".npy");
+    assert_eq!(fs::read_to_string(sandbox.path("axpy.okl")).unwrap(), AXPY);
+}
+
+#[test]
+fn a_file_with_no_kernel_gets_a_warning() {
+    let outcome = Sandbox::with(&[("empty.okl", "")]).okl("compile -d OpenMP -d Serial empty.okl");
+    assert!(outcome.stderr.contains("empty.okl has no `@kernel`"), "{outcome:#?}");
+    assert!(outcome.stderr.contains("for Serial"), "{outcome:#?}");
 }
 
 #[test]

@@ -78,3 +78,10 @@ fn a_search_resumes_and_gets_past_a_variant_that_crashes() {
     assert_eq!(report["resumed"], 2);
     assert_eq!(statuses(&report), json!([[null, "timed"], [null, "timed"], [null, "skipped"]]));
 }
+
+#[test]
+fn a_macro_that_changes_nothing_gets_a_warning() {
+    let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
+    let outcome = sandbox.okl(&format!("tune -m Serial -D WAY=1 -D BLOCK=4 -D MARK=0 {VALUES} --vary BLCOK=4,8"));
+    assert!(outcome.stderr.contains("has the same code"), "{outcome:#?}");
+}

@@ -65,7 +65,8 @@ fn planted_faults_are_found(adds_barriers: bool, usual_seeds: std::ops::Range<u6
         for (kinds, kernel) in faulty {
             let outcome = launch(&device, &module, kernel).map(drop);
             let is_expected = |finding: &String| kinds.iter().any(|kind| finding.starts_with(kind));
-            let is_found = matches!(&outcome, Err(Error::Findings(findings)) if findings.iter().any(is_expected));
+            let is_found =
+                matches!(&outcome, Err(Error::Findings { findings, .. }) if findings.iter().any(is_expected));
             assert!(is_found, "wanted one of {kinds:?}, but got {outcome:?} for\n{kernel}");
         }
     }

@@ -130,7 +130,7 @@ impl Backend for Spy {
 fn back_ends() -> impl Iterator<Item = Rc<dyn Backend>> {
     Mode::ALL.iter().filter_map(|mode| {
         let real = DeviceSpec::parse(mode.name()).and_then(|spec| super::open(&spec));
-        let usable = |real| Spy::new(&real, None).device()?.compiler().describe().map(|_| real);
+        let usable = |real| Spy::new(&real, None).device()?.compiler().tool().map(|_| real);
         skipping::skip(mode.name(), real.and_then(usable))
     })
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::Envelope;
 use crate::{Error, Mode, Result, Signature};
 
-const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 1 };
+pub(super) const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 1 };
 
 /// Compiled kernels with their launch plans, tied to no device. Clones are cheap, and it can be sent between threads.
 ///
@@ -35,6 +35,7 @@ pub struct Binary {
 /// All but the code. It is stored by its fields' names, so a new field needs a default.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Metadata {
+    #[serde(with = "crate::mode::by_name")]
     pub mode: Mode,
     pub architecture: String,
     /// What a processor needs to run it.

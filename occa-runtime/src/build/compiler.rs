@@ -8,7 +8,7 @@ use okl_codegen::Request;
 
 use super::files::{Files, Probe};
 use super::translation::{generate, request};
-use super::{Binary, Job, Metadata, Progress, check_shared_memory, native, parallel};
+use super::{Binary, BuildProgress, Job, Metadata, check_shared_memory, native, parallel};
 use crate::cache::Key;
 use crate::options::{DeviceSpec, Settings};
 use crate::toolchain::{self, Recipe, Toolchain, Unit};
@@ -77,7 +77,7 @@ impl Compiler {
     }
 
     /// The program or library that would compile. If there is none, the error says how to get one.
-    pub fn describe(&self) -> Result<String> {
+    pub fn tool(&self) -> Result<String> {
         Ok(self.toolchain.prepare(&Settings::resolve(self.mode, &[&self.options])?)?.tool.display().to_string())
     }
 
@@ -101,7 +101,7 @@ impl Compiler {
 
     /// Builds on all cores, and gives one result for each job, in order. `progress` is called on this thread as each
     /// job ends.
-    pub fn compile_all(&self, jobs: &[Job], progress: impl FnMut(Progress<'_>)) -> Vec<Result<Binary>> {
+    pub fn compile_all(&self, jobs: &[Job], progress: impl FnMut(BuildProgress<'_>)) -> Vec<Result<Binary>> {
         parallel::compile_all(self, jobs, progress)
     }
 

@@ -13,7 +13,7 @@ pub(crate) use binary::Metadata;
 pub use compiler::Compiler;
 pub(crate) use files::Probe;
 use okl_codegen::Plan;
-pub use parallel::Progress;
+pub use parallel::BuildProgress;
 pub use source::Source;
 pub use translation::{Translation, translate};
 

@@ -14,7 +14,7 @@ const STACK_BYTES: usize = 8 << 20;
 /// A job has ended.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Progress<'a> {
+pub struct BuildProgress<'a> {
     /// How many have ended, with this one.
     pub done: usize,
     /// How many there are.
@@ -28,7 +28,7 @@ pub struct Progress<'a> {
 pub(super) fn compile_all(
     compiler: &Compiler,
     jobs: &[Job],
-    mut progress: impl FnMut(Progress<'_>),
+    mut progress: impl FnMut(BuildProgress<'_>),
 ) -> Vec<Result<Binary>> {
     let next = AtomicUsize::new(0);
     let work = |ended: mpsc::Sender<_>| {
@@ -47,7 +47,7 @@ pub(super) fn compile_all(
             _ => drop(sender),
         }
         for (index, result) in ended {
-            progress(Progress { done: results.len() + 1, total: jobs.len(), job: &jobs[index], result: &result });
+            progress(BuildProgress { done: results.len() + 1, total: jobs.len(), job: &jobs[index], result: &result });
             results.push((index, result));
         }
     });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use okl_codegen::{Input, Legend, Plan, Request, Watch};
 
+use super::binary::EXPORT;
 use super::files::{Files, Probe};
 use super::{Job, native};
 use crate::options::Settings;
@@ -41,12 +42,12 @@ pub struct Translation {
 }
 
 impl Translation {
-    /// The generated code.
+    /// The generated code, which may change in any release.
     pub fn source(&self) -> &str {
         &self.generated.text
     }
 
-    /// Each kernel's launch plan, listed for a person to read.
+    /// Each kernel's launch plan, listed for a person to read. The wording may change in any release.
     pub fn launch_plan(&self) -> String {
         self.plans().iter().map(|plan| plan.to_string().trim_end().to_owned() + "\n").collect::<Vec<_>>().join("\n")
     }
@@ -84,6 +85,9 @@ pub(super) struct Generated {
 /// Reads the main file.
 pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Request> {
     let (path, text) = job.source.read()?;
+    if text.starts_with(&EXPORT.magic) {
+        return Err(Error::Invalid(format!("{} is an exported kernel, not source code", path.display())));
+    }
     let mut input = Input::new(path, text);
     input.defines.clone_from(&settings.defines);
     input.includes.clone_from(&settings.includes);
@@ -107,7 +111,8 @@ pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>
             legend: None,
         });
     }
-    let okl_codegen::Translation { source, plans, warnings, legend, .. } =
+    let okl_codegen::Translation { source, plans, mut warnings, legend, .. } =
         okl_codegen::translate(request, files).map_err(Error::refused)?;
+    warnings.extend(plans.is_empty().then(|| format!("warning: {} has no `@kernel`", request.input.path.display())));
     Ok(Generated { text: source, plans: Some(plans), warnings, legend })
 }

@@ -129,8 +129,10 @@ impl fmt::Debug for Arg<'_> {
 }
 
 /// The arguments of a launch: a tuple of up to 32 things that convert into [`Arg`], or a slice, array or `Vec` of `Arg`.
+/// It is not for other types to implement.
 pub trait Arguments<'a> {
     /// Calls `receiver` with the arguments.
+    #[doc(hidden)]
     fn with<R>(self, receiver: impl FnOnce(&[Arg<'a>]) -> R) -> R;
 }
 

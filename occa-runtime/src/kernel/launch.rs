@@ -32,6 +32,15 @@ pub(super) struct Span {
     pub end: Marker,
 }
 
+impl Span {
+    #[cold]
+    fn around(queue: &Rc<Queue>, block: usize, launch: impl FnOnce() -> Result<()>) -> Result<Self> {
+        let start = queue.mark()?;
+        launch()?;
+        Ok(Self { block, start, end: queue.mark()? })
+    }
+}
+
 impl Kernel {
     /// # Safety
     ///
@@ -43,20 +52,24 @@ impl Kernel {
         mut spans: Option<&mut Vec<Span>>,
     ) -> Result<()> {
         let Scratch { values, operands } = &mut *self.context.scratch.borrow_mut();
+        let plan = self.plan();
         let mut submit = |block: usize, grid, lanes, operands: &[Operand]| {
-            let call =
-                Call { function: self.loaded.entries[block].function, grid, lanes, native: self.plan().is_none() };
-            self.check_block_size(block, lanes)?;
-            let start = spans.is_some().then(|| queue.mark()).transpose()?;
-            // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
-            unsafe { self.context.submit(queue, &Command::Launch(call, operands)) }?;
-            if let (Some(spans), Some(start)) = (&mut spans, start) {
-                spans.push(Span { block, start, end: queue.mark()? });
+            let entry = &self.loaded.entries[block];
+            if entry.checked_lanes.get() != lanes {
+                self.check_block_size(block, lanes)?;
+                entry.checked_lanes.set(lanes);
             }
-            Ok(())
+            let command =
+                Command::Launch(Call { function: entry.function, grid, lanes, native: plan.is_none() }, operands);
+            // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
+            let launch = || unsafe { self.context.submit(queue, &command) };
+            match &mut spans {
+                None => launch(),
+                Some(spans) => Span::around(queue, block, launch).map(|span| spans.push(span)),
+            }
         };
 
-        let Some(plan) = self.plan() else {
+        let Some(plan) = plan else {
             let (grid, lanes) = self.native_size(arguments.len())?;
             self.claim(queue, arguments, |_| true)?;
             operands.clear();
@@ -110,6 +123,7 @@ impl Kernel {
         Code::hold(&self.loaded.code, &self.context, queue)
     }
 
+    #[inline(never)]
     fn native_size(&self, arguments: usize) -> Result<([u64; 3], [u64; 3])> {
         let (device, name) = (&self.context.info, self.name());
         within_limit(arguments as u64, MAX_ARGUMENTS as u64, || format!("the number of arguments of `{name}`"))?;
@@ -122,7 +136,7 @@ impl Kernel {
         Ok((grid, lanes))
     }
 
-    #[inline]
+    #[cold]
     fn check_block_size(&self, block: usize, lanes: [u64; 3]) -> Result<()> {
         let device = &self.context.info;
         let what = |detail: &str| {
@@ -146,7 +160,8 @@ impl Kernel {
 
     #[cold]
     fn unusable_plan(&self) -> LaunchError {
-        LaunchError(Error::HostCode(format!("the host code of `{}` reads outside a struct argument", self.name())))
+        let message = format!("the host code of `{}` reads outside a struct argument", self.name());
+        LaunchError(Error::HostCode { message })
     }
 }
 

@@ -6,7 +6,7 @@ mod launch;
 mod module;
 mod signature;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
@@ -64,6 +64,8 @@ pub(crate) struct Loaded {
 struct Entry {
     function: Raw,
     resources: Resources,
+    /// A block size that is known to be within the limits.
+    checked_lanes: Cell<[u64; 3]>,
 }
 
 /// What one block of a kernel uses. A figure is `None` where the driver does not give it.

@@ -52,7 +52,8 @@ impl Code {
         }
         let function = functions[name].raw();
         // SAFETY: the function is live.
-        Ok(Some(Entry { function, resources: unsafe { backend.resources(function) }? }))
+        let resources = unsafe { backend.resources(function) }?;
+        Ok(Some(Entry { function, resources, checked_lanes: [1; 3].into() }))
     }
 }
 

@@ -20,7 +20,8 @@ impl<T: Number> Memory<T> {
         self.copy_by_index("gather", from, indices, from.len())
     }
 
-    /// Sets `self[indices[i]] = from[i]`, where `indices` is as long as `from`. Of equal indices, any one wins.
+    /// Sets `self[indices[i]] = from[i]`, where `indices` is as long as `from`. Of equal indices any one wins,
+    /// which a [checking device](crate::Mode::Check) reports as a race.
     pub fn scatter<I: Integer>(&self, from: &Self, indices: &Memory<I>) -> Result<()> {
         from.same_length(indices.len())?;
         self.copy_by_index("scatter", from, indices, self.len())

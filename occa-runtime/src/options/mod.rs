@@ -96,6 +96,11 @@ impl Options {
         self.with(Setting::CompilerFlags(flags.into()))
     }
 
+    /// Flags for linking a CPU or SYCL kernel, split in the same way.
+    pub fn linker_flags(self, flags: impl Into<String>) -> Self {
+        self.with(Setting::LinkerFlags(flags.into()))
+    }
+
     /// Whether the source is in the back end's own language and not OKL: OCCA's `okl/enabled: false`.
     pub fn native(self, native: bool) -> Self {
         self.with(Setting::Native(native))

@@ -29,9 +29,7 @@ impl Cxx {
         let is_name = architecture.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+,".contains(c));
         if architecture.is_empty() || !is_name || architecture.starts_with("sm_") || architecture.starts_with("gfx") {
             let example = if mode == Mode::Sycl { SPIR_V } else { NATIVE };
-            return Err(Error::Invalid(format!(
-                "`{architecture}` is not an architecture for {mode}, as `{example}` is"
-            )));
+            return Err(Error::Invalid(format!("`{architecture}` is not an architecture for {mode}; try `{example}`")));
         }
         Ok(Self { mode, architecture: architecture.into() })
     }

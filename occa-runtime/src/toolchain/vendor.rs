@@ -111,7 +111,7 @@ impl Toolkit {
             Mode::Cuda => (compute_capability(architecture).is_some(), "sm_80 and sm_90a"),
             _ => (first_rocm_for(architecture).is_some(), "gfx90a, gfx942:xnack- and gfx1100"),
         };
-        let unknown = || format!("`{architecture}` is not an architecture for {}, as {examples} are", self.mode);
+        let unknown = || format!("`{architecture}` is not an architecture for {}; examples are {examples}", self.mode);
         if valid { Ok(()) } else { Err(Error::Invalid(unknown())) }
     }
 

@@ -109,6 +109,9 @@ impl<'a> Search<'a> {
     /// Keeps the stored marks only if they were made for the same code, rules and arguments.
     fn resume_or_begin(&mut self, variants: &[Variant]) {
         let code: Vec<_> = variants.iter().map(|variant| (variant.defines(), self.code(variant))).collect();
+        if code.len() > 1 && code.iter().all(|(_, digest)| *digest == code[0].1) {
+            log::warn!("every variant of `{}` has the same code; is a macro's name misspelt?", self.tuner.kernel);
+        }
         let describe =
             |argument: &Arg<'_>| argument.memory().map_or(format!("{argument:?}"), |memory| format!("{memory:?}"));
         let search = digest(&(self.contest(), code, Vec::from_iter(self.arguments.iter().map(describe))));

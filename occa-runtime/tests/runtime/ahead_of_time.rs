@@ -27,7 +27,7 @@ fn store(value: &str) -> Job {
 
 fn gpu_compiler(mode: Mode) -> Option<Compiler> {
     let (name, architecture) = if mode == Mode::Cuda { ("nvrtc", "sm_80") } else { ("hiprtc", "gfx90a:xnack-") };
-    skip(name, Compiler::new(mode, architecture).and_then(|compiler| compiler.describe().map(|_| compiler)))
+    skip(name, Compiler::new(mode, architecture).and_then(|compiler| compiler.tool().map(|_| compiler)))
 }
 
 /// `kernels.okl` for Serial on any x86-64, as the first release exported it. Never write it again.

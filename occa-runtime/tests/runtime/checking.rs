@@ -47,7 +47,7 @@ fn each_launch_reports_the_faults_of_all_its_blocks() -> Outcome {
     let (twice, x) = (kernel(&device, "twice")?, device.zeros::<i32>(4)?);
     let recording = device.record(|| unsafe { twice.launch((4, &x)) })?;
     for outcome in [unsafe { twice.launch((4, &x)) }, unsafe { recording.replay() }] {
-        let Err(Error::Findings(findings)) = outcome else { panic!("{outcome:?}") };
+        let Err(Error::Findings { findings, .. }) = outcome else { panic!("{outcome:?}") };
         let headings: Vec<_> = findings.iter().filter_map(|finding| finding.split(':').next()).collect();
         assert_eq!(headings, ["error[race]", "error[out-of-bounds]"]);
     }

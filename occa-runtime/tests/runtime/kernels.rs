@@ -89,7 +89,7 @@ fn blocks_run_in_order_and_are_timed(device: &Device) -> Outcome {
 fn host_code_faults_are_errors(device: &Device) -> Outcome {
     let (divide, out) = (kernel(device, "divide")?, device.zeros::<i32>(2)?);
     assert!(
-        matches!(unsafe { divide.launch((4, 0, &out)) }, Err(Error::HostCode(place)) if place.contains("kernels.okl:"))
+        matches!(unsafe { divide.launch((4, 0, &out)) }, Err(Error::HostCode { message, .. }) if message.contains("kernels.okl:"))
     );
     unsafe { divide.launch((4, 2, &out)) }?;
     assert_eq!(out.to_vec()?, [2, 2]);
@@ -151,7 +151,7 @@ fn namesakes_run_their_own_code(device: &Device) -> Outcome {
     let modules = device.build_all(&[job("1"), job("nonsense"), job("3")], |at| ended.push((at.done, at.total)));
     assert_eq!(ended, [(1, 3), (2, 3), (3, 3)]);
     let [first, broken, third] = <[_; 3]>::try_from(modules).unwrap();
-    assert!(matches!(broken, Err(Error::Diagnostics(text)) if text.contains("nonsense")));
+    assert!(matches!(broken, Err(Error::Diagnostics { text, .. }) if text.contains("nonsense")));
     let (first, third) = (first?.kernel("store")?, third?.kernel("store")?);
     assert_eq!([stored(&first)?, stored(&third)?, stored(&first)?], [1, 3, 1]);
     Ok(())

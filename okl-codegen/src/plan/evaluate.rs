@@ -35,6 +35,17 @@ impl Evaluator {
         if self.last.holds_for(plan, arguments) {
             return self.last.repeat(plan, arguments, launch);
         }
+        self.interpret(plan, arguments, structs, &mut launch)
+    }
+
+    #[inline(never)]
+    fn interpret<'s, E: From<PlanError>>(
+        &mut self,
+        plan: &Plan,
+        arguments: &[Value],
+        structs: &dyn Fn(usize) -> &'s [u8],
+        launch: &mut dyn FnMut(Launch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.last.start(plan, arguments);
         let launch = |next: Launch<'_>| {
             self.last.note(plan, next);

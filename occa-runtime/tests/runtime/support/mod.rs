@@ -36,7 +36,7 @@ pub fn take_turn(mode: Mode) -> Option<MutexGuard<'static, ()>> {
 
 /// The mode's first device, or `None` after saying why not.
 pub fn open(mode: Mode) -> Option<Device> {
-    skip(mode.name(), Device::open(mode).and_then(|device| device.compiler().describe().map(|_| device)))
+    skip(mode.name(), Device::open(mode).and_then(|device| device.compiler().tool().map(|_| device)))
 }
 
 /// Opens the same device again.
