@@ -65,6 +65,8 @@ impl Cxx {
         let mut flags = vec!["-fopenmp-simd".into(), "-fno-math-errno".into()];
         // Or a loop that copies a tile becomes `rep movs`, at half the speed. Generated code names its built-ins.
         flags.extend((!settings.native).then(|| "-fno-builtin".into()));
+        // Compilers hold back on Intel's chips for the sake of code that is mostly scalar, which a kernel is not.
+        flags.extend(cfg!(target_arch = "x86_64").then(|| "-mprefer-vector-width=512".into()));
         flags.extend((self.mode == Mode::OpenMp).then(|| "-fopenmp".into()));
         if !settings.flags.iter().any(|flag| flag.starts_with("-march=") || flag.starts_with("-mcpu=")) {
             let is_instruction_set = cfg!(target_arch = "x86_64") || self.architecture.starts_with("armv");
