@@ -102,6 +102,8 @@ impl Build {
             Mode::Serial | Mode::OpenMp => {
                 json!({ "defines": defines, "compiler_flags": CPU_FLAGS, "serial": { "include_std": true } })
             }
+            // OCCA otherwise asks for 2.0, which PoCL 5 refuses.
+            Mode::OpenCl => json!({ "defines": defines, "compiler_flags": "-cl-std=CL1.2" }),
             _ => json!({ "defines": defines }),
         };
         Self { file: file.to_owned(), kernel: kernel.to_owned(), properties: properties.to_string() }

@@ -31,12 +31,17 @@ impl Specializer {
 
     pub fn kernel(&mut self, program: &mut Program, kernel: &mut LoweredKernel, diagnostics: &mut Vec<Diagnostic>) {
         let is_opencl = self.target == Target::OpenCl;
-        let mut pass = Pass { shared: self, is_opencl, program, pointers: &kernel.pointers, diagnostics };
+        let mut pass =
+            Pass { shared: self, is_opencl, program, pointers: &kernel.pointers, diagnostics, casts: Casts::default() };
         for block in &mut kernel.blocks {
             pass.body(Frame::KERNEL, &mut block.body);
             for variable in block.parameters().map(|capture| capture.variable).chain(block.body.declarations()) {
                 pass.program[variable].ty = pass.variable_type(Frame::KERNEL, variable);
             }
+        }
+        if let Casts { has_lost_space: true, from_integer: Some(span) } = pass.casts {
+            let error = Diagnostic::error(span, "OpenCL must know which kind of memory this integer points into");
+            diagnostics.push(error.help("cast the pointer to an integer and back within one expression"));
         }
         for block in &kernel.blocks {
             kernel.pointers.update(program, &block.body);
@@ -50,6 +55,14 @@ struct Pass<'a> {
     program: &'a mut Program,
     pointers: &'a Pointers,
     diagnostics: &'a mut Vec<Diagnostic>,
+    casts: Casts,
+}
+
+/// On OpenCL a pointer that is made from an integer is global, which is sound only if no other address became one.
+#[derive(Default)]
+struct Casts {
+    has_lost_space: bool,
+    from_integer: Option<Span>,
 }
 
 impl Pass<'_> {
@@ -67,8 +80,16 @@ impl Pass<'_> {
                 atomic_space = Some(self.space_of(&roots, expr.span).unwrap_or(Space::Global));
             }
             ExprKind::Call(Callee::Function(helper), arguments) => copy = self.helper(frame, *helper, arguments),
-            ExprKind::Cast(_) if self.is_opencl && expr.ty.is_pointer() => {
-                expr.ty = self.placed(&expr.ty, &self.pointers.targets(self.program, frame, expr), expr.span);
+            ExprKind::Cast(operand) if self.is_opencl && expr.ty.is_pointer() => {
+                let roots = self.pointers.targets(self.program, frame, expr);
+                if operand.ty.is_integer() && roots.contains(&Root::Unknown) {
+                    self.casts.from_integer = Some(expr.span);
+                }
+                expr.ty = self.placed(&expr.ty, &roots, expr.span);
+            }
+            _ if let Some(pointer) = expr.as_address().filter(|_| self.is_opencl) => {
+                let mut roots = self.pointers.targets(self.program, frame, pointer).into_iter();
+                self.casts.has_lost_space |= roots.any(|root| root.space(self.program) != Some(Space::Global));
             }
             ExprKind::Temporary(value) if self.is_opencl && value.ty.is_pointer() => {
                 expr.ty =
@@ -96,7 +117,7 @@ impl Pass<'_> {
         if !ty.innermost().is_pointer() {
             return;
         }
-        let roots = self.pointers.held_in(&[Root::Field(record, position)].into());
+        let roots = self.pointers.held_in(&[Root::field(self.program, record, position)].into());
         let placed = self.placed(&ty, &roots, span);
         match ty.innermost().space {
             _ if roots.is_empty() => {}

@@ -90,6 +90,10 @@ impl Lowering<'_> {
         let holds_count = scalar.is_some()
             && (count.ty.scalar() == scalar || count.ty.scalar() == Some(Scalar::I32) && count.literal().is_some());
         let counts_up = range.start.integer() == Some(0) && range.step.integer() == Some(1) && !range.descending;
+        // A small count of large steps may cover more than an `int` holds.
+        if count.integer().zip(range.step.integer()).is_some_and(|(count, step)| count * step > i32::MAX.into()) {
+            range.step = range.step.take().cast(Scalar::I64);
+        }
         let outermost = match tile {
             None if counts_up && holds_count => new_loop(self, role, iterator, count, limit, body),
             None => {

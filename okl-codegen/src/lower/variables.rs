@@ -69,7 +69,7 @@ impl Lowering<'_> {
             self.move_inwards(body, variable);
             return self.diagnostics.extend(ordered.then(|| note(Diagnostic::warning(write, message))));
         }
-        let (mut serialized, mut is_stuck) = (false, false);
+        let (mut serialized, mut races, mut is_stuck) = (false, false, false);
         if depth == 0 {
             for_each_nest(body, &mut |nest| match self.depends_on_order(nest, variable) {
                 true if !uses_exclusive(self.program, nest.as_body()) && !has_barrier(nest) => {
@@ -77,7 +77,11 @@ impl Lowering<'_> {
                     *nest = Stmt::new(StmtKind::Once(vec![nest.take()]), nest.span);
                     serialized = true;
                 }
-                true => is_stuck |= self.kinds_of_access(nest.as_body(), variable).contains(&AccessKind::Read),
+                true => {
+                    let is_read = self.kinds_of_access(nest.as_body(), variable).contains(&AccessKind::Read);
+                    is_stuck |= is_read && !self.assigns_alike(nest, variable);
+                    races = true;
+                }
                 false => {}
             });
             let shared = &mut self.program[variable];
@@ -89,6 +93,7 @@ impl Lowering<'_> {
             _ if is_stuck => {
                 Some(note(Diagnostic::error(write, format!("{message}, so its iterations depend on one another"))))
             }
+            _ if races => Some(note(Diagnostic::warning(write, format!("{message}, so on a GPU its iterations race")))),
             _ if serialized => {
                 Some(note(Diagnostic::warning(write, format!("{message}, so its iterations run one after another"))))
             }
@@ -112,17 +117,27 @@ impl Lowering<'_> {
     fn depends_on_order(&self, nest: &Stmt, variable: VarId) -> bool {
         let kinds = self.kinds_of_access(nest.as_body(), variable);
         let count = |kind| kinds.iter().filter(|&&other| other == kind).count();
-        let assigns_alike = || {
-            nest.as_body().any_expr(&mut |expr| {
-                matches!(&expr.kind, ExprKind::Assign(None, target, value) if target.variable() == Some(variable) && self.is_uniform(value, nest))
-            })
-        };
         match (count(AccessKind::Write), count(AccessKind::Atomic)) {
             _ if matches!(nest.kind, StmtKind::Once(_)) => false,
             (0, _) => false,
-            (1, 0) => !assigns_alike() || !self.reads_follow_writes(nest.as_body(), variable, &mut false),
+            (1, 0) => {
+                !self.assigns_alike(nest, variable) || !self.reads_follow_writes(nest.as_body(), variable, &mut false)
+            }
             _ => true,
         }
+    }
+
+    /// Whether `nest` has just one write of the variable, which gives it the same value in every iteration.
+    fn assigns_alike(&self, nest: &Stmt, variable: VarId) -> bool {
+        let writes =
+            self.kinds_of_access(nest.as_body(), variable).into_iter().filter(|&kind| kind != AccessKind::Read);
+        writes.count() == 1
+            && nest.as_body().any_expr(&mut |expr| match &expr.kind {
+                ExprKind::Assign(None, target, value) => {
+                    target.variable() == Some(variable) && self.is_uniform(value, nest)
+                }
+                _ => false,
+            })
     }
 
     /// Whether `expr` has the same value in every iteration of `nest`.

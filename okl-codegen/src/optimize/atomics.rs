@@ -63,6 +63,10 @@ impl Update {
         Some(Self { combiner, address: address.clone(), value, scalar })
     }
 
+    fn is_like(&self, other: &Self) -> bool {
+        (self.combiner, self.scalar) == (other.combiner, other.scalar)
+    }
+
     /// What partial results are held in. Unsigned sums wrap around, as atomic ones do.
     fn partial_type(&self) -> Scalar {
         match (self.combiner, self.scalar) {
@@ -127,11 +131,14 @@ impl Optimizer<'_> {
                 let partial = self.variable("partial", update.partial_type().into(), Storage::Exclusive, leaf.span);
                 before.push(Stmt::declare(partial, Some(update.identity()), leaf.span));
                 leaf.counted.body.rewrite_stmts(&mut |stmt| {
-                    if let Some(same) = Update::of(stmt).filter(|same| same.address == update.address) {
+                    if let Some(same) =
+                        Update::of(stmt).filter(|same| same.address == update.address && same.is_like(&update))
+                    {
                         *stmt = update.combine(self.program.use_of(partial).at(stmt.span), same.value);
                     }
                 });
-                after.extend(self.reduction(&update, partial, lanes, leaf.span));
+                // Of two updates of one place, the later in the source is found first.
+                after.splice(..0, self.reduction(&update, partial, lanes, leaf.span));
             }
             if !before.is_empty() {
                 before.push(leaf.into_stmt());
@@ -256,9 +263,7 @@ impl Optimizer<'_> {
     /// Whether nothing that may run after `update` in `body` touches its place, other than updates of the same kind.
     fn is_unobserved(&self, body: &[Stmt], update: &Update) -> bool {
         let roots = self.pointers.targets(self.program, Frame::KERNEL, &update.address);
-        let is_alike = |stmt: &Stmt| {
-            Update::of(stmt).is_some_and(|other| (other.combiner, other.scalar) == (update.combiner, update.scalar))
-        };
+        let is_alike = |stmt: &Stmt| Update::of(stmt).is_some_and(|other| other.is_like(update));
         let observes = |access: &Access| {
             let is_other_type = access
                 .place

@@ -4,6 +4,7 @@ use std::mem;
 
 use okl_parser::Scalar;
 use okl_parser::library::Math;
+use okl_parser::operator::BinaryOp;
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
 
@@ -73,7 +74,9 @@ impl Loops<'_> {
             StmtKind::Once(inner) => StmtKind::Block(inner),
             StmtKind::Counted(mut counted) => {
                 let mut lane = lane.clone();
-                lane[counted.axis()] = self.program.use_of(counted.counter);
+                let (axis, counter) = (counted.axis(), self.program.use_of(counted.counter));
+                lane[axis] =
+                    if counted.strided { counter.binary(BinaryOp::Rem, self.lanes[axis].clone()) } else { counter };
                 let is_leaf = is_innermost(&counted);
                 if is_leaf {
                     self.arrays.choose_lane(self.program, &mut counted.body, &lane);

@@ -128,7 +128,7 @@ pub fn indexed_variable(expr: &Expr) -> Option<VarId> {
     }
 }
 
-/// The arrays that some pointer may step through, so that their elements must stay side by side.
+/// The arrays, and the structs with arrays, that some pointer may step through, so that their elements must stay side by side.
 pub fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
     let mut addressed = HashSet::new();
     body.walk_exprs(&mut |expr| match &expr.kind {
@@ -136,10 +136,10 @@ pub fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
         ExprKind::Unary(UnaryOp::Address, place) if place.variable().is_none() => {
             addressed.extend(place.whole_variable())
         }
-        _ => addressed.extend(expr.operands().filter(|operand| operand.ty.is_array()).filter_map(indexed_variable)),
+        _ => addressed.extend(expr.operands().filter(|operand| operand.ty.is_array()).filter_map(Expr::whole_variable)),
     });
     body.walk_stmts(&mut |stmt| {
-        addressed.extend(stmt.exprs().filter(|expr| expr.ty.is_array()).filter_map(indexed_variable))
+        addressed.extend(stmt.exprs().filter(|expr| expr.ty.is_array()).filter_map(Expr::whole_variable))
     });
     addressed
 }

@@ -108,12 +108,12 @@ impl<'a> Walker<'_, 'a> {
         let access = |root| Access { root, kind, place: Some(place), span: place.span };
         match place.whole_variable() {
             Some(variable) => (self.visit)(access(Root::Variable(variable))),
-            None => self
-                .pointers
-                .storage(self.program, self.frame, place)
-                .into_iter()
-                .map(access)
-                .for_each(&mut *self.visit),
+            None => {
+                let roots = self.pointers.storage(self.program, self.frame, place);
+                // A pointer that was read as another type than it was stored as has no targets.
+                let lost = roots.is_empty().then_some(Root::Unknown);
+                roots.into_iter().chain(lost).map(access).for_each(&mut *self.visit);
+            }
         }
     }
 

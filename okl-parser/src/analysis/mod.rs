@@ -32,6 +32,11 @@ pub enum Root {
 pub type Roots = BTreeSet<Root>;
 
 impl Root {
+    /// The members of a union are one place.
+    pub fn field(program: &Program, record: RecordId, position: usize) -> Self {
+        Self::Field(record, if program[record].is_union { 0 } else { position })
+    }
+
     pub fn space(self, program: &Program) -> Option<Space> {
         Some(match self {
             Self::Variable(variable) => match program[variable].storage {

@@ -69,7 +69,11 @@ impl Pointers {
             _ if pointer.ty.is_array() => self.address(program, frame, pointer),
             _ if pointer.ty.is_opaque() => [Root::Unknown].into(),
             _ if !pointer.ty.is_pointer() => Roots::new(),
-            ExprKind::Cast(number) if number.ty.is_integer() => [Root::Unknown].into(),
+            ExprKind::Cast(number) if number.ty.is_integer() => {
+                let mut sources = Vec::new();
+                number.walk(&mut |part| sources.extend(part.as_address()));
+                if let [only] = sources[..] { targets(only) } else { [Root::Unknown].into() }
+            }
             ExprKind::Convert(inner) | ExprKind::Cast(inner) | ExprKind::Assign(_, inner, _) => targets(inner),
             ExprKind::Unary(op, place) if op.writes() => targets(place),
             ExprKind::Binary(op, left, right) => targets(if *op == BinaryOp::Comma { right } else { left }),
@@ -153,9 +157,12 @@ impl Pointers {
     fn cells(&self, program: &Program, frame: Frame, place: &Expr) -> Vec<Cell> {
         match &place.kind {
             ExprKind::Variable(variable) => vec![variable_cell(program, frame, *variable)],
-            ExprKind::Member(base, position) => {
-                base.ty.record().map(|record| Cell::Memory(Root::Field(record, *position))).into_iter().collect()
-            }
+            ExprKind::Member(base, position) => base
+                .ty
+                .record()
+                .map(|record| Cell::Memory(Root::field(program, record, *position)))
+                .into_iter()
+                .collect(),
             ExprKind::Index(base, _) if base.ty.is_array() => self.cells(program, frame, base),
             _ => self.storage(program, frame, place).into_iter().map(Cell::Memory).collect(),
         }
@@ -225,7 +232,7 @@ impl Pointers {
             (ExprKind::List(_) | ExprKind::Union(..), Some(record)) => {
                 let first = if let ExprKind::Union(position, _) = expr.kind { position } else { 0 };
                 for (position, part) in (first..).zip(expr.operands()) {
-                    self.flow(program, frame, part, Cell::Memory(Root::Field(record, position)));
+                    self.flow(program, frame, part, Cell::Memory(Root::field(program, record, position)));
                 }
             }
             (ExprKind::Call(Callee::Function(function), arguments), _) => {

@@ -104,8 +104,19 @@ impl<'a> Checker<'a> {
         let (base, index) =
             if base.ty.is_integer() && index.ty.element().is_some() { (index, base) } else { (base, index) };
         let index = self.require_integer(index, "an index")?;
-        let base =
-            if self.program.vector(&base.ty).is_some() { self.address(self.program.member(base, 0))? } else { base };
+        let base = match self.program.vector(&base.ty) {
+            Some((_, length))
+                if let Some(at) = self.program.fold_integer(&index).filter(|at| (0..length as i128).contains(at)) =>
+            {
+                return Ok(self.program.member(base, at as usize).at(span));
+            }
+            // OpenCL's compilers take a pointer to one component to reach no other.
+            Some(_) => {
+                let component = self.program.member(base.clone(), 0).ty;
+                self.address(base)?.cast(component.pointer())
+            }
+            None => base,
+        };
         match base.ty.element().cloned() {
             Some(element) => self.require_complete(&element, span)?,
             None if base.ty.is_opaque() => {}

@@ -101,10 +101,9 @@ impl Inliner<'_> {
             block.push(Stmt::declare(copy, Some(*value), span));
             argument = self.program.address_of(self.program.use_of(copy));
         }
-        let is_direct = match &argument.unconverted().kind {
-            ExprKind::Unary(UnaryOp::Address, place) => place.variable().is_some(),
-            ExprKind::Variable(variable) => self.program[*variable].ty.is_array(),
-            _ => false,
+        let is_direct = match argument.unconverted() {
+            Expr { kind: ExprKind::Unary(UnaryOp::Address, place), .. } => self.is_fixed_place(place),
+            array => array.ty.is_array() && self.is_fixed_place(array),
         };
         let is_same_type = argument.unconverted().ty.element().map(|ty| ty.unqualified())
             == argument.ty.element().map(|ty| ty.unqualified());
@@ -121,6 +120,25 @@ impl Inliner<'_> {
             ExprKind::Index(base, _) if **base == argument => **base = base.unconverted().clone(),
             _ => {}
         });
+    }
+
+    /// Whether it is a variable, or a part of an `@exclusive` one whose indices no helper can change.
+    fn is_fixed_place(&self, place: &Expr) -> bool {
+        let may_change = |part: &Expr| match part.variable().map(|variable| &self.program[variable]) {
+            Some(variable) => {
+                variable.address_taken || variable.ty.is_aggregate() || variable.storage != Storage::Private
+            }
+            None => part.is_place() || !part.is_pure() || matches!(part.kind, ExprKind::Call(..)),
+        };
+        let is_exclusive =
+            place.whole_variable().is_some_and(|whole| self.program[whole].storage == Storage::Exclusive);
+        match &place.kind {
+            ExprKind::Index(base, index) => {
+                is_exclusive && self.is_fixed_place(base) && !index.any(&mut |part| may_change(part))
+            }
+            ExprKind::Member(base, _) => is_exclusive && self.is_fixed_place(base),
+            _ => place.variable().is_some(),
+        }
     }
 
     /// Gives the label that early returns now jump to, if there were any.

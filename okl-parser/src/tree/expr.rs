@@ -119,6 +119,12 @@ impl Expr {
         }
     }
 
+    /// The pointer or array that this casts to an integer.
+    pub fn as_address(&self) -> Option<&Self> {
+        let ExprKind::Cast(pointer) = &self.kind else { return None };
+        (self.ty.is_integer() && pointer.ty.element().is_some()).then_some(pointer)
+    }
+
     /// The place that this assignment, increment or decrement writes.
     pub fn written_place(&self) -> Option<&Self> {
         match &self.kind {
