@@ -59,6 +59,10 @@ enum Command {
     },
 }
 
+/// Translation makes many small allocations, which this serves faster than the system does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     report::start_logging(cli.verbose);

@@ -1,20 +1,19 @@
 //! The helpers that a piece of code reaches.
 
-use std::collections::HashSet;
-
 use okl_parser::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt};
+use rustc_hash::FxHashSet;
 
 /// Each helper that `body` calls, directly or not, after those that it calls in turn.
 pub fn helpers_of(program: &Program, body: &[Stmt]) -> Vec<FunctionId> {
     let mut helpers = Vec::new();
-    collect_helpers(program, body, &mut HashSet::new(), &mut helpers);
+    collect_helpers(program, body, &mut FxHashSet::default(), &mut helpers);
     helpers
 }
 
 pub fn collect_helpers(
     program: &Program,
     body: &[Stmt],
-    seen: &mut HashSet<FunctionId>,
+    seen: &mut FxHashSet<FunctionId>,
     helpers: &mut Vec<FunctionId>,
 ) {
     body.walk_exprs(&mut |expr| {

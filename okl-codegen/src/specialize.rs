@@ -2,7 +2,7 @@
 //!
 //! OpenCL C 1.2 needs this of every pointer. The other targets need it only of atomic operations.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use okl_parser::analysis::{Frame, Pointers, Root, Roots};
@@ -11,6 +11,7 @@ use okl_parser::source::Span;
 use okl_parser::tree::{
     Body, Callee, Expr, ExprKind, Function, FunctionId, Program, Space, Stmt, Type, TypeKind, VarId,
 };
+use rustc_hash::FxHashMap;
 
 use crate::Target;
 use crate::calls::{is_atomic, reaches_expr};
@@ -20,13 +21,13 @@ use crate::lower::LoweredKernel;
 pub struct Specializer {
     target: Target,
     /// By the types of its parameters and result.
-    copies: HashMap<(FunctionId, Vec<Type>), FunctionId>,
-    has_atomics: HashMap<FunctionId, bool>,
+    copies: FxHashMap<(FunctionId, Vec<Type>), FunctionId>,
+    has_atomics: FxHashMap<FunctionId, bool>,
 }
 
 impl Specializer {
     pub fn new(target: Target) -> Self {
-        Self { target, copies: HashMap::new(), has_atomics: HashMap::new() }
+        Self { target, copies: FxHashMap::default(), has_atomics: FxHashMap::default() }
     }
 
     pub fn kernel(&mut self, program: &mut Program, kernel: &mut LoweredKernel, diagnostics: &mut Vec<Diagnostic>) {
@@ -145,7 +146,7 @@ impl Pass<'_> {
         self.shared.copies.insert(key, copy);
         let mut body = body?;
         self.body(frame, &mut body);
-        let mut renamed = HashMap::new();
+        let mut renamed = FxHashMap::default();
         for original in parameters.iter().copied().chain(body.declarations()) {
             let (variable, ty) = (self.program.copy_variable(original), self.variable_type(frame, original));
             self.program[variable].ty = ty;

@@ -1,6 +1,5 @@
 //! The whole pipeline, from text to text.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use okl_parser::check::{CheckedFile, check};
@@ -8,6 +7,7 @@ use okl_parser::diagnostic::{Diagnostic, Severity};
 use okl_parser::source::Sources;
 use okl_parser::tree::FunctionId;
 use okl_parser::{Loader, parse, rules};
+use rustc_hash::FxHashSet;
 
 use crate::emit::{Emitted, Entry, emit};
 use crate::lower::lower;
@@ -117,7 +117,7 @@ fn has_errors(diagnostics: &[Diagnostic]) -> bool {
 
 /// A helper that is used in several places gives each of its messages once.
 fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
-    let (mut seen, mut messages) = (HashSet::new(), Vec::new());
+    let (mut seen, mut messages) = (FxHashSet::default(), Vec::new());
     let (mut errors, mut warnings) = (0, 0);
     for diagnostic in diagnostics {
         let (shown, kind) = match diagnostic.severity {

@@ -25,7 +25,7 @@ pub struct Unit {
 #[derive(Debug)]
 pub enum Item {
     Declaration(Declaration),
-    Function(Function),
+    Function(Box<Function>),
     /// A template of a function, a function's prototype or a struct. A full specialisation has no parameters.
     Template(Vec<TemplateParameter>, Box<Item>),
     Namespace(Option<Ident>, Vec<Item>),

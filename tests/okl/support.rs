@@ -104,7 +104,7 @@ pub fn skip(what: &str, reason: &str) {
     let required = env::var("OKL_REQUIRE").unwrap_or_default();
     assert!(!required.split(',').any(|name| name.trim().eq_ignore_ascii_case(what)), "{what} is required: {reason}");
     // The test harness swallows `eprintln!`.
-    writeln!(io::stderr(), "skipped {}: {}", thread::current().name().unwrap(), reason.trim()).unwrap();
+    writeln!(io::stderr(), "skipped {}: {}", thread::current().name().unwrap(), reason.trim()).ok();
 }
 
 /// Whether `okl compile` with `flags` has what it needs. If not, the test is skipped for want of `what`.

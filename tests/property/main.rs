@@ -101,7 +101,7 @@ fn open(mode: Mode) -> Option<Device> {
     let required = env::var("OKL_REQUIRE").unwrap_or_default();
     assert!(!required.split(',').any(|name| name.trim().eq_ignore_ascii_case(mode.name())), "{reason}");
     // The test harness swallows `eprintln!`.
-    writeln!(io::stderr(), "skipped the generated kernels: {reason}").unwrap();
+    writeln!(io::stderr(), "skipped the generated kernels: {reason}").ok();
     None
 }
 

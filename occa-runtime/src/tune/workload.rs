@@ -143,7 +143,7 @@ mod tests {
         let judge = |found: [f64; 4]| {
             first_too_far::<f64>(bytemuck::cast_slice(&found), bytemuck::cast_slice(&expected), 1e-10)
         };
-        assert_eq!(judge([1000.000_000_01, 1e-12, f64::NAN, f64::INFINITY]), None);
+        assert_eq!(judge([1_000.000_000_01, 1e-12, f64::NAN, f64::INFINITY]), None);
         assert_eq!(judge([1000.0, 0.001, f64::NAN, f64::INFINITY]).unwrap(), "[1] is 0.001, not 0.0");
         assert_eq!(judge([f64::NAN; 4]).unwrap(), "[0] is NaN, not 1000.0");
         assert_eq!(judge([1000.0, 0.0, f64::NAN, 1.0]).unwrap(), "[3] is 1.0, not inf");

@@ -1,9 +1,8 @@
 //! Types, structs, tables and helpers.
 
-use std::collections::HashSet;
-
 use okl_parser::Scalar;
 use okl_parser::tree::{Body, Expr, ExprKind, FunctionId, Record, RecordId, Space, Type, TypeKind, VarId};
+use rustc_hash::FxHashSet;
 
 use super::Printer;
 use super::names::builtin_vector;
@@ -22,7 +21,7 @@ impl Printer<'_> {
         self.records(&records);
         let mut room = CONSTANT_BYTES;
         uses.statics.iter().for_each(|&variable| self.table(variable, &mut room));
-        let mut declared = HashSet::new();
+        let mut declared = FxHashSet::default();
         for &helper in &uses.helpers {
             self.line("");
             self.program.body_of(helper).walk_exprs(&mut |call| {
@@ -90,7 +89,7 @@ impl Printer<'_> {
     fn records(&mut self, records: &[RecordId]) {
         let pointed_at =
             |record: &RecordId| self.program[*record].fields.iter().filter_map(|field| pointee_record(&field.ty));
-        let pointed_at: HashSet<_> = records.iter().flat_map(pointed_at).collect();
+        let pointed_at: FxHashSet<_> = records.iter().flat_map(pointed_at).collect();
         let needs_name = |record: &RecordId| {
             self.target == Target::OpenCl || pointed_at.contains(record) || !self.program[*record].is_defined
         };

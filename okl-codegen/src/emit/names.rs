@@ -1,9 +1,9 @@
 //! Issues every identifier. A name is the user's own unless the target reserves it or it would hide another.
 
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use okl_parser::tree::{FunctionId, Program, Record, RecordId, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reserved::{is_keyword, is_library_name};
 use super::uses::Uses;
@@ -11,14 +11,14 @@ use crate::Target;
 
 pub struct Names {
     target: Target,
-    pub variables: HashMap<VarId, Rc<str>>,
-    pub helpers: HashMap<FunctionId, Rc<str>>,
-    pub records: HashMap<RecordId, Rc<str>>,
-    visible: HashSet<Rc<str>>,
+    pub variables: FxHashMap<VarId, Rc<str>>,
+    pub helpers: FxHashMap<FunctionId, Rc<str>>,
+    pub records: FxHashMap<RecordId, Rc<str>>,
+    visible: FxHashSet<Rc<str>>,
     /// The visible names in the order of their scopes, each with what it was made from.
     issued: Vec<(Rc<str>, String)>,
     /// How many visible names were made from each stem.
-    counts: HashMap<String, usize>,
+    counts: FxHashMap<String, usize>,
 }
 
 pub fn entry_name(kernel: &str, block: usize) -> String {

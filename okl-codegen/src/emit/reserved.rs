@@ -1,13 +1,13 @@
 //! The names that each target has a use for.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use okl_parser::library::{Math, named_constant};
+use rustc_hash::FxHashSet;
 
 use crate::Target;
 
-type Words = LazyLock<HashSet<&'static str>>;
+type Words = LazyLock<FxHashSet<&'static str>>;
 
 /// Keywords and macros of C++ that OKL leaves free, and macros of the headers and compilers in use.
 static CPP: Words = LazyLock::new(|| {

@@ -1,11 +1,12 @@
 //! The helpers, structs and tables that some code needs. Nothing else of a file is printed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use okl_parser::source::Span;
 use okl_parser::tree::{
     Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId,
 };
+use rustc_hash::FxHashSet;
 
 use crate::calls::collect_helpers;
 
@@ -16,8 +17,8 @@ pub struct Uses {
     pub records: Vec<RecordId>,
     pub statics: BTreeSet<VarId>,
     /// The identifiers that are left to the back end's compiler, which no name of ours may hide.
-    pub foreign_words: HashSet<String>,
-    seen_records: HashSet<RecordId>,
+    pub foreign_words: FxHashSet<String>,
+    seen_records: FxHashSet<RecordId>,
     /// Structs that a field points at, which need not be complete by then.
     pointed_at: Vec<RecordId>,
 }
@@ -28,7 +29,7 @@ impl Uses {
         program: &Program,
         functions: impl Iterator<Item = (impl Iterator<Item = VarId>, &'a [Stmt])>,
     ) -> Self {
-        let (mut uses, mut seen, mut helpers) = (Self::default(), HashSet::new(), Vec::new());
+        let (mut uses, mut seen, mut helpers) = (Self::default(), FxHashSet::default(), Vec::new());
         for (parameters, body) in functions {
             uses.function(program, parameters, body);
             collect_helpers(program, body, &mut seen, &mut helpers);

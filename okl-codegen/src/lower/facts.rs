@@ -1,30 +1,30 @@
 //! What is known of a kernel's variables without running it.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 
 use okl_parser::analysis::{Frame, Pointers, Root};
 use okl_parser::machine::assemble;
 use okl_parser::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Definitions are substituted into one another, so their size must be bounded.
 const MAX_DEFINITION_NODES: usize = 64;
 
 pub(super) struct Facts {
     /// Declared outside every block, and so fixed while one runs.
-    pub host: HashSet<VarId>,
+    pub host: FxHashSet<VarId>,
     /// Assigned somewhere after their declaration.
-    pub written: HashSet<VarId>,
+    pub written: FxHashSet<VarId>,
     /// The parameters whose memory the kernel may write.
-    pub written_arguments: HashSet<VarId>,
+    pub written_arguments: FxHashSet<VarId>,
     /// For a variable that never changes: its value, in terms of variables that have none here.
-    definitions: HashMap<VarId, Expr>,
-    runs_on_host: RefCell<HashMap<FunctionId, bool>>,
+    definitions: FxHashMap<VarId, Expr>,
+    runs_on_host: RefCell<FxHashMap<FunctionId, bool>>,
 }
 
 impl Facts {
     pub fn of(program: &Program, pointers: &Pointers, kernel: &Kernel) -> Self {
-        let (mut written, mut written_arguments) = (HashSet::new(), HashSet::new());
+        let (mut written, mut written_arguments) = (FxHashSet::default(), FxHashSet::default());
         pointers.body_accesses(program, Frame::KERNEL, &kernel.body, &mut |access| match access.root {
             Root::Variable(variable) if access.writes() => _ = written.insert(variable),
             Root::Argument(parameter) if access.writes() => _ = written_arguments.insert(parameter),
@@ -33,7 +33,7 @@ impl Facts {
         });
         let mut host = kernel.parameters.iter().copied().collect();
         collect_host_variables(&kernel.body, &mut host);
-        Self { host, written, written_arguments, definitions: HashMap::new(), runs_on_host: RefCell::default() }
+        Self { host, written, written_arguments, definitions: FxHashMap::default(), runs_on_host: RefCell::default() }
     }
 
     /// Takes note of a declaration. They must come in the order of the source.
@@ -107,7 +107,7 @@ impl Facts {
     }
 }
 
-fn collect_host_variables(body: &[Stmt], host: &mut HashSet<VarId>) {
+fn collect_host_variables(body: &[Stmt], host: &mut FxHashSet<VarId>) {
     for stmt in body.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Parallel(_))) {
         host.extend(stmt.declared());
         stmt.bodies().for_each(|inner| collect_host_variables(inner, host));

@@ -19,7 +19,7 @@ use super::{Lowering, has_barrier, is_innermost};
 enum Wrapper {
     /// With the flag that a `continue` clears, if it has one. An empty `Once` as its body marks a loop that had others
     /// within it, so that its pieces are still run by all their lanes.
-    Lanes(Counted, Option<VarId>, Span),
+    Lanes(Box<Counted>, Option<VarId>, Span),
     Condition(Expr),
 }
 
@@ -148,11 +148,11 @@ impl Lowering<'_> {
                 let marker = (!is_innermost(&counted)).then(|| Stmt::new(StmtKind::Once(Vec::new()), span));
                 let body = mem::replace(&mut counted.body, Vec::from_iter(marker));
                 let running = body.iter().any(Stmt::continues).then(|| self.flag("running", span, cutter));
-                cutter.wrappers.push(Wrapper::Lanes((*counted).clone(), None, span));
+                cutter.wrappers.push(Wrapper::Lanes(counted.clone(), None, span));
                 let start = running.map(|running| self.program.use_of(running).assign(Expr::boolean(true)).into_stmt());
                 self.emit(Vec::from_iter(start), cutter, pieces);
                 cutter.wrappers.pop();
-                cutter.wrappers.push(Wrapper::Lanes(*counted, running, span));
+                cutter.wrappers.push(Wrapper::Lanes(counted, running, span));
                 self.cut(body, cutter, pieces);
                 cutter.wrappers.pop();
             }
@@ -182,7 +182,7 @@ impl Lowering<'_> {
                         stop_at_continues(&mut run, &running);
                         run = vec![Stmt::when(running, run, *span)];
                     }
-                    let mut piece = Box::new(header.clone());
+                    let mut piece = header.clone();
                     piece.body.extend(run);
                     Stmt::new(StmtKind::Counted(piece), *span)
                 }

@@ -1,12 +1,13 @@
 //! What a part of a block reads and writes, precisely enough to tell when each lane keeps to its own elements.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use okl_parser::Scalar;
 use okl_parser::analysis::{Access, Frame, Root};
 use okl_parser::operator::UnaryOp;
 use okl_parser::tree::{Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use rustc_hash::FxHashSet;
 
 use super::polynomial::{Polynomial, Term};
 use super::{Block, Lowering, is_innermost};
@@ -43,7 +44,7 @@ pub(super) struct Lanes {
 #[derive(Default)]
 pub(super) struct Invariants {
     lanes: [Option<i128>; 3],
-    variables: HashSet<VarId>,
+    variables: FxHashSet<VarId>,
 }
 
 impl Footprint {
@@ -118,7 +119,7 @@ impl Lanes {
 
 impl Lowering<'_> {
     pub(super) fn invariants(&self, block: &Block) -> Invariants {
-        fn collect(body: &[Stmt], variables: &mut HashSet<VarId>) {
+        fn collect(body: &[Stmt], variables: &mut FxHashSet<VarId>) {
             for stmt in body.iter().filter(|stmt| !stmt.is_loop()) {
                 variables.extend(stmt.declared());
                 stmt.bodies().for_each(|inner| collect(inner, variables));

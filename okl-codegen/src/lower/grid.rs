@@ -1,20 +1,20 @@
 //! Finds the `@outer` loops that form a block's grid, and gives every parallel loop its axis.
 
-use std::collections::HashSet;
 use std::mem;
 
 use okl_parser::analysis::{Frame, Root};
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::operator::BinaryOp;
 use okl_parser::tree::{Body, Counted, Hints, Level, Stmt, StmtKind, Storage};
+use rustc_hash::FxHashSet;
 
 use super::{Lowering, involves_lanes, serial_loop};
 
 impl Lowering<'_> {
     /// Takes the grid's loops out of `body`. Code between them stays, and so is repeated by every group.
-    pub(super) fn extract_grid(&mut self, body: &mut Vec<Stmt>) -> (Vec<Counted>, Hints) {
+    pub(super) fn extract_grid(&mut self, body: &mut [Stmt]) -> (Vec<Counted>, Hints) {
         let mut grid: Vec<Counted> = Vec::new();
-        while let Some(outer) = self.take_outer(body, &mut HashSet::new()) {
+        while let Some(outer) = self.take_outer(body, &mut FxHashSet::default()) {
             grid.push(outer);
         }
         body.rewrite_stmts(&mut |stmt| {
@@ -46,7 +46,7 @@ impl Lowering<'_> {
 
     /// An `@outer` loop joins the grid if the host can count it, nothing follows it, and what comes before it can be
     /// repeated. `used` gathers what that code declares and reads.
-    fn take_outer(&mut self, body: &mut [Stmt], used: &mut HashSet<Root>) -> Option<Counted> {
+    fn take_outer(&mut self, body: &mut [Stmt], used: &mut FxHashSet<Root>) -> Option<Counted> {
         let (last, before) = body.split_last_mut()?;
         let accesses = self.accesses(before);
         let has_label = before.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)));

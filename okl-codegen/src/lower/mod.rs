@@ -16,7 +16,7 @@ mod once;
 mod polynomial;
 mod variables;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::mem;
 
 use okl_parser::Scalar;
@@ -25,6 +25,7 @@ use okl_parser::diagnostic::Diagnostic;
 use okl_parser::operator::BinaryOp;
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Counted, Expr, Hints, Kernel, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::FxHashSet;
 
 pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
@@ -39,7 +40,7 @@ pub struct LoweredKernel {
     pub blocks: Vec<Block>,
     pub pointers: Pointers,
     /// The parameters whose memory it may write.
-    pub written_arguments: HashSet<VarId>,
+    pub written_arguments: FxHashSet<VarId>,
 }
 
 /// One top-level `@outer` loop.

@@ -4,12 +4,13 @@
 //! serves as scratch space moves into the loops that use it, and any other becomes `@shared`. If its value then
 //! depends on the order of a loop's iterations, that loop runs in order on one lane.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use okl_parser::analysis::{AccessKind, Frame, Root};
 use okl_parser::diagnostic::{Diagnostic, Severity};
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowering, has_barrier, involves_lanes, is_exclusive, serial_loop, uses_exclusive};
 
@@ -27,7 +28,7 @@ impl Lowering<'_> {
             self.wrap_stores(body);
             self.pointers.update(self.program, body);
             let mut crossings = Crossings::new();
-            self.find_crossings(body, 0, &mut HashMap::new(), &mut crossings);
+            self.find_crossings(body, 0, &mut FxHashMap::default(), &mut crossings);
             if crossings.is_empty() || self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
             {
                 break;
@@ -37,7 +38,13 @@ impl Lowering<'_> {
         self.check_exclusive_uses(body, false);
     }
 
-    fn find_crossings(&self, body: &[Stmt], depth: usize, declared: &mut HashMap<VarId, usize>, found: &mut Crossings) {
+    fn find_crossings(
+        &self,
+        body: &[Stmt],
+        depth: usize,
+        declared: &mut FxHashMap<VarId, usize>,
+        found: &mut Crossings,
+    ) {
         for stmt in body {
             declared.extend(
                 stmt.declared().filter(|&id| self.program[id].storage == Storage::Private).map(|id| (id, depth)),
@@ -55,7 +62,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn settle(&mut self, body: &mut Vec<Stmt>, variable: VarId, depth: usize, write: Span) {
+    fn settle(&mut self, body: &mut [Stmt], variable: VarId, depth: usize, write: Span) {
         let (name, declared) = (self.program[variable].name.clone(), self.program[variable].span);
         let message = format!("an `@inner` loop assigns `{name}`, which is declared outside it");
         let note = |diagnostic: Diagnostic| {
@@ -142,7 +149,7 @@ impl Lowering<'_> {
 
     /// Whether `expr` has the same value in every iteration of `nest`.
     pub(super) fn is_uniform(&self, expr: &Expr, nest: &Stmt) -> bool {
-        let mut varying: HashSet<_> = nest.as_body().declarations().into_iter().map(Root::Variable).collect();
+        let mut varying: FxHashSet<_> = nest.as_body().declarations().into_iter().map(Root::Variable).collect();
         varying.extend(self.accesses(nest.as_body()).iter().filter(|access| access.writes()).map(|access| access.root));
         let mut is_uniform = !expr.any(&mut |part| part.is_foreign() || is_exclusive(self.program, part));
         self.pointers.expr_accesses(self.program, Frame::KERNEL, expr, &mut |access| {
@@ -230,7 +237,7 @@ impl Lowering<'_> {
             let (copy, span) = (self.program.copy_variable(variable), stmt.span);
             self.facts.written.insert(copy);
             for inner in stmt.bodies_mut() {
-                inner.rename(&HashMap::from([(variable, copy)]));
+                inner.rename(&FxHashMap::from_iter([(variable, copy)]));
                 inner.insert(0, Stmt::declare(copy, None, span));
             }
             self.pointers.update(self.program, stmt.as_body());

@@ -1,10 +1,10 @@
 //! Joins neighbouring inner loops of the same shape. With no barrier between them, no lane of the second needs
 //! another lane of the first.
 
-use std::collections::HashMap;
 use std::mem;
 
 use okl_parser::tree::{Body, Counted, Program, Stmt, StmtKind};
+use rustc_hash::FxHashMap;
 
 use crate::lower::{involves_lanes, is_innermost, uses_exclusive_between_loops};
 
@@ -45,7 +45,7 @@ fn have_one_shape(earlier: &Stmt, later: &Stmt) -> bool {
 
 fn append(earlier: &mut Stmt, later: Stmt) {
     let (StmtKind::Counted(first), StmtKind::Counted(mut second)) = (&mut earlier.kind, later.kind) else { return };
-    second.body.rename(&HashMap::from([(second.counter, first.counter)]));
+    second.body.rename(&FxHashMap::from_iter([(second.counter, first.counter)]));
     match (is_innermost(first), first.body.first_mut()) {
         (false, Some(inner)) => second.body.into_iter().for_each(|next| append(inner, next)),
         _ => first.body.append(&mut second.body),

@@ -3,11 +3,11 @@
 //! That includes an `@exclusive` variable such as an element's number, which then needs just one copy for each row of
 //! lanes, and no longer turns every access that it indexes into a gather.
 
-use std::collections::HashMap;
 use std::mem;
 
 use okl_parser::analysis::Root;
 use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
+use rustc_hash::FxHashMap;
 
 use super::leaf::{Leaf, mentions};
 use super::{Optimizer, Rewritten};
@@ -72,7 +72,7 @@ impl Optimizer<'_> {
         if block.static_lanes().is_none() || block.body.any_stmt(&mut |stmt| is_across(stmt)) {
             return;
         }
-        let mut writes: HashMap<Root, usize> = HashMap::new();
+        let mut writes: FxHashMap<Root, usize> = FxHashMap::default();
         for access in self.pointers.accesses(self.program, &block.body).iter().filter(|access| access.writes()) {
             *writes.entry(access.root).or_default() += 1;
         }

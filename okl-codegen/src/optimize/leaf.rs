@@ -1,6 +1,5 @@
 //! An innermost loop, and how the values within it depend on the lane.
 
-use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use okl_parser::Scalar;
@@ -9,6 +8,7 @@ use okl_parser::library::Shape;
 use okl_parser::operator::{BinaryOp, UnaryOp};
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Optimizer;
 use crate::lower::{end_of, is_exclusive};
@@ -82,10 +82,10 @@ pub struct Variance<'a> {
     pointers: &'a Pointers,
     counter: VarId,
     /// Declared within the loop.
-    pub locals: HashSet<VarId>,
+    pub locals: FxHashSet<VarId>,
     written: Roots,
     /// The locals that are arithmetic on the counter and never change, in terms of no other local.
-    definitions: HashMap<VarId, Expr>,
+    definitions: FxHashMap<VarId, Expr>,
 }
 
 impl Optimizer<'_> {
@@ -98,8 +98,14 @@ impl Optimizer<'_> {
             .map(|access| access.root)
             .collect();
         let locals = body.declarations().into_iter().collect();
-        let mut variance =
-            Variance { program, pointers, counter: leaf.counted.counter, locals, written, definitions: HashMap::new() };
+        let mut variance = Variance {
+            program,
+            pointers,
+            counter: leaf.counted.counter,
+            locals,
+            written,
+            definitions: FxHashMap::default(),
+        };
         variance.learn(body);
         variance
     }

@@ -15,10 +15,9 @@ mod narrow;
 mod serial;
 mod split;
 
-use std::collections::HashSet;
-
 use okl_parser::analysis::Pointers;
 use okl_parser::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::FxHashSet;
 
 pub use self::atomics::pending_sums_name;
 pub use self::cost::groups_worth_threads;
@@ -31,7 +30,7 @@ const MAX_REWRITES: usize = 48;
 
 pub fn optimize(program: &mut Program, pointers: &mut Pointers, block: &mut Block, request: &Request) {
     let mut optimizer =
-        Optimizer { program, pointers, row_candidates: HashSet::new(), row_variables: Vec::new(), rewrites: 0 };
+        Optimizer { program, pointers, row_candidates: FxHashSet::default(), row_variables: Vec::new(), rewrites: 0 };
     // One thread keeps the source's order of updates at no cost.
     if request.target != Target::Serial {
         optimizer.combine_atomics(block, request.target);
@@ -60,7 +59,7 @@ struct Optimizer<'a> {
     program: &'a mut Program,
     pointers: &'a mut Pointers,
     /// The `@exclusive` variables that might be the same along a row of lanes, and those that proved to be.
-    row_candidates: HashSet<VarId>,
+    row_candidates: FxHashSet<VarId>,
     row_variables: Vec<VarId>,
     /// Of the current loop.
     rewrites: usize,

@@ -3,10 +3,10 @@
 //! A local that a later piece needs is computed again there if that is mere arithmetic, and otherwise becomes an
 //! array with an element for each lane.
 
-use std::collections::HashSet;
 use std::mem;
 
 use okl_parser::tree::{Body, Expr, ExprKind, Stmt, StmtKind, VarId};
+use rustc_hash::FxHashSet;
 
 use super::Optimizer;
 use super::leaf::{Leaf, Variance, mentions};
@@ -17,7 +17,7 @@ const MAX_ARRAY_BYTES: u64 = 16 << 10;
 
 pub struct Cut {
     position: usize,
-    recomputed: HashSet<VarId>,
+    recomputed: FxHashSet<VarId>,
     stored: Vec<VarId>,
 }
 
@@ -104,7 +104,7 @@ impl Optimizer<'_> {
 
 /// `body`, after those of `definitions` that it needs.
 pub fn with_definitions(definitions: &[Stmt], mut body: Vec<Stmt>) -> Vec<Stmt> {
-    let mut used = HashSet::new();
+    let mut used = FxHashSet::default();
     body.walk_exprs(&mut |expr| used.extend(expr.variable()));
     let mut needed = Vec::new();
     for definition in definitions.iter().rev() {

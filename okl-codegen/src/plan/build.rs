@@ -1,12 +1,11 @@
 //! Makes the plan of a lowered kernel.
 
-use std::collections::{HashMap, HashSet};
-
 use okl_parser::Scalar;
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::machine::assemble;
 use okl_parser::source::Sources;
 use okl_parser::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 use crate::Target;
@@ -61,8 +60,8 @@ impl Plan {
 }
 
 /// The variables that host code does more with than hand to a block, and each block's arguments.
-fn uses_on_host(kernel: &LoweredKernel) -> (HashSet<VarId>, HashMap<usize, &[Expr]>) {
-    let (mut used, mut handed_on) = (HashSet::new(), HashMap::new());
+fn uses_on_host(kernel: &LoweredKernel) -> (FxHashSet<VarId>, FxHashMap<usize, &[Expr]>) {
+    let (mut used, mut handed_on) = (FxHashSet::default(), FxHashMap::default());
     kernel.host.body.walk_stmts(&mut |stmt| {
         let mut note = |expr: &Expr| expr.walk(&mut |part| used.extend(part.variable()));
         if let StmtKind::Launch(block, values) = &stmt.kind {

@@ -3,12 +3,13 @@
 //! An `@exclusive` variable becomes an array with an element for each lane. The lane is its last index where that is
 //! possible, so that neighbouring lanes are neighbours in memory, as SIMD needs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use okl_parser::Scalar;
 use okl_parser::operator::BinaryOp::{Add, Mul};
 use okl_parser::operator::UnaryOp;
 use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
+use rustc_hash::FxHashSet;
 
 use crate::lower::Block;
 
@@ -129,8 +130,8 @@ pub fn indexed_variable(expr: &Expr) -> Option<VarId> {
 }
 
 /// The arrays, and the structs with arrays, that some pointer may step through, so that their elements must stay side by side.
-pub fn addressed_arrays(body: &[Stmt]) -> HashSet<VarId> {
-    let mut addressed = HashSet::new();
+pub fn addressed_arrays(body: &[Stmt]) -> FxHashSet<VarId> {
+    let mut addressed = FxHashSet::default();
     body.walk_exprs(&mut |expr| match &expr.kind {
         ExprKind::Index(..) => {}
         ExprKind::Unary(UnaryOp::Address, place) if place.variable().is_none() => {

@@ -108,6 +108,9 @@ impl<'a> Walker<'_, 'a> {
         let access = |root| Access { root, kind, place: Some(place), span: place.span };
         match place.whole_variable() {
             Some(variable) => (self.visit)(access(Root::Variable(variable))),
+            None if let Some(roots) = self.pointers.known_storage(self.frame, place) => {
+                roots.iter().copied().map(access).for_each(&mut *self.visit)
+            }
             None => {
                 let roots = self.pointers.storage(self.program, self.frame, place);
                 // A pointer that was read as another type than it was stored as has no targets.

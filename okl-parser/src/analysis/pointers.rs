@@ -1,8 +1,10 @@
 //! Points-to analysis. It ignores the order of statements, tells apart the calls of a helper by what their
 //! arguments point at, and gives each pointer field one answer for all structs of its type.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::mem;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{AccessKind, Root, Roots};
 use crate::operator::{BinaryOp, UnaryOp};
@@ -26,12 +28,12 @@ enum Cell {
 
 #[derive(Debug, Default)]
 pub struct Pointers {
-    contents: HashMap<Cell, Roots>,
-    frames: HashMap<(FunctionId, Vec<Roots>), Frame>,
+    contents: FxHashMap<Cell, Roots>,
+    frames: FxHashMap<(FunctionId, Vec<Roots>), Frame>,
     /// For each frame after the kernel's: its helper, and what that does through pointers.
     helpers: Vec<(FunctionId, BTreeSet<(Root, AccessKind)>)>,
     /// The structs that the kernel's caller may have filled in.
-    given_records: HashSet<RecordId>,
+    given_records: FxHashSet<RecordId>,
     changed: bool,
 }
 
@@ -103,6 +105,12 @@ impl Pointers {
             }
             _ => [Root::Temporary].into(),
         }
+    }
+
+    /// [`storage`](Self::storage) with no copy, for the usual case: an element that a plain pointer variable reaches.
+    pub(super) fn known_storage(&self, frame: Frame, place: &Expr) -> Option<&Roots> {
+        let ExprKind::Index(base, _) = &place.kind else { return None };
+        self.contents.get(&Cell::Local(frame, base.variable()?)).filter(|roots| !roots.is_empty())
     }
 
     /// What the pointers in a variable may point at.

@@ -1,7 +1,8 @@
 //! Helpers and kernels: their signatures, and the frame around their bodies.
 
-use std::collections::HashMap;
 use std::mem;
+
+use rustc_hash::FxHashMap;
 
 use super::attributes::Attributes;
 use super::scope::{Entity, Overload, ScopeId};
@@ -39,10 +40,10 @@ pub(super) struct Context {
     /// In a constructor, the struct that it makes.
     pub constructed: Option<VarId>,
     /// Each label, and whether it has been placed.
-    pub labels: HashMap<Name, (VarId, bool)>,
+    pub labels: FxHashMap<Name, (VarId, bool)>,
     pub loops: usize,
     /// The type and the cases so far of each enclosing switch.
-    pub switches: Vec<(Scalar, HashMap<Option<u64>, Span>)>,
+    pub switches: Vec<(Scalar, FxHashMap<Option<u64>, Span>)>,
 }
 
 impl<'a> Checker<'a> {

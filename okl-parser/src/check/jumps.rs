@@ -1,12 +1,13 @@
 //! Control flow that C allows and C++ does not. A declaration that a jump passes has its initialiser made an assignment.
 
-use std::collections::HashMap;
 use std::mem;
+
+use rustc_hash::FxHashMap;
 
 use crate::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
 
 pub(super) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt>) {
-    let (mut gotos, mut has_switch) = (HashMap::new(), false);
+    let (mut gotos, mut has_switch) = (FxHashMap::default(), false);
     body.walk_stmts(&mut |stmt| match stmt.kind {
         StmtKind::Goto(label) => *gotos.entry(label).or_default() += 1,
         StmtKind::Switch(..) => has_switch = true,
@@ -22,11 +23,11 @@ pub(super) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt
 struct Entrances {
     has_case: bool,
     /// For each label: how many of its `goto`s are elsewhere if it is here, or else minus how many are here.
-    labels: HashMap<VarId, isize>,
+    labels: FxHashMap<VarId, isize>,
 }
 
 /// `gotos` has the number of jumps to each label in the whole function.
-fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &HashMap<VarId, isize>) -> Entrances {
+fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &FxHashMap<VarId, isize>) -> Entrances {
     let mut later = Entrances::default();
     for mut stmt in mem::take(body).into_iter().rev() {
         move_init_out_if_entered(&mut stmt);

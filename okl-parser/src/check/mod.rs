@@ -27,7 +27,7 @@ mod templates;
 mod types;
 mod vectors;
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::functions::{Context, Signature};
 use self::members::{Method, Structure};
@@ -52,13 +52,13 @@ pub struct CheckedFile {
     pub kernels: Vec<FunctionId>,
     /// Each with the function that it is about, if any.
     diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,
-    uses: HashMap<FunctionId, Vec<FunctionId>>,
+    uses: FxHashMap<FunctionId, Vec<FunctionId>>,
 }
 
 impl CheckedFile {
     /// The diagnostics that bear on `kernel`, or all of them.
     pub fn diagnostics(&self, kernel: Option<FunctionId>) -> Vec<Diagnostic> {
-        let mut reached = HashSet::new();
+        let mut reached = FxHashSet::default();
         let mut waiting = Vec::from_iter(kernel);
         while let Some(function) = waiting.pop() {
             if reached.insert(function) {
@@ -79,18 +79,18 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         scopes: vec![Scope::default()],
         scope: ScopeId::FILE,
         context: Context::default(),
-        signatures: HashMap::new(),
+        signatures: FxHashMap::default(),
         templates: Vec::new(),
-        instances: HashMap::new(),
+        instances: FxHashMap::default(),
         instantiations: Vec::new(),
         depth: 0,
         implied_values: 0,
-        dimensions: HashMap::new(),
-        vectors: HashMap::new(),
-        generated: HashMap::new(),
-        structures: HashMap::new(),
-        unchecked_methods: HashMap::new(),
-        unknown_calls: HashMap::new(),
+        dimensions: FxHashMap::default(),
+        vectors: FxHashMap::default(),
+        generated: FxHashMap::default(),
+        structures: FxHashMap::default(),
+        unchecked_methods: FxHashMap::default(),
+        unknown_calls: FxHashMap::default(),
     };
     checker.program.system_headers = unit.system_headers.clone();
     checker.items(&unit.items);
@@ -104,24 +104,24 @@ struct Checker<'a> {
     scopes: Vec<Scope<'a>>,
     scope: ScopeId,
     context: Context,
-    signatures: HashMap<FunctionId, Signature>,
+    signatures: FxHashMap<FunctionId, Signature>,
     templates: Vec<Template<'a>>,
     /// The template and the arguments that each struct was made from.
-    instances: HashMap<RecordId, (usize, Vec<templates::Argument>)>,
-    structures: HashMap<RecordId, Structure>,
+    instances: FxHashMap<RecordId, (usize, Vec<templates::Argument>)>,
+    structures: FxHashMap<RecordId, Structure>,
     /// A member function's body is checked when it is first called.
-    unchecked_methods: HashMap<FunctionId, Method<'a>>,
+    unchecked_methods: FxHashMap<FunctionId, Method<'a>>,
     /// The uses of templates that led here, outermost first.
     instantiations: Vec<Span>,
     /// How many expressions and statements are being checked, those that led to a template included.
     depth: usize,
     implied_values: u64,
     /// For each variable with `@dim`, fastest first: which index, and its extent.
-    dimensions: HashMap<VarId, Vec<(usize, Expr)>>,
-    vectors: HashMap<(Scalar, usize), RecordId>,
-    generated: HashMap<(&'static str, Vec<Type>), FunctionId>,
+    dimensions: FxHashMap<VarId, Vec<(usize, Expr)>>,
+    vectors: FxHashMap<(Scalar, usize), RecordId>,
+    generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that was passed through, with its caller.
-    unknown_calls: HashMap<Name, (Span, Option<FunctionId>)>,
+    unknown_calls: FxHashMap<Name, (Span, Option<FunctionId>)>,
 }
 
 impl<'a> Checker<'a> {

@@ -1,7 +1,8 @@
 //! Scopes, and what names mean in them.
 
-use std::collections::HashMap;
 use std::{iter, mem};
+
+use rustc_hash::FxHashMap;
 
 use super::types::Declared;
 use super::{Checked, Checker, Reported};
@@ -26,9 +27,9 @@ impl ScopeId {
 #[derive(Default)]
 pub(super) struct Scope<'a> {
     parent: Option<ScopeId>,
-    pub names: HashMap<Name, Entity<'a>>,
+    pub names: FxHashMap<Name, Entity<'a>>,
     /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
-    pub tags: HashMap<Name, Tag>,
+    pub tags: FxHashMap<Name, Tag>,
     /// The namespaces of `using namespace`.
     used: Vec<ScopeId>,
 }

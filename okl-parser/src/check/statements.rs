@@ -1,7 +1,8 @@
 //! Statements. One whose own expression is bad still has the statements within it checked.
 
-use std::collections::HashMap;
 use std::mem;
+
+use rustc_hash::FxHashMap;
 
 use super::declarations::deduce_auto;
 use super::{Checked, Checker, Reported, all};
@@ -202,7 +203,7 @@ impl<'a> Checker<'a> {
     fn switch(&mut self, value: &'a syntax::Expr, body: &'a syntax::Stmt) -> StmtKind {
         let value = self.integer(value, "the value of a `switch`").unwrap_or(Expr::int(0));
         let scalar = value.ty.scalar().unwrap_or(Scalar::I32).promoted();
-        self.context.switches.push((scalar, HashMap::new()));
+        self.context.switches.push((scalar, FxHashMap::default()));
         let body = self.body(body);
         self.context.switches.pop();
         StmtKind::Switch(value.convert(scalar), body)

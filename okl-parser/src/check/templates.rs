@@ -1,7 +1,8 @@
 //! Templates of functions and structs. Each set of arguments gets its own checked copy.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+
+use rustc_hash::FxHashMap;
 
 use super::deduction::Deduction;
 use super::scope::{Entity, Overload, ScopeId};
@@ -25,8 +26,8 @@ pub(super) struct Template<'a> {
     parameters: &'a [TemplateParameter],
     item: &'a Item,
     scope: ScopeId,
-    functions: HashMap<Vec<Argument>, FunctionId>,
-    records: HashMap<Vec<Argument>, Type>,
+    functions: FxHashMap<Vec<Argument>, FunctionId>,
+    records: FxHashMap<Vec<Argument>, Type>,
     /// Of a struct. Each is a template itself.
     specializations: Vec<usize>,
 }
@@ -47,8 +48,8 @@ impl<'a> Checker<'a> {
             parameters,
             item,
             scope: self.scope,
-            functions: HashMap::new(),
-            records: HashMap::new(),
+            functions: FxHashMap::default(),
+            records: FxHashMap::default(),
             specializations: Vec::new(),
         });
         if let Some((record, name)) = record_of(item).and_then(|record| Some((record, record.name.as_ref()?))) {

@@ -1,6 +1,6 @@
 //! Turns functions and statements into code for the machine.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::{Code, Op};
 use crate::Scalar;
@@ -25,9 +25,9 @@ pub fn assemble(program: &Program, parameters: &[VarId], body: &[Stmt]) -> Assem
         code: Code::default(),
         statements: Vec::new(),
         targets: Vec::new(),
-        helpers: HashMap::new(),
+        helpers: FxHashMap::default(),
         waiting: Vec::new(),
-        tables: HashMap::new(),
+        tables: FxHashMap::default(),
         frame: Frame::default(),
     };
     assembler.function(parameters, None, body)?;
@@ -50,19 +50,19 @@ pub(super) struct Assembler<'a> {
     statements: Vec<(usize, Span)>,
     /// Jumps name an entry here until the end, when all positions are known.
     targets: Vec<u32>,
-    helpers: HashMap<FunctionId, u32>,
+    helpers: FxHashMap<FunctionId, u32>,
     waiting: Vec<(FunctionId, u32)>,
-    pub tables: HashMap<VarId, u64>,
+    pub tables: FxHashMap<VarId, u64>,
     pub frame: Frame,
 }
 
 #[derive(Default)]
 pub(super) struct Frame {
     size: u32,
-    pub offsets: HashMap<VarId, u32>,
+    pub offsets: FxHashMap<VarId, u32>,
     /// Holds the address to which a struct is returned.
     result: Option<u32>,
-    labels: HashMap<VarId, u32>,
+    labels: FxHashMap<VarId, u32>,
     break_targets: Vec<u32>,
     continue_targets: Vec<u32>,
     cases: Vec<Vec<(Option<u64>, u32)>>,

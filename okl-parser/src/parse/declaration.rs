@@ -15,7 +15,7 @@ impl Parser<'_> {
         let (specifiers, declarator) = self.declaration_head(attributes, place)?;
         match declarator {
             Some(declarator) if self.starts_function_body(&declarator) => {
-                self.function(first, specifiers, declarator).map(Item::Function)
+                self.function(first, specifiers, declarator).map(Box::new).map(Item::Function)
             }
             _ => self.finish_declaration(first, specifiers, declarator, place).map(Item::Declaration),
         }

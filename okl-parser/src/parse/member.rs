@@ -52,7 +52,7 @@ impl Parser<'_> {
         };
         match declarator {
             Some(declarator) if is_function(&declarator) => {
-                Ok(self.method(first, specifiers, declarator)?.map(Item::Function))
+                Ok(self.method(first, specifiers, declarator)?.map(Box::new).map(Item::Function))
             }
             _ => Ok(Some(Item::Declaration(self.finish_declaration(first, specifiers, declarator, Place::Member)?))),
         }

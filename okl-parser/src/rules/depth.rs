@@ -1,6 +1,6 @@
 //! Later passes follow calls by recursion, so the depth of a kernel together with its helpers is bounded.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::limits;
 use crate::source::Span;
@@ -8,13 +8,13 @@ use crate::tree::{Callee, Expr, ExprKind, FunctionId, Program, Stmt};
 
 /// Fails with the place at which `kernel` gets too deep.
 pub(super) fn check(program: &Program, kernel: FunctionId) -> Result<(), Span> {
-    Heights { program, known: HashMap::new() }.function(kernel, 0).map(drop)
+    Heights { program, known: FxHashMap::default() }.function(kernel, 0).map(drop)
 }
 
 /// Each method gives the height of something that stands `depth` deep.
 struct Heights<'a> {
     program: &'a Program,
-    known: HashMap<FunctionId, usize>,
+    known: FxHashMap<FunctionId, usize>,
 }
 
 impl Heights<'_> {

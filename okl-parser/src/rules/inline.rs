@@ -1,8 +1,9 @@
 //! Puts the body of each helper that holds OKL loops, barriers or storage in place of its calls, since what those
 //! mean depends on where they stand in the kernel.
 
-use std::collections::HashMap;
 use std::mem;
+
+use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Diagnostic;
 use crate::limits;
@@ -16,13 +17,13 @@ pub(super) fn expand(
     body: &mut Vec<Stmt>,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
-    Inliner { program, diagnostics, holds_okl: HashMap::new(), callers: vec![kernel], nodes: 0 }.body(body);
+    Inliner { program, diagnostics, holds_okl: FxHashMap::default(), callers: vec![kernel], nodes: 0 }.body(body);
 }
 
 struct Inliner<'a> {
     program: &'a mut Program,
     diagnostics: &'a mut Vec<Diagnostic>,
-    holds_okl: HashMap<FunctionId, bool>,
+    holds_okl: FxHashMap<FunctionId, bool>,
     callers: Vec<FunctionId>,
     nodes: usize,
 }
@@ -73,7 +74,7 @@ impl Inliner<'_> {
             self.diagnostics.push(Diagnostic::error(span, "this kernel is too large once its helpers are inlined"));
         }
         let originals = function.parameters.iter().copied().chain(body.declarations());
-        let renamed: HashMap<_, _> =
+        let renamed: FxHashMap<_, _> =
             originals.map(|original| (original, self.program.copy_variable(original))).collect();
         body.rename(&renamed);
         let mut block = Vec::new();
@@ -169,7 +170,7 @@ impl Inliner<'_> {
 fn holds_okl(
     program: &Program,
     helper: FunctionId,
-    known: &mut HashMap<FunctionId, bool>,
+    known: &mut FxHashMap<FunctionId, bool>,
     diagnostics: &mut Vec<Diagnostic>,
     call: Span,
 ) -> bool {

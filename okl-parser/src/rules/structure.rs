@@ -1,6 +1,6 @@
 //! Checks a kernel's shape, once its helpers are inlined.
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Access, Frame, Pointers, Root};
 use crate::diagnostic::Diagnostic;
@@ -14,8 +14,8 @@ pub(super) fn check(program: &Program, kernel: &Kernel, diagnostics: &mut Vec<Di
         pointers: Pointers::of(program, &kernel.parameters, &kernel.body),
         diagnostics,
         host_variables: kernel.parameters.iter().copied().collect(),
-        frozen: HashMap::new(),
-        labels: HashMap::new(),
+        frozen: FxHashMap::default(),
+        labels: FxHashMap::default(),
         jumps: Vec::new(),
         loops: 0,
     };
@@ -43,11 +43,11 @@ struct Rules<'a> {
     program: &'a Program,
     pointers: Pointers,
     diagnostics: &'a mut Vec<Diagnostic>,
-    host_variables: HashSet<VarId>,
+    host_variables: FxHashSet<VarId>,
     /// The iterators of the enclosing OKL loops and what their bounds and steps read, each with its loop.
-    frozen: HashMap<VarId, Span>,
+    frozen: FxHashMap<VarId, Span>,
     /// The region of each label and of each `goto`.
-    labels: HashMap<VarId, usize>,
+    labels: FxHashMap<VarId, usize>,
     jumps: Vec<(VarId, usize, Span)>,
     loops: usize,
 }

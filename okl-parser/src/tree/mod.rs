@@ -9,13 +9,14 @@ mod stmt;
 mod types;
 mod visit;
 
-use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
 pub use stmt::{Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, Unroll};
 pub use types::{Field, Layout, Record, Space, Type, TypeKind};
 pub use visit::Body;
+
+use rustc_hash::FxHashMap;
 
 use crate::source::Span;
 pub use crate::syntax::{Ident, Name, Qualifiers};
@@ -28,7 +29,7 @@ pub struct Program {
     records: Vec<Record>,
     pub system_headers: Vec<Ident>,
     /// By the place of each `@dim` access: how many indices it has, and the extent of the slowest if that is constant.
-    pub dim_accesses: HashMap<Span, (usize, Option<i128>)>,
+    pub dim_accesses: FxHashMap<Span, (usize, Option<i128>)>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,8 @@
 //! Walks over statements and expressions.
 
-use std::collections::HashMap;
 use std::{mem, slice};
+
+use rustc_hash::FxHashMap;
 
 use super::{Counted, Expr, ExprKind, Loop, Parallel, Range, Stmt, StmtKind, VarId};
 
@@ -104,7 +105,7 @@ impl Stmt {
 
     /// Whether `test` holds for this statement or any within it.
     pub fn any<'a>(&'a self, test: &mut dyn FnMut(&'a Self) -> bool) -> bool {
-        test(self) || self.children().any(|child| child.any(test))
+        test(self) || self.bodies().any(|body| body.iter().any(|child| child.any(test)))
     }
 
     /// This statement as a list of one, for the methods of [`Body`].
@@ -157,7 +158,7 @@ pub trait Body {
     }
 
     /// Replaces variables and labels, where they are declared and where they are used.
-    fn rename(&mut self, renamed: &HashMap<VarId, VarId>) {
+    fn rename(&mut self, renamed: &FxHashMap<VarId, VarId>) {
         let rename = |variable: &mut VarId| *variable = renamed.get(variable).copied().unwrap_or(*variable);
         self.rewrite_stmts(&mut |stmt| match &mut stmt.kind {
             StmtKind::Declare(variable, _) | StmtKind::Allocate(variable, _) => rename(variable),

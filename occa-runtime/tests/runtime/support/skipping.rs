@@ -16,7 +16,7 @@ pub fn skip<T>(what: &str, attempt: Result<T, impl std::fmt::Display>) -> Option
     if !said.iter().any(|known| known == what) {
         said.push(what.into());
         // The harness hides what `eprintln!` writes in a test that passes.
-        writeln!(std::io::stderr(), "skipped the tests of {what}: {why}").unwrap();
+        writeln!(std::io::stderr(), "skipped the tests of {what}: {why}").ok();
     }
     None
 }

@@ -1,10 +1,10 @@
 //! Marks where groups, iterations and barriers come, so that the watcher knows who makes each access.
 
-use std::collections::HashMap;
 use std::mem;
 
 use okl_parser::source::Span;
 use okl_parser::tree::{Barrier, Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::FxHashMap;
 
 use super::Instrumenter;
 use super::code::{number, tell};
@@ -62,12 +62,12 @@ struct Marker<'a> {
     program: &'a Program,
     lanes: &'a [Expr; 3],
     /// By a loop's counter: iterators that became `@exclusive` when it was cut, and that only its first piece sets.
-    carried: HashMap<VarId, Vec<VarId>>,
+    carried: FxHashMap<VarId, Vec<VarId>>,
 }
 
 impl Instrumenter {
     pub(super) fn mark_iterations(&mut self, program: &Program, block: &mut Block) {
-        let mut marker = Marker { file: self, program, lanes: &block.lanes, carried: HashMap::new() };
+        let mut marker = Marker { file: self, program, lanes: &block.lanes, carried: FxHashMap::default() };
         let grid: Vec<_> = block.grid.iter().map(|outer| outer.counter).collect();
         let scope = Scope { iterators: Vec::new(), is_collective: true, is_outer: true, no_barrier: None };
         marker.region(&mut block.body, scope, [None; 3], grid);

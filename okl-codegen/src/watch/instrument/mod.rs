@@ -12,8 +12,6 @@ mod statements;
 mod suspects;
 mod values;
 
-use std::collections::{HashMap, HashSet};
-
 use okl_parser::Scalar;
 use okl_parser::analysis::{Frame, Pointers, Root};
 use okl_parser::operator::BinaryOp;
@@ -21,6 +19,7 @@ use okl_parser::source::{Sources, Span};
 use okl_parser::tree::{
     Body, Expr, Function, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId,
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::code::{number, tell};
 pub use self::marks::mark_inner_barriers;
@@ -35,9 +34,9 @@ pub struct Instrumenter {
     watch: Watch,
     legend: Legend,
     /// The iterators of the OKL loops as they were written, with their numbers.
-    iterators: HashMap<VarId, usize>,
-    variables: HashMap<VarId, usize>,
-    copies: HashMap<FunctionId, FunctionId>,
+    iterators: FxHashMap<VarId, usize>,
+    variables: FxHashMap<VarId, usize>,
+    copies: FxHashMap<FunctionId, FunctionId>,
 }
 
 impl Instrumenter {
@@ -78,9 +77,16 @@ impl Instrumenter {
     }
 
     /// Gives its pointer parameters.
-    fn describe_block(&mut self, program: &Program, pointers: &Pointers, block: &Block, entry: &str) -> HashSet<VarId> {
+    fn describe_block(
+        &mut self,
+        program: &Program,
+        pointers: &Pointers,
+        block: &Block,
+        entry: &str,
+    ) -> FxHashSet<VarId> {
         let accesses = pointers.accesses(program, &block.body);
-        let written: HashSet<_> = accesses.iter().filter(|access| access.writes()).map(|access| access.root).collect();
+        let written: FxHashSet<_> =
+            accesses.iter().filter(|access| access.writes()).map(|access| access.root).collect();
         let follows_stored_pointers = accesses.iter().any(|access| access.root == Root::Unknown);
         let parameters = block.parameters().map(|capture| capture.variable);
         let given: Vec<_> = parameters.filter(|&variable| program[variable].ty.is_pointer()).collect();
@@ -137,7 +143,7 @@ impl Instrumenter {
     fn rewrite_helper(&mut self, program: &mut Program, helper: FunctionId) {
         let Function { span, parameters, body, .. } = program[helper].clone();
         let mut body = body.unwrap_or_default();
-        let suspects = Suspects::of(program, &body, &parameters, &HashSet::new());
+        let suspects = Suspects::of(program, &body, &parameters, &FxHashSet::default());
         let mut rewriter = Rewriter::new(self, program, suspects, Some(span), None);
         rewriter.prologue.push(tell("okl_pass", []).into_stmt());
         let taints: Vec<_> = parameters.iter().map(|_| rewriter.program.local("taint", taint_type(), span)).collect();
@@ -164,9 +170,9 @@ struct Rewriter<'a> {
     /// Every variable that is added is declared here, so that no jump passes an initialiser.
     prologue: Vec<Stmt>,
     /// For each variable that has moved into watched memory, the pointer to it.
-    homes: HashMap<VarId, VarId>,
+    homes: FxHashMap<VarId, VarId>,
     first_home: Option<VarId>,
-    taints: HashMap<VarId, VarId>,
+    taints: FxHashMap<VarId, VarId>,
     /// An `@exclusive` number, through which the schedule says whose copies are meant.
     lane: Option<VarId>,
     /// Set while rewriting a read that the user marked `@atomic`.

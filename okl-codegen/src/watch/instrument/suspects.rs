@@ -1,23 +1,22 @@
 //! Finds the plain variables that may come to hold an unknown value. The others need no taint.
 
-use std::collections::{HashMap, HashSet};
-
 use okl_parser::operator::UnaryOp;
 use okl_parser::tree::{Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::is_watched;
 
 #[derive(Default)]
 pub struct Suspects {
-    variables: HashSet<VarId>,
+    variables: FxHashSet<VarId>,
     /// Those that are declared with no value.
-    unassigned: HashSet<VarId>,
+    unassigned: FxHashSet<VarId>,
     /// Pointers to global memory, which holds nothing unknown: storing such a value there is itself a finding.
-    global_pointers: HashSet<VarId>,
+    global_pointers: FxHashSet<VarId>,
 }
 
 impl Suspects {
-    pub fn of(program: &Program, body: &[Stmt], parameters: &[VarId], global_pointers: &HashSet<VarId>) -> Self {
+    pub fn of(program: &Program, body: &[Stmt], parameters: &[VarId], global_pointers: &FxHashSet<VarId>) -> Self {
         let mut suspects = Self { global_pointers: global_pointers.clone(), ..Self::default() };
         let mut flows = Vec::new();
         body.walk_stmts(&mut |stmt| match &stmt.kind {
@@ -33,7 +32,7 @@ impl Suspects {
             }
         });
         let mut found: Vec<_> = suspects.unassigned.iter().chain(parameters).copied().collect();
-        let mut receivers = HashMap::<_, Vec<_>>::new();
+        let mut receivers = FxHashMap::<_, Vec<_>>::default();
         for (receiver, value) in flows {
             value.walk(&mut |part| match part.variable() {
                 _ if suspects.is_source(program, part) => found.push(receiver),

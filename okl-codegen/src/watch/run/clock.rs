@@ -4,7 +4,7 @@
 //! stretch has a serial number, and these only grow from stretch to stretch. So one word for each piece of memory
 //! tells all that matters: the serial number of its last user, and the kinds of access made by others at each distance.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The lanes that `@barrier("warp")` holds together.
 const WARP: u64 = 32;
@@ -60,7 +60,7 @@ pub struct Clock {
     /// The highest such number so far.
     highest: u64,
     /// Numbers the rounds of loops that have more iterations than the group has lanes.
-    rounds: HashMap<[u64; 3], u64>,
+    rounds: FxHashMap<[u64; 3], u64>,
 }
 
 impl Clock {

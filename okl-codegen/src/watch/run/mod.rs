@@ -15,11 +15,11 @@ mod shadow;
 mod taints;
 mod wording;
 
-use std::collections::HashSet;
 use std::ffi::c_void;
 use std::mem;
 
 use okl_parser::source::Span;
+use rustc_hash::FxHashSet;
 
 use self::accesses::OpenWrite;
 use self::barriers::Attendance;
@@ -68,7 +68,7 @@ pub struct Watcher {
     has_stopped: bool,
 }
 
-type Reported = HashSet<(&'static str, Span)>;
+type Reported = FxHashSet<(&'static str, Span)>;
 
 impl Watcher {
     /// The symbol through which a watched module's entry points are called.

@@ -3,8 +3,9 @@
 //! Such a pointer is the number of an object in its top 16 bits, and an offset in the rest. So wherever arithmetic
 //! takes it, it is still judged by the object that it was made from. One whose number is zero is a plain address.
 
-use std::collections::HashMap;
 use std::ptr;
+
+use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 use super::taints::stored;
@@ -53,7 +54,7 @@ pub struct Objects {
     /// The memory that each place on the stack last had, which mostly serves again.
     stack_memories: Vec<usize>,
     rows: Vec<Object>,
-    row_numbers: HashMap<Object, usize>,
+    row_numbers: FxHashMap<Object, usize>,
 }
 
 impl Objects {

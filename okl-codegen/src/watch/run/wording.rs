@@ -1,9 +1,8 @@
 //! Puts findings into words.
 
-use std::collections::HashSet;
-
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
+use rustc_hash::FxHashSet;
 
 use super::clock::Relation;
 use super::findings::{Finding, Stray, Witness};
@@ -12,7 +11,7 @@ use crate::watch::legend::{Event, Home, Legend, Purpose, Variable};
 
 /// Leaves out a race that is another seen from its other end, and a read that is only too early for its write.
 pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {
-    let (mut pairs, mut racing) = (HashSet::new(), HashSet::new());
+    let (mut pairs, mut racing) = (FxHashSet::default(), FxHashSet::default());
     for finding in findings {
         if let Finding::Race(race) = finding {
             racing.extend(race.earlier.iter().map(|(earlier, _)| earlier.site));
