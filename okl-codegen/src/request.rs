@@ -78,8 +78,6 @@ pub struct Translation {
     pub plans: Vec<Plan>,
     /// Each rendered for a person.
     pub warnings: Vec<String>,
-    /// The headers that `source` includes, which the back end's compiler must find.
-    pub system_headers: Vec<String>,
     /// What the watcher needs, if the code is watched.
     #[doc(hidden)]
     pub legend: Option<Arc<Legend>>,

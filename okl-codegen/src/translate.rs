@@ -9,7 +9,7 @@ use okl_parser::tree::FunctionId;
 use okl_parser::{Loader, parse, rules};
 use rustc_hash::FxHashSet;
 
-use crate::emit::{Emitted, Entry, emit};
+use crate::emit::{Entry, emit};
 use crate::lower::lower;
 use crate::optimize::optimize;
 use crate::schedule::schedule;
@@ -38,9 +38,9 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
         }
         let messages = render(&diagnostics, &sources);
         match outcome {
-            Some((Emitted { source, system_headers }, plans)) => {
+            Some((source, plans)) => {
                 let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
-                Ok(Translation { source, plans, warnings: messages, system_headers, legend })
+                Ok(Translation { source, plans, warnings: messages, legend })
             }
             None => Err(Refusal::Diagnostics(messages)),
         }
@@ -74,7 +74,7 @@ fn generate(
     instrumenter: &mut Option<Instrumenter>,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Option<(Emitted, Vec<Plan>)> {
+) -> Option<(String, Vec<Plan>)> {
     let (mut plans, mut entries) = (Vec::new(), Vec::new());
     let mut specializer = Specializer::new(request.target);
     for &id in kernels {
@@ -107,8 +107,8 @@ fn generate(
         }
         diagnostics.append(&mut found);
     }
-    let emitted = (!has_errors(diagnostics)).then(|| emit(&file.program, &entries, request, sources, diagnostics))?;
-    (!has_errors(diagnostics)).then_some((emitted, plans))
+    let source = (!has_errors(diagnostics)).then(|| emit(&file.program, &entries, request, sources, diagnostics))?;
+    (!has_errors(diagnostics)).then_some((source, plans))
 }
 
 fn has_errors(diagnostics: &[Diagnostic]) -> bool {

@@ -33,19 +33,14 @@ pub struct Entry {
     pub schedule: Schedule,
 }
 
-pub struct Emitted {
-    pub source: String,
-    pub system_headers: Vec<String>,
-}
-
-/// Adds an error to `diagnostics` for whatever the target cannot express.
+/// Gives the source text. Adds an error to `diagnostics` for whatever the target cannot express.
 pub fn emit(
     program: &Program,
     entries: &[Entry],
     request: &Request,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Emitted {
+) -> String {
     let target = request.target;
     let functions = entries.iter().map(|Entry { block, schedule, .. }| {
         (block.parameters().map(|capture| capture.variable).chain(schedule.shared.iter().copied()), &block.body[..])
@@ -60,9 +55,8 @@ pub fn emit(
     entries.iter().for_each(|entry| printer.entry(entry));
     diagnostics.append(&mut printer.refusals);
 
-    let system_headers = system_headers(program, target, &uses);
     let mut source = format!("// {} code, translated from OKL by okl.\n", target.name());
-    source.extend(system_headers.iter().map(|header| format!("#include <{header}>\n")));
+    source.extend(system_headers(program, target, &uses).iter().map(|header| format!("#include <{header}>\n")));
     let body: String =
         printer.support.iter().flat_map(|support| ["\n", support, "\n"]).chain([&*printer.text]).collect();
     source += &match target {
@@ -76,7 +70,7 @@ pub fn emit(
         }
         _ => format!("\nnamespace okl {{\n{body}\n}}\n"),
     };
-    Emitted { source, system_headers }
+    source
 }
 
 /// Headers take most of a compile, so they stay only if some name may come from them. A GPU's compiler has no
