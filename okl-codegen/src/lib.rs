@@ -9,6 +9,7 @@ mod emit;
 mod lower;
 mod optimize;
 mod plan;
+mod query;
 mod request;
 mod schedule;
 mod specialize;

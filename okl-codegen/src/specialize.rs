@@ -9,7 +9,7 @@ use okl_parser::analysis::{Frame, Pointers, Root, Roots};
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
 use okl_parser::tree::{
-    Body, Callee, Expr, ExprKind, Function, FunctionId, Program, Space, Stmt, Type, TypeKind, VarId,
+    Body, Callee, Expr, ExprKind, Function, FunctionId, Program, RecordId, Space, Stmt, Type, TypeKind, VarId,
 };
 use rustc_hash::FxHashMap;
 
@@ -33,7 +33,7 @@ impl Specializer {
     pub fn kernel(&mut self, program: &mut Program, kernel: &mut LoweredKernel, diagnostics: &mut Vec<Diagnostic>) {
         let is_opencl = self.target == Target::OpenCl;
         let mut pass =
-            Pass { shared: self, is_opencl, program, pointers: &kernel.pointers, diagnostics, casts: Casts::default() };
+            Pass { file: self, is_opencl, program, pointers: &kernel.pointers, diagnostics, casts: Casts::default() };
         for block in &mut kernel.blocks {
             pass.body(Frame::KERNEL, &mut block.body);
             for variable in block.parameters().map(|capture| capture.variable).chain(block.body.declarations()) {
@@ -51,7 +51,7 @@ impl Specializer {
 }
 
 struct Pass<'a> {
-    shared: &'a mut Specializer,
+    file: &'a mut Specializer,
     is_opencl: bool,
     program: &'a mut Program,
     pointers: &'a Pointers,
@@ -113,7 +113,7 @@ impl Pass<'_> {
     }
 
     /// A struct has one definition, so its pointer fields must agree throughout the file.
-    fn field(&mut self, record: okl_parser::tree::RecordId, position: usize, span: Span) {
+    fn field(&mut self, record: RecordId, position: usize, span: Span) {
         let ty = self.program[record].fields[position].ty.clone();
         if !ty.innermost().is_pointer() {
             return;
@@ -130,7 +130,7 @@ impl Pass<'_> {
     fn helper(&mut self, caller: Frame, helper: FunctionId, arguments: &[Expr]) -> Option<FunctionId> {
         let program = &*self.program;
         let has_atomics = || reaches_expr(program, program.body_of(helper), &mut is_atomic);
-        if !self.is_opencl && !*self.shared.has_atomics.entry(helper).or_insert_with(has_atomics) {
+        if !self.is_opencl && !*self.file.has_atomics.entry(helper).or_insert_with(has_atomics) {
             return None;
         }
         let frame = self.pointers.frame_of(self.program, caller, helper, arguments)?;
@@ -139,11 +139,11 @@ impl Pass<'_> {
         let returns = self.placed(&returns, &self.pointers.returned(frame), span);
         let types = parameters.iter().map(|&parameter| self.variable_type(frame, parameter));
         let key = (helper, types.chain([returns.clone()]).collect());
-        if let Some(&copy) = self.shared.copies.get(&key) {
+        if let Some(&copy) = self.file.copies.get(&key) {
             return Some(copy);
         }
         let copy = self.program.add_function(Function { name, span, parameters: Vec::new(), returns, body: None });
-        self.shared.copies.insert(key, copy);
+        self.file.copies.insert(key, copy);
         let mut body = body?;
         self.body(frame, &mut body);
         let mut renamed = FxHashMap::default();

@@ -6,7 +6,9 @@ use okl_parser::tree::{Counted, Expr};
 use crate::Target;
 use crate::plan::GridLimits;
 
-const AXES: [&str; 3] = ["x", "y", "z"];
+pub const AXES: [&str; 3] = ["x", "y", "z"];
+/// The largest group that a GPU allows.
+pub const MAX_LANES: u64 = 1024;
 
 impl Target {
     /// Whether the iterations of an `@inner` loop run on lanes of their own.
@@ -66,7 +68,7 @@ impl Target {
             _ => i64::MAX.into(),
         });
         let limits = self.grid_limits();
-        self.is_gpu() && most > limits.groups[outer.axis()].min(limits.lanes / 1024).into()
+        self.is_gpu() && most > limits.groups[outer.axis()].min(limits.lanes / MAX_LANES).into()
     }
 
     /// The number of the running lane within its group.

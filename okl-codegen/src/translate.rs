@@ -111,7 +111,7 @@ fn generate(
     (!has_errors(diagnostics)).then_some((source, plans))
 }
 
-fn has_errors(diagnostics: &[Diagnostic]) -> bool {
+pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
     diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
 }
 

@@ -6,10 +6,8 @@ use okl_parser::tree::{Program, Space, Type, TypeKind};
 use super::declarations::{aligned, with_spaces};
 use super::{Entry, Printer};
 use crate::Target;
-use crate::lower::Capture;
-
-/// The largest group that CUDA and HIP compile for.
-const MAX_LAUNCH_BOUND: u64 = 1024;
+use crate::lower::{Capture, group_size};
+use crate::target::MAX_LANES;
 
 impl Printer<'_> {
     pub(super) fn entry(&mut self, entry: &Entry) {
@@ -53,13 +51,8 @@ impl Printer<'_> {
     fn cuda_entry(&mut self, entry: &Entry) {
         let block = &entry.block;
         let promised = Some(&block.hints.max_inner_dims).filter(|dims| !dims.is_empty()).cloned();
-        let lanes = block
-            .static_lanes()
-            .map(Vec::from)
-            .or(promised)
-            .map(|lanes| lanes.into_iter().fold(1, u64::saturating_mul));
-        let bounds =
-            lanes.filter(|&lanes| lanes <= MAX_LAUNCH_BOUND).map(|lanes| format!("__launch_bounds__({lanes}) "));
+        let lanes = block.static_group_size().or(promised.map(group_size));
+        let bounds = lanes.filter(|&lanes| lanes <= MAX_LANES).map(|lanes| format!("__launch_bounds__({lanes}) "));
         let parameters: Vec<_> = block.parameters().map(|capture| self.parameter(capture)).collect();
         self.open(&format!(
             "extern \"C\" __global__ void {}{}",
@@ -98,11 +91,7 @@ impl Printer<'_> {
                 .push(self.declarator(&if ty.scalar() == Some(Scalar::Bool) { Scalar::U8.into() } else { ty }, &name));
         }
         self.guard_against_pocl(&entry.block.body);
-        if let Some([x, y, z]) = entry
-            .block
-            .static_lanes()
-            .filter(|lanes| lanes.iter().fold(1, |all, &count| count.saturating_mul(all)) <= MAX_LAUNCH_BOUND)
-        {
+        if let Some([x, y, z]) = entry.block.static_lanes().filter(|&lanes| group_size(lanes) <= MAX_LANES) {
             self.line(&format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
         }
         self.open(&format!("__kernel void {}", self.with_parameters(&entry.name, &parameters)));

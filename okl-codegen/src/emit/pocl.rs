@@ -4,6 +4,7 @@
 use okl_parser::tree::{Barrier, Body, Stmt, StmtKind};
 
 use super::Printer;
+use crate::query::has_barrier;
 
 /// PoCL takes a basic block of one barrier and a jump to end in no branch, though the jump may be a lane's guard that
 /// was hoisted from a loop. A second barrier hides such blocks, and is merged with the first later on.
@@ -21,28 +22,24 @@ pub const UNSAFE_ON_POCL: &str =
 impl Printer<'_> {
     /// Goes before the OpenCL kernel that has this body.
     pub(super) fn guard_against_pocl(&mut self, body: &[Stmt]) {
-        if !body.iter().any(holds_barrier) {
+        if !body.iter().any(has_barrier) {
             return;
         }
         let branches_around_barrier = |stmt: &Stmt| match stmt.kind {
-            StmtKind::If(..) | StmtKind::Switch(..) => holds_barrier(stmt),
+            StmtKind::If(..) | StmtKind::Switch(..) => has_barrier(stmt),
             StmtKind::Return(_) => true,
             _ => false,
         };
         let leaves_early = |stmt: &Stmt| {
-            stmt.is_loop() && holds_barrier(stmt) && stmt.children().any(|part| part.breaks() || part.continues())
+            stmt.is_loop() && has_barrier(stmt) && stmt.children().any(|part| part.breaks() || part.continues())
         };
         let has_branch = body.any_stmt(&mut |stmt| branches_around_barrier(stmt) || leaves_early(stmt));
         let is_rejoin = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Barrier(Barrier::Rejoin));
-        if has_branch || body.any_stmt(&mut |stmt| is_rejoin(stmt) || stmt.is_loop() && holds_barrier(stmt)) {
+        if has_branch || body.any_stmt(&mut |stmt| is_rejoin(stmt) || stmt.is_loop() && has_barrier(stmt)) {
             self.require(DOUBLE_BARRIERS.into());
         }
         if has_branch {
             self.line(UNSAFE_ON_POCL);
         }
     }
-}
-
-fn holds_barrier(stmt: &Stmt) -> bool {
-    stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Barrier(_)))
 }

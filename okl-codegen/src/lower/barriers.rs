@@ -5,11 +5,13 @@ use std::mem;
 
 use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
-use okl_parser::tree::{Barrier, Body, Loop, Stmt, StmtKind};
+use okl_parser::tree::{Barrier, Loop, Stmt, StmtKind};
 
 use super::footprint::{Footprint, Invariants, Lanes};
-use super::variables::for_each_nest;
-use super::{Block, Lowering, has_barrier, involves_lanes, is_innermost, uses_exclusive_between_loops};
+use super::{Block, Lowering, before_continues};
+use crate::query::{
+    for_each_nest, has_barrier, has_label, involves_lanes, is_innermost, is_region, uses_exclusive_between_loops,
+};
 
 /// What has been done since the last barrier, on any path to here.
 #[derive(Clone, Default)]
@@ -82,7 +84,7 @@ impl Lowering<'_> {
 
     fn place_in(&self, body: &mut Vec<Stmt>, lanes: Lanes, invariants: &Invariants) {
         let mut everything = Footprint::default();
-        if body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_))) {
+        if has_label(body) {
             body.iter().for_each(|stmt| everything.merge(&self.footprint(stmt, &lanes, invariants)));
         }
         let mut placer = Placer { lowering: self, invariants, lanes, everything, is_carrying: false };
@@ -114,7 +116,7 @@ impl Placer<'_, '_> {
     /// Adds a barrier to the end of `before` if `next` needs one, and takes note of `next`.
     fn admit(&self, next: &Footprint, span: Span, before: &mut Vec<Stmt>, pending: &mut Pending) {
         if pending.done.conflicts_with(next, self.lowering.program) {
-            before.push(Stmt::new(StmtKind::Barrier(Barrier::Automatic), span));
+            before.push(automatic_barrier(span));
             *pending = Pending::default();
         }
         pending.done.merge(next);
@@ -122,8 +124,7 @@ impl Placer<'_, '_> {
 
     fn statement(&mut self, stmt: &mut Stmt, before: &mut Vec<Stmt>, pending: &mut Pending, jumps: &mut Jumps) {
         let span = stmt.span;
-        let is_unit =
-            matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_)) || !involves_lanes(stmt) && !stmt.jumps();
+        let is_unit = is_region(stmt) || !involves_lanes(stmt) && !stmt.jumps();
         if is_unit {
             return self.unit(stmt, before, pending);
         }
@@ -182,7 +183,7 @@ impl Placer<'_, '_> {
             self.body(&mut serial.body, &mut state, &mut jumps);
             self.admit(header, span, &mut serial.body, &mut state);
             if jumps.continues.done.conflicts_with(header, self.lowering.program) {
-                guard_continues(&mut serial.body);
+                before_continues(&mut serial.body, &automatic_barrier);
                 jumps.continues = Pending::default();
             }
             state.merge(&jumps.continues);
@@ -194,14 +195,6 @@ impl Placer<'_, '_> {
     }
 }
 
-/// Puts a barrier before each `continue` of the loop whose body this is.
-fn guard_continues(body: &mut [Stmt]) {
-    for stmt in body.iter_mut().filter(|stmt| stmt.continues()) {
-        if let StmtKind::Continue = stmt.kind {
-            let barrier = Stmt::new(StmtKind::Barrier(Barrier::Automatic), stmt.span);
-            stmt.kind = StmtKind::Block(vec![barrier, stmt.take()]);
-        } else {
-            stmt.bodies_mut().for_each(|inner| guard_continues(inner));
-        }
-    }
+fn automatic_barrier(span: Span) -> Stmt {
+    Stmt::new(StmtKind::Barrier(Barrier::Automatic), span)
 }

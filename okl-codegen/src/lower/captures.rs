@@ -11,7 +11,8 @@ use okl_parser::source::Span;
 use okl_parser::tree::{Body, Expr, ExprKind, Stmt, TypeKind, VarId};
 
 use super::footprint::{Footprint, Lanes};
-use super::{Block, Lowering, has_barrier};
+use super::{Block, Lowering};
+use crate::query::has_barrier;
 
 /// The most numbers and pointers that a host array or struct is taken apart into.
 const MAX_PARTS: usize = 128;

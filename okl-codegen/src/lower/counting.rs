@@ -139,7 +139,8 @@ impl Lowering<'_> {
     fn fix(&mut self, header: &mut Header, suffix: &str, value: Expr) -> Expr {
         let resolved = self.facts.resolve(self.program, &value);
         let name = format!("{}_{suffix}", header.name);
-        if self.facts.is_host_value(self.program, &resolved) && !(header.is_conditional && may_fault(&resolved)) {
+        let is_risky = header.is_conditional && may_fault_on_host(&resolved);
+        if !is_risky && self.facts.is_host_value(self.program, &resolved) {
             let is_plain = resolved.operands().next().is_none();
             return if is_plain { resolved } else { self.host_variable(name, resolved.at(header.span)) };
         }
@@ -239,7 +240,7 @@ fn remaining(count: Expr, first: Expr) -> Expr {
     if difference.ty.scalar().is_some_and(Scalar::is_signed) { difference } else { difference.cast(Scalar::I64) }
 }
 
-fn may_fault(expr: &Expr) -> bool {
+fn may_fault_on_host(expr: &Expr) -> bool {
     expr.any(&mut |part| match &part.kind {
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => {
             right.literal().is_none()

@@ -7,8 +7,7 @@ use okl_parser::machine::assemble;
 use okl_parser::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Definitions are substituted into one another, so their size must be bounded.
-const MAX_DEFINITION_NODES: usize = 64;
+use crate::query::{MAX_DEFINITION_NODES, node_count};
 
 pub(super) struct Facts {
     /// Declared outside every block, and so fixed while one runs.
@@ -44,10 +43,8 @@ impl Facts {
             return;
         }
         let value = self.resolve(program, init);
-        let mut nodes = 0;
-        value.walk(&mut |_| nodes += 1);
         // What a host variable was computed from may change before the launch.
-        if value.literal().is_some() || !self.host.contains(variable) && nodes <= MAX_DEFINITION_NODES {
+        if value.literal().is_some() || !self.host.contains(variable) && node_count(&value) <= MAX_DEFINITION_NODES {
             self.definitions.insert(*variable, value);
         }
     }

@@ -12,8 +12,8 @@ use okl_parser::source::Span;
 use okl_parser::tree::{Body, Counted, Expr, Loop, Stmt, StmtKind, Storage, VarId};
 
 use super::footprint::{Invariants, Lanes};
-use super::variables::for_each_nest;
-use super::{Lowering, has_barrier, is_innermost};
+use super::{Lowering, before_continues};
+use crate::query::{for_each_nest, has_barrier, has_label, is_innermost};
 
 /// Something around the statements that are being cut.
 enum Wrapper {
@@ -56,8 +56,7 @@ impl Lowering<'_> {
 
     /// Replaces `nest` with statements whose barriers are outside their inner loops, if that can be done.
     pub(super) fn lift_barriers(&mut self, nest: &mut Stmt) -> bool {
-        let has_label = nest.any(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)));
-        if has_label || !self.can_cut(nest, nest, &mut Vec::new()) {
+        if has_label(nest.as_body()) || !self.can_cut(nest, nest, &mut Vec::new()) {
             return false;
         }
         let (mut cutter, mut pieces) = (Cutter::default(), Vec::new());
@@ -84,10 +83,6 @@ impl Lowering<'_> {
             return false;
         };
         iterators.push(iterator);
-        let is_changed = self
-            .accesses(&serial.body)
-            .iter()
-            .any(|access| access.writes() && access.root.variable() == Some(iterator));
         let is_uniform = |expr: &Expr| {
             let is_settled =
                 |variable| iterators.contains(&variable) || self.is_uniform(&self.program.use_of(variable), nest);
@@ -97,7 +92,7 @@ impl Lowering<'_> {
         let mut header = serial.init.iter().flat_map(Stmt::exprs).chain(&serial.condition).chain(update.operands());
         let steps_iterator = update.written_place().and_then(Expr::variable) == Some(iterator);
         steps_iterator
-            && !is_changed
+            && !self.writes(&serial.body, iterator)
             && !serial.body.iter().any(|stmt| stmt.breaks() || stmt.continues())
             && header.all(is_uniform)
     }
@@ -123,10 +118,10 @@ impl Lowering<'_> {
                     self.program.use_of(taken).assign(mem::replace(condition, self.program.use_of(taken))).into_stmt(),
                 );
             }
-            self.emit(mem::take(&mut run), cutter, pieces);
+            self.add_piece(mem::take(&mut run), cutter, pieces);
             self.cut_within(stmt, cutter, pieces);
         }
-        self.emit(run, cutter, pieces);
+        self.add_piece(run, cutter, pieces);
     }
 
     fn cut_within(&mut self, stmt: Stmt, cutter: &mut Cutter, pieces: &mut Vec<Stmt>) {
@@ -150,7 +145,7 @@ impl Lowering<'_> {
                 let running = body.iter().any(Stmt::continues).then(|| self.flag("running", span, cutter));
                 cutter.wrappers.push(Wrapper::Lanes(counted.clone(), None, span));
                 let start = running.map(|running| self.program.use_of(running).assign(Expr::boolean(true)).into_stmt());
-                self.emit(Vec::from_iter(start), cutter, pieces);
+                self.add_piece(Vec::from_iter(start), cutter, pieces);
                 cutter.wrappers.pop();
                 cutter.wrappers.push(Wrapper::Lanes(counted, running, span));
                 self.cut(body, cutter, pieces);
@@ -172,14 +167,14 @@ impl Lowering<'_> {
     }
 
     /// Adds `run` to `pieces`, within the loops and conditions that were around it.
-    fn emit(&mut self, mut run: Vec<Stmt>, cutter: &Cutter, pieces: &mut Vec<Stmt>) {
+    fn add_piece(&mut self, mut run: Vec<Stmt>, cutter: &Cutter, pieces: &mut Vec<Stmt>) {
         let Some(span) = run.first().map(|first| first.span) else { return };
         for wrapper in cutter.wrappers.iter().rev() {
             run = vec![match wrapper {
                 Wrapper::Condition(condition) => Stmt::when(condition.clone(), run, span),
                 Wrapper::Lanes(header, running, span) => {
                     if let Some(running) = running.map(|running| self.program.use_of(running)) {
-                        stop_at_continues(&mut run, &running);
+                        before_continues(&mut run, &|_| running.clone().assign(Expr::boolean(false)).into_stmt());
                         run = vec![Stmt::when(running, run, *span)];
                     }
                     let mut piece = header.clone();
@@ -189,15 +184,5 @@ impl Lowering<'_> {
             }];
         }
         pieces.extend(run);
-    }
-}
-
-fn stop_at_continues(body: &mut [Stmt], running: &Expr) {
-    for stmt in body.iter_mut().filter(|stmt| stmt.continues()) {
-        if let StmtKind::Continue = stmt.kind {
-            stmt.kind = StmtKind::Block(vec![running.clone().assign(Expr::boolean(false)).into_stmt(), stmt.take()]);
-        } else {
-            stmt.bodies_mut().for_each(|inner| stop_at_continues(inner, running));
-        }
     }
 }

@@ -10,7 +10,9 @@ use okl_parser::tree::{Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::polynomial::{Polynomial, Term};
-use super::{Block, Lowering, is_innermost};
+use super::{Block, Lowering};
+use crate::query::{has_label, is_innermost};
+use crate::target::AXES;
 
 /// Which lane makes an access. Two accesses with the same owner need no barrier between them.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,7 +128,7 @@ impl Lowering<'_> {
             }
         }
         let mut variables = block.grid.iter().map(|outer| outer.counter).collect();
-        if !block.body.iter().any(|stmt| stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))) {
+        if !has_label(&block.body) {
             collect(&block.body, &mut variables);
         }
         Invariants { lanes: block.lanes.each_ref().map(Expr::integer), variables }
@@ -192,7 +194,7 @@ impl Lowering<'_> {
                 && self.facts.device_variables(self.program, factor).into_iter().all(is_invariant)
         };
         (!strides.is_empty() && factors.all(is_settled)).then_some(())?;
-        let lane = |axis: usize| Expr::foreign(["x", "y", "z"][axis], Scalar::I32.into());
+        let lane = |axis: usize| Expr::foreign(AXES[axis], Scalar::I32.into());
         index
             .terms
             .extend(strides.into_iter().map(|(coefficient, axis)| Term { coefficient, factors: vec![lane(axis)] }));

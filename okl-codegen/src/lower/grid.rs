@@ -8,7 +8,8 @@ use okl_parser::operator::BinaryOp;
 use okl_parser::tree::{Body, Counted, Hints, Level, Stmt, StmtKind, Storage};
 use rustc_hash::FxHashSet;
 
-use super::{Lowering, involves_lanes, serial_loop};
+use super::{Lowering, serial_loop};
+use crate::query::{has_label, involves_lanes};
 
 impl Lowering<'_> {
     /// Takes the grid's loops out of `body`. Code between them stays, and so is repeated by every group.
@@ -49,11 +50,10 @@ impl Lowering<'_> {
     fn take_outer(&mut self, body: &mut [Stmt], used: &mut FxHashSet<Root>) -> Option<Counted> {
         let (last, before) = body.split_last_mut()?;
         let accesses = self.accesses(before);
-        let has_label = before.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)));
         let mut own = Vec::new();
         self.pointers.own_accesses(self.program, Frame::KERNEL, last, &mut |access| own.push(access));
-        let stores = accesses.iter().chain(&own).any(|access| access.writes() && access.root.is_visible(self.program));
-        if stores || has_label || before.iter().any(involves_lanes) {
+        let stores = accesses.iter().chain(&own).any(|access| self.is_store(access));
+        if stores || has_label(before) || before.iter().any(involves_lanes) {
             return None;
         }
         used.extend(accesses.iter().chain(&own).map(|access| access.root));

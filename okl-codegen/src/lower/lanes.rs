@@ -11,10 +11,10 @@ use okl_parser::operator::BinaryOp;
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Counted, Expr, Hints, Loop, Stmt, StmtKind, VarId};
 
-use super::{Lowering, has_barrier, is_innermost, uses_exclusive};
+use super::Lowering;
+use crate::query::{has_barrier, is_innermost, uses_exclusive};
+use crate::target::{AXES, MAX_LANES};
 
-/// The largest group that every GPU allows.
-const GROUP_LIMIT: i128 = 1024;
 /// The size of a group that nothing else decides.
 const DEFAULT_GROUP: i128 = 128;
 const WARP: i128 = 32;
@@ -48,7 +48,7 @@ impl Lowering<'_> {
         let Survey { mut axes, largest, .. } = survey;
         let size =
             |axes: &[Demand; 3]| axes.iter().fold(1, |size: i128, demand| size.saturating_mul(demand.most.max(1)));
-        if size(&axes) > GROUP_LIMIT {
+        if size(&axes) > MAX_LANES.into() {
             // Nests of different shapes may each fit a group although a group that covers them all does not.
             axes.iter_mut().zip(largest).for_each(|(demand, lanes)| demand.most = demand.most_exact.max(lanes));
         }
@@ -136,10 +136,7 @@ impl Lowering<'_> {
     fn serial_replica(&self, serial: &Loop) -> Option<(VarId, Loop)> {
         let variable = serial.init.first()?.declared()?;
         let (condition, update) = (serial.condition.clone()?, serial.update.clone()?);
-        let is_changed = self
-            .accesses(&serial.body)
-            .iter()
-            .any(|access| access.writes() && access.root.variable() == Some(variable));
+        let is_changed = self.writes(&serial.body, variable);
         if is_changed || serial.body.iter().any(Stmt::jumps) || update.written_place()?.variable() != Some(variable) {
             return None;
         }
@@ -195,7 +192,7 @@ impl Lowering<'_> {
             counts => {
                 let most =
                     counts.iter().fold(least, |most, count| most.extreme(Math::Max, count.clone().cast(Scalar::I64)));
-                self.host_variable(format!("lanes_{}", ["x", "y", "z"][axis]), most.at(span))
+                self.host_variable(format!("lanes_{}", AXES[axis]), most.at(span))
             }
         }
     }

@@ -30,8 +30,8 @@ use rustc_hash::FxHashSet;
 pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
 use self::facts::Facts;
-pub use self::variables::for_each_nest;
 use crate::Request;
+use crate::query::byte_size;
 use crate::watch::mark_inner_barriers;
 
 pub struct LoweredKernel {
@@ -72,10 +72,23 @@ impl Block {
         variables
     }
 
+    pub fn shared_bytes(&self, program: &Program) -> u64 {
+        self.shared_variables(program).into_iter().map(|variable| byte_size(program, &program[variable].ty)).sum()
+    }
+
     pub fn static_lanes(&self) -> Option<[u64; 3]> {
         let [x, y, z] = self.lanes.each_ref().map(|lanes| lanes.integer().map(|lanes| lanes as u64));
         Some([x?, y?, z?])
     }
+
+    pub fn static_group_size(&self) -> Option<u64> {
+        self.static_lanes().map(group_size)
+    }
+}
+
+/// The product of the lanes along each axis, or as much of it as fits.
+pub fn group_size(lanes: impl IntoIterator<Item = u64>) -> u64 {
+    lanes.into_iter().fold(1, u64::saturating_mul)
 }
 
 /// The result is sound only if no error is added to `diagnostics`.
@@ -190,33 +203,24 @@ impl Lowering<'_> {
     fn accesses<'b>(&self, body: &'b [Stmt]) -> Vec<Access<'b>> {
         self.pointers.accesses(self.program, body)
     }
+
+    fn writes(&self, body: &[Stmt], variable: VarId) -> bool {
+        self.accesses(body).iter().any(|access| access.writes() && access.root.variable() == Some(variable))
+    }
+
+    /// Whether `access` writes what other lanes can see.
+    fn is_store(&self, access: &Access) -> bool {
+        access.writes() && access.root.is_visible(self.program)
+    }
 }
 
-/// Whether every lane must reach `stmt`.
-pub fn involves_lanes(stmt: &Stmt) -> bool {
-    stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_) | StmtKind::Barrier(_)))
-}
-
-/// Whether `counted` has no inner loop within it.
-pub fn is_innermost(counted: &Counted) -> bool {
-    !counted.body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_)))
-}
-
-pub fn is_exclusive(program: &Program, expr: &Expr) -> bool {
-    expr.variable().is_some_and(|variable| program[variable].storage == Storage::Exclusive)
-}
-
-pub fn uses_exclusive(program: &Program, body: &[Stmt]) -> bool {
-    body.any_expr(&mut |expr| is_exclusive(program, expr))
-}
-
-/// Whether code that several lanes run alike, outside the innermost loops, uses an `@exclusive` variable.
-pub fn uses_exclusive_between_loops(program: &Program, stmt: &Stmt) -> bool {
-    let in_own = stmt.exprs().any(|expr| expr.any(&mut |part| is_exclusive(program, part)));
-    let is_leaf = matches!(&stmt.kind, StmtKind::Counted(counted) if is_innermost(counted));
-    in_own || !is_leaf && stmt.children().any(|child| uses_exclusive_between_loops(program, child))
-}
-
-pub fn has_barrier(stmt: &Stmt) -> bool {
-    stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Barrier(_)))
+/// Puts a statement before each `continue` of the loop whose body this is.
+fn before_continues(body: &mut [Stmt], make: &dyn Fn(Span) -> Stmt) {
+    for stmt in body.iter_mut().filter(|stmt| stmt.continues()) {
+        if let StmtKind::Continue = stmt.kind {
+            stmt.kind = StmtKind::Block(vec![make(stmt.span), stmt.take()]);
+        } else {
+            stmt.bodies_mut().for_each(|inner| before_continues(inner, make));
+        }
+    }
 }

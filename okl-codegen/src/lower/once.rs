@@ -7,7 +7,8 @@ use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Stmt, StmtKind, Storage};
 
-use super::{Lowering, involves_lanes, is_exclusive, is_innermost, uses_exclusive};
+use super::Lowering;
+use crate::query::{header_uses_exclusive, involves_lanes, is_innermost, uses_exclusive};
 
 impl Lowering<'_> {
     /// Gives each `@shared` variable's initialiser a statement of its own.
@@ -54,15 +55,13 @@ impl Lowering<'_> {
     }
 
     fn stores(&self, body: &[Stmt]) -> bool {
-        self.accesses(body).iter().any(|access| access.writes() && access.root.is_visible(self.program))
+        self.accesses(body).iter().any(|access| self.is_store(access))
     }
 
     /// Moves what the header of a compound statement stores to the end of `before`.
     fn separate_header(&mut self, stmt: &mut Stmt, before: &mut Vec<Stmt>) {
         let (mut stores, span) = (false, stmt.span);
-        self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| {
-            stores |= access.writes() && access.root.is_visible(self.program);
-        });
+        self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| stores |= self.is_store(&access));
         let mut moved = Vec::new();
         match &mut stmt.kind {
             StmtKind::If(value, ..) | StmtKind::Switch(value, _) if stores => {
@@ -87,14 +86,13 @@ impl Lowering<'_> {
     /// it can be run for each lane without affecting anything else.
     pub(super) fn check_exclusive_uses(&mut self, body: &[Stmt], is_in_lanes: bool) {
         for stmt in body {
-            let in_header = stmt.exprs().any(|expr| expr.any(&mut |part| is_exclusive(self.program, part)));
             let is_misused = match &stmt.kind {
                 StmtKind::Once(inner) if is_in_lanes => self.written_storages(inner).contains(&Storage::Exclusive),
                 StmtKind::Once(inner) => uses_exclusive(self.program, inner),
                 _ if involves_lanes(stmt) => {
                     let is_loop = matches!(stmt.kind, StmtKind::Counted(_));
                     stmt.bodies().for_each(|inner| self.check_exclusive_uses(inner, is_in_lanes || is_loop));
-                    in_header && !is_in_lanes && !is_loop
+                    !is_in_lanes && !is_loop && header_uses_exclusive(self.program, stmt)
                 }
                 _ if is_in_lanes || !uses_exclusive(self.program, stmt.as_body()) => false,
                 StmtKind::Declare(variable, _) => self.program[*variable].storage != Storage::Exclusive,

@@ -7,12 +7,17 @@
 use std::collections::BTreeMap;
 
 use okl_parser::analysis::{AccessKind, Frame, Root};
-use okl_parser::diagnostic::{Diagnostic, Severity};
+use okl_parser::diagnostic::Diagnostic;
 use okl_parser::source::Span;
 use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Lowering, has_barrier, involves_lanes, is_exclusive, serial_loop, uses_exclusive};
+use super::{Lowering, serial_loop};
+use crate::query::{
+    for_each_nest, has_barrier, has_label, involves_lanes, is_exclusive, is_innermost, is_region, mentions,
+    uses_exclusive,
+};
+use crate::translate::has_errors;
 
 /// How many inner loops enclose a variable's declaration, and where it is first written further in.
 type Crossings = BTreeMap<VarId, (usize, Span)>;
@@ -29,8 +34,7 @@ impl Lowering<'_> {
             self.pointers.update(self.program, body);
             let mut crossings = Crossings::new();
             self.find_crossings(body, 0, &mut FxHashMap::default(), &mut crossings);
-            if crossings.is_empty() || self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
-            {
+            if crossings.is_empty() || has_errors(self.diagnostics) {
                 break;
             }
             crossings.into_iter().for_each(|(variable, (depth, write))| self.settle(body, variable, depth, write));
@@ -116,10 +120,6 @@ impl Lowering<'_> {
             .collect()
     }
 
-    fn writes(&self, stmt: &Stmt, variable: VarId) -> bool {
-        self.kinds_of_access(stmt.as_body(), variable).iter().any(|&kind| kind != AccessKind::Read)
-    }
-
     /// False if `nest` updates the variable only atomically, or if every iteration that reads it first gives it the same value.
     fn depends_on_order(&self, nest: &Stmt, variable: VarId) -> bool {
         let kinds = self.kinds_of_access(nest.as_body(), variable);
@@ -161,7 +161,7 @@ impl Lowering<'_> {
     /// Whether no value of the variable passes out of an inner iteration that writes it, or into one.
     fn is_scratch(&self, body: &[Stmt], variable: VarId) -> bool {
         let kinds = self.kinds_of_access(body, variable);
-        if kinds.contains(&AccessKind::Atomic) || body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_))) {
+        if kinds.contains(&AccessKind::Atomic) || has_label(body) {
             return false;
         }
         if self.program[variable].ty.is_aggregate() || self.program[variable].address_taken {
@@ -172,17 +172,17 @@ impl Lowering<'_> {
 
     /// Whether the variable has no initial value and is used by just one innermost loop, which runs once in its scope.
     fn is_confined(&self, body: &[Stmt], variable: VarId) -> bool {
-        let mentions = |stmt: &&Stmt| stmt.as_body().any_expr(&mut |expr| expr.variable() == Some(variable));
-        let [user] = body.iter().filter(mentions).collect::<Vec<_>>()[..] else { return false };
+        let users: Vec<_> = body.iter().filter(|stmt| mentions(stmt.as_body(), variable)).collect();
+        let [user] = users[..] else { return false };
         let is_initialized =
             body.iter().any(|stmt| matches!(stmt.kind, StmtKind::Declare(id, Some(_)) if id == variable));
         let encloses_declaration = user.any(&mut |stmt| stmt.declared() == Some(variable));
         match &user.kind {
             _ if is_initialized || user.exprs().any(|expr| expr.mentions(variable)) => false,
-            StmtKind::Counted(counted) if super::is_innermost(counted) => true,
+            StmtKind::Counted(counted) if is_innermost(counted) => true,
             StmtKind::Loop(_) if !encloses_declaration => false,
             _ => {
-                let users: Vec<_> = user.bodies().filter(|inner| inner.iter().any(|stmt| mentions(&stmt))).collect();
+                let users: Vec<_> = user.bodies().filter(|inner| mentions(inner, variable)).collect();
                 matches!(users[..], [inner] if self.is_confined(inner, variable))
             }
         }
@@ -193,7 +193,7 @@ impl Lowering<'_> {
         let on_entry = *is_assigned;
         body.iter().all(|stmt| {
             let mentions = |expr: &Expr| expr.mentions(variable);
-            let loses_value = stmt.any(&mut |inner| is_region(inner) && self.writes(inner, variable));
+            let loses_value = stmt.any(&mut |inner| is_region(inner) && self.writes(inner.as_body(), variable));
             match &stmt.kind {
                 StmtKind::Declare(declared, init) if *declared == variable => *is_assigned = init.is_some(),
                 StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. })
@@ -229,7 +229,7 @@ impl Lowering<'_> {
     fn move_inwards(&mut self, body: &mut [Stmt], variable: VarId) {
         body.rewrite_stmts(&mut |stmt| {
             if !is_region(stmt)
-                || !self.writes(stmt, variable)
+                || !self.writes(stmt.as_body(), variable)
                 || stmt.any(&mut |inner| inner.declared() == Some(variable))
             {
                 return;
@@ -264,17 +264,6 @@ impl Lowering<'_> {
             region.bodies_mut().for_each(|inner| serialize(self.program, inner));
         }
         is_possible
-    }
-}
-
-fn is_region(stmt: &Stmt) -> bool {
-    matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_))
-}
-
-/// Visits the regions that no other encloses.
-pub fn for_each_nest(body: &mut [Stmt], visit: &mut dyn FnMut(&mut Stmt)) {
-    for stmt in body {
-        if is_region(stmt) { visit(stmt) } else { stmt.bodies_mut().for_each(|inner| for_each_nest(inner, visit)) }
     }
 }
 

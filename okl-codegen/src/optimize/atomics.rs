@@ -19,7 +19,9 @@ use okl_parser::tree::{
 use super::Optimizer;
 use super::leaf::Leaf;
 use crate::Target;
-use crate::lower::{Block, for_each_nest, is_innermost};
+use crate::lower::Block;
+use crate::query::{for_each_nest, is_innermost};
+use crate::target::MAX_LANES;
 
 /// A block that already has more keeps its updates as they are, lest it lose occupancy or no longer fit.
 const MAX_SHARED_BYTES: u64 = 16 << 10;
@@ -110,12 +112,8 @@ impl Update {
 
 impl Optimizer<'_> {
     pub(super) fn combine_atomics(&mut self, block: &mut Block, target: Target) {
-        let Some([lanes @ 32..=1024, 1, 1]) = block.static_lanes() else { return };
-        let sizes = block
-            .shared_variables(self.program)
-            .into_iter()
-            .filter_map(|variable| self.program.layout(&self.program[variable].ty));
-        let mut room = MAX_SHARED_BYTES.saturating_sub(sizes.map(|layout| layout.size).sum());
+        let Some([lanes @ 32..=MAX_LANES, 1, 1]) = block.static_lanes() else { return };
+        let mut room = MAX_SHARED_BYTES.saturating_sub(block.shared_bytes(self.program));
         // The reduction has barriers, which cannot stand within another inner loop.
         for_each_nest(&mut block.body, &mut |stmt| {
             let StmtKind::Counted(counted) = &mut stmt.kind else { return };
@@ -263,7 +261,7 @@ impl Optimizer<'_> {
     /// Whether nothing that may run after `update` in `body` touches its place, other than updates of the same kind.
     fn is_unobserved(&self, body: &[Stmt], update: &Update) -> bool {
         let roots = self.pointers.targets(self.program, Frame::KERNEL, &update.address);
-        let is_alike = |stmt: &Stmt| Update::of(stmt).is_some_and(|other| other.is_like(update));
+        let alike = |stmt: &Stmt| Update::of(stmt).filter(|other| other.is_like(update));
         let observes = |access: &Access| {
             let is_other_type = access
                 .place
@@ -276,9 +274,9 @@ impl Optimizer<'_> {
         };
         let mut has_begun = false;
         !body.any_stmt(&mut |stmt| {
-            has_begun |= matches!(stmt.kind, StmtKind::Loop(_)) && stmt.any(&mut |inner| is_alike(inner));
+            has_begun |= matches!(stmt.kind, StmtKind::Loop(_)) && stmt.any(&mut |inner| alike(inner).is_some());
             let mut is_observed = matches!(stmt.kind, StmtKind::Label(_));
-            let own = is_alike(stmt).then(|| Update::of(stmt)).flatten().map(|own| own.address.span);
+            let own = alike(stmt).map(|own| own.address.span);
             self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| {
                 is_observed |=
                     has_begun && observes(&access) && !(access.kind == AccessKind::Atomic && Some(access.span) == own);

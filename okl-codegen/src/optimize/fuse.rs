@@ -6,7 +6,10 @@ use std::mem;
 use okl_parser::tree::{Body, Counted, Program, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
-use crate::lower::{involves_lanes, is_innermost, uses_exclusive_between_loops};
+use crate::query::{is_innermost, uses_exclusive_between_loops};
+
+/// A loop of this many statements takes in no other.
+const MAX_STATEMENTS: usize = 64;
 
 pub fn adjacent_nests(program: &Program, body: &mut Vec<Stmt>) {
     for mut stmt in mem::take(body) {
@@ -36,9 +39,9 @@ fn have_one_shape(earlier: &Stmt, later: &Stmt) -> bool {
     is_same
         && match (&a.body[..], &b.body[..]) {
             _ if is_innermost(a) && is_innermost(b) => {
-                !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < 64
+                !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < MAX_STATEMENTS
             }
-            ([a], [b]) => involves_lanes(a) && have_one_shape(a, b),
+            ([a], [b]) => have_one_shape(a, b),
             _ => false,
         }
 }

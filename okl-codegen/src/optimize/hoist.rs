@@ -9,9 +9,10 @@ use okl_parser::analysis::Root;
 use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
 use rustc_hash::FxHashMap;
 
-use super::leaf::{Leaf, mentions};
+use super::leaf::Leaf;
 use super::{Optimizer, Rewritten};
-use crate::lower::{Block, is_innermost, uses_exclusive_between_loops};
+use crate::lower::Block;
+use crate::query::{is_innermost, mentions, uses_exclusive_between_loops};
 
 impl Optimizer<'_> {
     pub(super) fn hoist(&mut self, mut leaf: Leaf) -> Rewritten {
@@ -88,16 +89,16 @@ impl Optimizer<'_> {
     }
 
     fn reject_uses_between_loops(&mut self, body: &[Stmt]) {
-        for stmt in body.iter().filter(|stmt| uses_exclusive_between_loops(self.program, stmt)).collect::<Vec<_>>() {
-            if matches!(stmt.kind, StmtKind::Counted(_)) {
-                stmt.as_body()
-                    .walk_exprs(&mut |expr| _ = expr.variable().map(|variable| self.row_candidates.remove(&variable)));
-                continue;
+        for stmt in body {
+            let mut reject = |expr: &Expr| _ = expr.variable().map(|variable| self.row_candidates.remove(&variable));
+            match stmt.kind {
+                _ if !uses_exclusive_between_loops(self.program, stmt) => {}
+                StmtKind::Counted(_) => stmt.as_body().walk_exprs(&mut reject),
+                _ => {
+                    stmt.exprs().for_each(|own| own.walk(&mut reject));
+                    stmt.bodies().for_each(|inner| self.reject_uses_between_loops(inner));
+                }
             }
-            stmt.exprs().for_each(|own| {
-                own.walk(&mut |expr| _ = expr.variable().map(|variable| self.row_candidates.remove(&variable)))
-            });
-            stmt.bodies().for_each(|inner| self.reject_uses_between_loops(inner));
         }
     }
 

@@ -7,11 +7,12 @@ use okl_parser::Scalar;
 use okl_parser::operator::BinaryOp::{Add, Le, Lt, Sub};
 use okl_parser::tree::{Body, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
 
-use super::leaf::{Leaf, Variance, folded, mentions};
+use super::leaf::{Leaf, Variance, folded};
 use super::narrow::restrict;
 use super::serial::{Header, step_of, unrolled_trips};
 use super::split::with_definitions;
 use super::{Optimizer, Rewritten};
+use crate::query::mentions;
 
 enum Kind {
     Uniform,

@@ -11,10 +11,8 @@ use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stm
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Optimizer;
-use crate::lower::{end_of, is_exclusive};
-
-/// Definitions are substituted into one another, so their size must be bounded.
-const MAX_DEFINITION_NODES: usize = 64;
+use crate::lower::end_of;
+use crate::query::{MAX_DEFINITION_NODES, is_exclusive, node_count};
 
 pub struct Leaf {
     pub counted: Counted,
@@ -67,8 +65,11 @@ fn negated(condition: Expr) -> Expr {
     };
     match condition.kind {
         ExprKind::Binary(Or, left, right) => negated(*left).binary(And, negated(*right)),
-        ExprKind::Binary(op, left, right) if left.ty.is_integer() && opposite(op).is_some() => {
-            left.binary(opposite(op).unwrap_or(op), *right)
+        ExprKind::Binary(op, left, right)
+            if left.ty.is_integer()
+                && let Some(opposite) = opposite(op) =>
+        {
+            left.binary(opposite, *right)
         }
         ExprKind::Unary(UnaryOp::Not, inner) => *inner,
         _ => condition.unary(UnaryOp::Not),
@@ -120,7 +121,7 @@ impl Variance<'_> {
                 && self.is_recomputable(init)
             {
                 let value = self.resolved(init);
-                self.definitions.extend((size(&value) <= MAX_DEFINITION_NODES).then_some((*variable, value)));
+                self.definitions.extend((node_count(&value) <= MAX_DEFINITION_NODES).then_some((*variable, value)));
             }
         });
     }
@@ -246,12 +247,4 @@ pub fn may_fault(expr: &Expr) -> bool {
 
 pub fn folded(program: &Program, expr: Expr) -> Expr {
     program.fold(&expr).filter(|_| expr.ty.is_integer()).map_or(expr, Expr::from)
-}
-
-pub fn size(expr: &Expr) -> usize {
-    1 + expr.operands().map(size).sum::<usize>()
-}
-
-pub fn mentions(body: &[Stmt], variable: VarId) -> bool {
-    body.any_expr(&mut |expr| expr.variable() == Some(variable))
 }

@@ -22,7 +22,8 @@ use rustc_hash::FxHashSet;
 pub use self::atomics::pending_sums_name;
 pub use self::cost::groups_worth_threads;
 use self::leaf::Leaf;
-use crate::lower::{Block, is_innermost, uses_exclusive_between_loops};
+use crate::lower::Block;
+use crate::query::{has_label, is_innermost, uses_exclusive_between_loops};
 use crate::{Request, Target};
 
 /// How many rewrites one loop of the source may get, which bounds the growth of the code.
@@ -88,9 +89,7 @@ impl Optimizer<'_> {
             return Vec::new();
         }
         self.rewrites += 1;
-        if self.rewrites <= MAX_REWRITES
-            && !leaf.counted.body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))
-        {
+        if self.rewrites <= MAX_REWRITES && !has_label(&leaf.counted.body) {
             leaf.simplify();
             for pass in [Self::hoist, Self::narrow, Self::interchange, Self::distribute] {
                 leaf = match pass(self, leaf) {

@@ -15,7 +15,7 @@ const FAR: i128 = 1 << 62;
 enum Bound {
     /// It lets all lanes through, or none.
     Uniform(Expr),
-    /// The first lane that it lets through, and the first after those that it does not.
+    /// The first lane that it lets through, and the first later one that it stops.
     Lanes(Option<Expr>, Option<Expr>),
 }
 

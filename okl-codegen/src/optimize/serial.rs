@@ -3,7 +3,7 @@
 use okl_parser::operator::{BinaryOp, UnaryOp};
 use okl_parser::tree::{Body, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
 
-use super::leaf::size;
+use crate::query::node_count;
 
 const MAX_UNROLLED_TRIPS: u64 = 16;
 /// In nodes of expressions.
@@ -62,18 +62,19 @@ pub fn step_of(update: &Expr, iterator: VarId) -> Option<Expr> {
 
 /// The number of trips, if the loop and those within it are short enough to be written out.
 pub fn unrolled_trips(program: &Program, serial: &Loop) -> Option<u64> {
-    let trips = Header::of(program, serial)?.trips(program).filter(|&trips| trips <= MAX_UNROLLED_TRIPS)?;
+    let trips = few_trips(program, serial)?;
     (trips * unrolled_size(program, &serial.body)? <= MAX_UNROLLED_SIZE).then_some(trips)
+}
+
+fn few_trips(program: &Program, serial: &Loop) -> Option<u64> {
+    Header::of(program, serial)?.trips(program).filter(|&trips| trips <= MAX_UNROLLED_TRIPS)
 }
 
 /// `None` if some loop within `body` is not short.
 pub fn unrolled_size(program: &Program, body: &[Stmt]) -> Option<u64> {
     let size = |stmt: &Stmt| match &stmt.kind {
-        StmtKind::Loop(serial) => {
-            let trips = Header::of(program, serial)?.trips(program).filter(|&trips| trips <= MAX_UNROLLED_TRIPS)?;
-            trips.checked_mul(unrolled_size(program, &serial.body)?)
-        }
-        _ => stmt.bodies().try_fold(stmt.exprs().map(size).sum::<usize>() as u64, |sum, inner| {
+        StmtKind::Loop(serial) => few_trips(program, serial)?.checked_mul(unrolled_size(program, &serial.body)?),
+        _ => stmt.bodies().try_fold(stmt.exprs().map(node_count).sum::<usize>() as u64, |sum, inner| {
             sum.checked_add(unrolled_size(program, inner)?)
         }),
     };

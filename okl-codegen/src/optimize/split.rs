@@ -9,7 +9,8 @@ use okl_parser::tree::{Body, Expr, ExprKind, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::Optimizer;
-use super::leaf::{Leaf, Variance, mentions};
+use super::leaf::{Leaf, Variance};
+use crate::query::mentions;
 use crate::schedule::{addressed_arrays, indexed_variable, with_elements};
 
 /// What the arrays of one cut may take of the stack.

@@ -11,6 +11,7 @@ use super::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 use crate::Target;
 use crate::emit::{entry_name, list_host_code};
 use crate::lower::{self, LoweredKernel};
+use crate::query::byte_size;
 
 impl Plan {
     pub(crate) fn of(
@@ -33,11 +34,7 @@ impl Plan {
         let block = |(number, block): (usize, &lower::Block)| Block {
             entry: entry_name(&host.name, number),
             slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
-            shared_bytes: block
-                .shared_variables(program)
-                .into_iter()
-                .map(|variable| size(program, &program[variable].ty))
-                .sum(),
+            shared_bytes: block.shared_bytes(program),
             line: sources.locate(block.span).map_or(0, |at| at.line),
             split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
             forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
@@ -75,15 +72,11 @@ fn uses_on_host(kernel: &LoweredKernel) -> (FxHashSet<VarId>, FxHashMap<usize, &
     (used, handed_on)
 }
 
-fn size(program: &Program, ty: &Type) -> u64 {
-    program.layout(ty).map_or(0, |layout| layout.size)
-}
-
 fn slot(program: &Program, ty: &Type) -> Slot {
     match ty.kind {
         TypeKind::Scalar(scalar) => Slot::Scalar(scalar),
         TypeKind::Pointer(_) => Slot::Pointer,
-        _ => Slot::Aggregate(size(program, ty) as usize),
+        _ => Slot::Aggregate(byte_size(program, ty) as usize),
     }
 }
 

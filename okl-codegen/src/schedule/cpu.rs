@@ -6,14 +6,17 @@ use okl_parser::Scalar;
 use okl_parser::library::Math;
 use okl_parser::operator::BinaryOp;
 use okl_parser::source::Span;
-use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
+use okl_parser::tree::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
 
 use super::Schedule;
 use super::lanes::Lane;
 use super::storage::Arrays;
 use crate::calls::reaches;
-use crate::lower::{Block, end_of, involves_lanes, is_exclusive, is_innermost, uses_exclusive_between_loops};
+use crate::lower::{Block, end_of};
 use crate::optimize::groups_worth_threads;
+use crate::query::{
+    has_label, header_uses_exclusive, involves_lanes, is_innermost, is_region, uses_exclusive_between_loops,
+};
 use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
@@ -54,11 +57,10 @@ impl Loops<'_> {
     /// `lane` has the counters of the inner loops around `body`.
     fn body(&mut self, body: &mut [Stmt], lane: &[Expr; 3]) {
         for stmt in body {
-            let is_compound = involves_lanes(stmt) && !matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_));
-            let in_header = stmt.exprs().any(|expr| expr.any(&mut |part| is_exclusive(self.program, part)));
+            let is_compound = involves_lanes(stmt) && !is_region(stmt);
             if let StmtKind::Barrier(_) = stmt.kind {
                 stmt.take();
-            } else if is_compound && !in_header {
+            } else if is_compound && !header_uses_exclusive(self.program, stmt) {
                 stmt.bodies_mut().for_each(|inner| self.body(inner, lane));
             } else if uses_exclusive_between_loops(self.program, stmt) {
                 *stmt = self.for_each_lane(stmt.take());
@@ -140,7 +142,7 @@ impl Loops<'_> {
 /// Iterations are independent, except where they meet in an atomic update, in output, or in code that we cannot see.
 fn may_run_as_simd(program: &Program, body: &[Stmt]) -> bool {
     let is_ordered = |expr: &Expr| matches!(&expr.kind, ExprKind::Call(callee, _) if !matches!(callee, Callee::Math(_) | Callee::Function(_)));
-    !body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Label(_)))
+    !has_label(body)
         && !reaches(program, body, &mut |stmt| {
             matches!(stmt.kind, StmtKind::Critical(_) | StmtKind::Asm(_))
                 || stmt.exprs().any(|expr| expr.any(&mut |part| is_ordered(part)))

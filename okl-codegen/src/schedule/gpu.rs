@@ -6,6 +6,7 @@ use okl_parser::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
 use super::Schedule;
 use super::lanes::Lane;
 use crate::lower::Block;
+use crate::query::has_barrier;
 use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
@@ -15,7 +16,7 @@ pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> 
             stmt.take();
         }
     });
-    if target == Target::OpenCl && block.body.iter().any(holds_barrier) {
+    if target == Target::OpenCl && block.body.iter().any(has_barrier) {
         rejoin_around_branches(&mut block.body);
     }
     let known = block.lanes.each_ref().map(Expr::integer);
@@ -37,10 +38,6 @@ pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> 
     Schedule { shared, ..Schedule::default() }
 }
 
-fn holds_barrier(stmt: &Stmt) -> bool {
-    stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Barrier(_)))
-}
-
 /// PoCL turns the code between two barriers into a loop over the lanes. Where that code both parts the lanes and chooses
 /// which barrier comes next, every lane follows the first one. So the two kinds of branch are kept apart.
 fn rejoin_around_branches(body: &mut Vec<Stmt>) {
@@ -52,12 +49,12 @@ fn rejoin_around_branches(body: &mut Vec<Stmt>) {
     for mut stmt in std::mem::take(body) {
         let span = stmt.span;
         let returns = stmt.any(&mut |stmt| matches!(stmt.kind, StmtKind::Return(_)));
-        let steers = holds_barrier(&stmt) || stmt.continues() || stmt.breaks() || returns;
+        let steers = has_barrier(&stmt) || stmt.continues() || stmt.breaks() || returns;
         match &mut stmt.kind {
             StmtKind::Block(inner) => rejoin_around_branches(inner),
             StmtKind::If(..) | StmtKind::Loop(_) | StmtKind::Switch(..) if steers => {
                 rejoin(body, span);
-                for inner in stmt.bodies_mut().filter(|inner| inner.iter().any(holds_barrier)) {
+                for inner in stmt.bodies_mut().filter(|inner| inner.iter().any(has_barrier)) {
                     rejoin_around_branches(inner);
                     rejoin(inner, span);
                 }

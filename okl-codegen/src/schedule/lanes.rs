@@ -4,7 +4,8 @@ use okl_parser::operator::BinaryOp::{Add, And, Eq, Lt};
 use okl_parser::source::Span;
 use okl_parser::tree::{Counted, Expr, Loop, Program, Stmt, StmtKind};
 
-use crate::lower::{end_of, is_innermost};
+use crate::lower::end_of;
+use crate::query::is_innermost;
 
 /// Each by axis.
 pub struct Lane {

@@ -12,6 +12,7 @@ use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, T
 use rustc_hash::FxHashSet;
 
 use crate::lower::Block;
+use crate::query::byte_size;
 
 /// What a group's variables may take of its thread's stack. The rest goes on the heap.
 const STACK_BYTES: u64 = 512 << 10;
@@ -36,12 +37,12 @@ impl Arrays {
         let (mut replacements, mut room) = (BTreeMap::new(), STACK_BYTES);
         for variable in block.body.declarations() {
             let copies = match program[variable].storage {
-                Storage::Exclusive => lanes.map(|lanes| lanes.into_iter().fold(1, u64::saturating_mul)),
+                Storage::Exclusive => block.static_group_size(),
                 Storage::Shared => Some(1),
                 _ => continue,
             };
             let ty = program[variable].ty.clone();
-            let bytes = copies.map(|copies| copies.saturating_mul(program.layout(&ty).map_or(0, |layout| layout.size)));
+            let bytes = copies.map(|copies| copies.saturating_mul(byte_size(program, &ty)));
             let left = bytes.and_then(|bytes| room.checked_sub(bytes));
             room = left.unwrap_or(room);
             let by_lane = |ty: Type| lanes.into_iter().flatten().filter(|&count| count != 1).fold(ty, Type::array);

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::Instrumenter;
 use super::code::{number, tell};
-use crate::lower::{Block, has_barrier, is_innermost};
+use crate::lower::Block;
+use crate::query::{has_barrier, is_innermost, is_region};
 use crate::watch::legend::Scope;
 
 /// Counts an iteration's arrivals at a barrier. Until it gets its site, its span is the barrier's.
@@ -138,7 +139,7 @@ impl Marker<'_> {
     /// Those of the inner loops within `body` are left out.
     fn iterators_set_in(&self, body: &[Stmt]) -> Vec<VarId> {
         let mut found = Vec::new();
-        for stmt in body.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Counted(_) | StmtKind::Once(_))) {
+        for stmt in body.iter().filter(|stmt| !is_region(stmt)) {
             found.extend(variable_set_by(stmt).filter(|variable| self.file.iterators.contains_key(variable)));
             stmt.bodies().for_each(|inner| found.extend(self.iterators_set_in(inner)));
         }

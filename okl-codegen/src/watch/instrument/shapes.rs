@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use okl_parser::tree::{Program, Type, TypeKind};
 
+use crate::query::byte_size;
 use crate::watch::legend::Contents;
 
 /// A larger struct is copied as if all of it were known.
 const MAX_DESCRIBED_BYTES: usize = 1 << 16;
 
-/// Zero if only the back end's compiler knows it.
-pub fn size(program: &Program, ty: &Type) -> usize {
-    program.layout(ty).map_or(0, |layout| layout.size as usize)
+fn size(program: &Program, ty: &Type) -> usize {
+    byte_size(program, ty) as usize
 }
 
 /// The size of an element of an array, of an element of that, and so on. `is_followed` counts a pointer as an array.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Run;
 use super::findings::Finding;
 use super::progress::Health;
-use crate::watch::legend::{Access, Contents, Home};
+use crate::watch::legend::{Access, Contents, Event, Home};
 
 /// The taint of memory that nothing has written or read. `okl_unwritten` in prelude.h is the same.
 const UNWRITTEN: u64 = 1;
@@ -86,7 +86,7 @@ impl Run<'_> {
             _ if !memory.has_taints() => self.decide(site, taint),
             None => memory.taints.cells(range).fill(stored(taint)),
             Some(bytes) if bytes.len() != range.len() => memory.taints.cells(range).fill(stored(0)),
-            Some(bytes) => bytes.chunk_by(|a, b| a == b).fold((), |(), run| {
+            Some(bytes) => bytes.chunk_by(|a, b| a == b).for_each(|run| {
                 let start = range.start + (run.as_ptr().addr() - bytes.as_ptr().addr()) / size_of::<u64>();
                 memory.taints.cells(start..start + run.len()).fill(stored(run[0]));
             }),
@@ -119,7 +119,7 @@ impl Run<'_> {
             let used = self.witness(site, None);
             self.findings.push(Finding::Unwritten { tick: origin >> SITE_BITS, read: None, used });
         }
-        if !matches!(self.legend.sites[site].event, crate::watch::legend::Event::Access(_)) {
+        if !matches!(self.legend.sites[site].event, Event::Access(_)) {
             self.sicken(Health::Confused);
         }
     }
