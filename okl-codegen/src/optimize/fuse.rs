@@ -18,7 +18,9 @@ pub fn adjacent_nests(program: &Program, body: &mut Vec<Stmt>) {
         }
         let is_plain = |stmt: &Stmt| !uses_exclusive_between_loops(program, stmt);
         match (body.last_mut(), &mut stmt) {
-            (Some(earlier), later) if is_plain(later) && have_one_shape(earlier, later) && is_plain(earlier) => {
+            (Some(earlier), later)
+                if is_plain(later) && have_one_shape(program, earlier, later) && is_plain(earlier) =>
+            {
                 append(earlier, later.take())
             }
             _ => body.push(stmt),
@@ -30,18 +32,19 @@ fn counted(stmt: &Stmt) -> Option<&Counted> {
     if let StmtKind::Counted(counted) = &stmt.kind { Some(counted) } else { None }
 }
 
-fn have_one_shape(earlier: &Stmt, later: &Stmt) -> bool {
+fn have_one_shape(program: &Program, earlier: &Stmt, later: &Stmt) -> bool {
     let Some((a, b)) = counted(earlier).zip(counted(later)) else { return false };
     let is_plain = |counted: &Counted| {
         !counted.strided && !counted.hints.no_barrier && counted.limit.is_none() && counted.count.literal().is_some()
     };
     let is_same = is_plain(a) && is_plain(b) && a.role == b.role && a.count == b.count && a.counter != b.counter;
     is_same
+        && program[a.counter].ty.kind == program[b.counter].ty.kind
         && match (&a.body[..], &b.body[..]) {
             _ if is_innermost(a) && is_innermost(b) => {
                 !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < MAX_STATEMENTS
             }
-            ([a], [b]) => have_one_shape(a, b),
+            ([a], [b]) => have_one_shape(program, a, b),
             _ => false,
         }
 }
