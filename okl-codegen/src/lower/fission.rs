@@ -104,8 +104,13 @@ impl Lowering<'_> {
             if !has_barrier(&stmt) {
                 match stmt.kind {
                     StmtKind::Declare(variable, _) if Some(position) < last_cut => {
-                        run.extend(self.take_initializer(&mut stmt));
-                        self.make_exclusive(variable, cutter);
+                        // The header of a loop that moves outside may use a constant, so that moves outside too.
+                        if let Some(constant) = self.program[variable].constant.clone() {
+                            pieces.push(Stmt::declare(variable, Some(constant), stmt.span));
+                        } else {
+                            run.extend(self.take_initializer(&mut stmt));
+                            self.make_exclusive(variable, cutter);
+                        }
                     }
                     _ => run.push(stmt),
                 }
