@@ -102,7 +102,10 @@ impl Lowering<'_> {
                 new_loop(self, role, counter, count, limit, body)
             }
             Some(tile) => {
-                let size = self.fix(&mut header, "tile_size", tile.size);
+                // Whole tiles may lie past a limit, and what is left for them must come out negative.
+                let is_signed = tile.size.ty.scalar().is_some_and(Scalar::is_signed);
+                let size = if limit.is_some() && !is_signed { tile.size.cast(Scalar::I64) } else { tile.size };
+                let size = self.fix(&mut header, "tile_size", size);
                 self.require_positive(&header, &size, &count, "the size of a tile must be positive");
                 let tiles = self.quotient(count.clone(), size.clone());
                 let tiles = self.fix(&mut header, "tiles", tiles);
