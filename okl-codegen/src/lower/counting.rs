@@ -112,7 +112,7 @@ impl Lowering<'_> {
                 let (number, within) = (self.counter(&header, "tile", &count), self.counter(&header, "lane", &size));
                 let first = self.program.use_of(number).binary(Mul, size.clone());
                 let is_even = limit.is_none()
-                    && count.integer().zip(size.integer()).is_some_and(|(count, size)| count % size == 0);
+                    && count.integer().zip(size.integer()).is_some_and(|(count, size)| size > 0 && count % size == 0);
                 let exact = limit.unwrap_or(count).convert(self.program[number].ty.clone());
                 let rest = (tile.check && !is_even).then(|| remaining(exact, first.clone()));
                 body.insert(0, self.iterator_from(iterator, &range, first.binary(Add, self.program.use_of(within))));
