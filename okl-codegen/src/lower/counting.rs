@@ -14,6 +14,7 @@ use okl_parser::tree::{
 
 use super::Lowering;
 use super::polynomial::Polynomial;
+use crate::query::has_label;
 
 /// One loop while it is being rewritten.
 struct Header {
@@ -35,8 +36,15 @@ impl Lowering<'_> {
     }
 
     fn count_within(&mut self, body: &mut Vec<Stmt>, mut is_conditional: bool) {
+        let is_entered = has_label(body) || body.iter().any(Stmt::has_case);
         for stmt in mem::take(body) {
-            for mut stmt in self.normalize(stmt, is_conditional) {
+            let span = stmt.span;
+            let mut normalized = self.normalize(stmt, is_conditional);
+            // No jump may pass the declarations that a loop needs before it.
+            if is_entered && normalized.len() > 1 {
+                normalized = vec![Stmt::new(StmtKind::Block(normalized), span)];
+            }
+            for mut stmt in normalized {
                 self.facts.learn(self.program, &stmt);
                 let always_runs = matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Counted(_));
                 stmt.bodies_mut().for_each(|inner| self.count_within(inner, is_conditional || !always_runs));
