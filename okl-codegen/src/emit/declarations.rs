@@ -119,7 +119,8 @@ impl Printer<'_> {
             }
             let name = if field.bit_width == Some(0) { String::new() } else { self.names.field(record, position) };
             let width = field.bit_width.map(|bits| format!(" : {bits}")).unwrap_or_default();
-            let ty = with_spaces(&field.ty, &|space| space.or(Some(Space::Global)));
+            // Passes turn initialisers into assignments, which a `const` field would forbid.
+            let ty = with_spaces(&field.ty.mutable(), &|space| space.or(Some(Space::Global)));
             self.line(&format!("{}{width}{};", self.declarator(&ty, &name), aligned(field.alignment)));
         }
         self.close("};");
