@@ -1,11 +1,9 @@
 //! The flags that several commands share.
 
-use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use log::LevelFilter;
 use occa_runtime::{Device, Mode, Options};
 
 use crate::report;
@@ -34,7 +32,6 @@ fn define(text: &str) -> Result<(String, String), &'static str> {
 impl BuildFlags {
     pub fn options(&self) -> Result<Options> {
         let mut options = self.include_path.iter().fold(Options::new(), Options::include_path);
-        heed_verbose(&self.kernel_props);
         for properties in &self.kernel_props {
             options = options.merge(&Options::parse(properties).context("in the kernel properties")?);
         }
@@ -62,7 +59,6 @@ impl DeviceFlags {
             let inner = text.trim().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
             inner.unwrap_or(text).trim().trim_end_matches(',').into()
         }
-        heed_verbose(&self.device_props);
         match self.device_props.as_slice() {
             [] => self.mode.map(|mode| mode.to_string()),
             [one] => Some(one.clone()),
@@ -82,12 +78,5 @@ impl DeviceFlags {
             return Ok(device);
         };
         Ok(Device::open(properties)?)
-    }
-}
-
-/// OCCA's `verbose` makes the library log its commands at the level `Info`, which is otherwise not shown.
-fn heed_verbose(properties: &[String]) {
-    if env::var_os("OCCA_VERBOSE").is_some() || properties.iter().any(|text| text.contains("verbose")) {
-        log::set_max_level(log::max_level().max(LevelFilter::Info));
     }
 }

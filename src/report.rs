@@ -98,18 +98,21 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
 
 pub fn start_logging(verbose: bool) {
     log::set_logger(&Logger).expect("no logger is set yet");
-    log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Warn });
+    log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Info });
 }
 
 struct Logger;
 
 impl log::Log for Logger {
-    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
-        true
+    fn enabled(&self, message: &log::Metadata<'_>) -> bool {
+        let is_asked_for = log::max_level() == LevelFilter::Debug || message.target() == "occa_runtime::verbose";
+        is_asked_for || message.level() <= Level::Warn
     }
 
     fn log(&self, record: &log::Record<'_>) {
-        say(format_args!("{}: {}", if record.level() <= Level::Warn { "warning" } else { "note" }, record.args()));
+        if self.enabled(record.metadata()) {
+            say(format_args!("{}: {}", if record.level() <= Level::Warn { "warning" } else { "note" }, record.args()));
+        }
     }
 
     fn flush(&self) {}

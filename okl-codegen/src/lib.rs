@@ -20,6 +20,6 @@ pub use emit::pocl::UNSAFE_ON_POCL;
 pub use okl_parser::{Input, Loader, Scalar};
 pub use plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use request::{Refusal, Request, Target, Translation, Watch};
-pub use translate::translate;
+pub use translate::{tokens, translate};
 #[doc(hidden)]
 pub use watch::{Extent, Legend, WatchedLaunch, Watcher};

@@ -6,7 +6,7 @@ use okl_parser::check::{CheckedFile, check};
 use okl_parser::diagnostic::{Diagnostic, Severity};
 use okl_parser::source::Sources;
 use okl_parser::tree::FunctionId;
-use okl_parser::{Loader, parse, rules};
+use okl_parser::{Input, Loader, parse, rules};
 use rustc_hash::FxHashSet;
 
 use crate::emit::{Emitted, Entry, emit};
@@ -28,10 +28,8 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
     let request = &Request { optimize: request.optimize && request.watching().is_none(), ..request.clone() };
     stacker::grow(STACK_BYTES, || {
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-        let mut input = request.input.clone();
-        input.defines.splice(0..0, request.target.predefined_macros());
         let (mut outcome, mut instrumenter) = (None, Instrumenter::new(request));
-        if let Some(unit) = parse(&input, loader, &mut sources, &mut diagnostics) {
+        if let Some(unit) = parse(&whole_input(request), loader, &mut sources, &mut diagnostics) {
             let mut file = check(&unit, &|name| request.target.declares(name));
             let kernels = choose_kernels(&file, request, &mut diagnostics)?;
             outcome = generate(&mut file, &kernels, request, &mut instrumenter, &sources, &mut diagnostics);
@@ -45,6 +43,17 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
             None => Err(Refusal::Diagnostics(messages)),
         }
     })
+}
+
+/// The file's tokens after preprocessing, unless that fails.
+pub fn tokens(request: &Request, loader: &dyn Loader) -> Option<Vec<String>> {
+    stacker::grow(STACK_BYTES, || okl_parser::tokens(&whole_input(request), loader))
+}
+
+fn whole_input(request: &Request) -> Input {
+    let mut input = request.input.clone();
+    input.defines.splice(0..0, request.target.predefined_macros());
+    input
 }
 
 /// Also adds the diagnostics that bear on them.

@@ -31,6 +31,13 @@ pub mod tree;
 pub use input::{Input, Loader};
 pub use scalar::Scalar;
 
+/// The spelling of each token that the parser would read, unless the preprocessor refuses `input`.
+#[doc(hidden)]
+pub fn tokens(input: &Input, loader: &dyn Loader) -> Option<Vec<String>> {
+    let output = preprocess::preprocess(input, loader, &mut source::Sources::default(), &mut Vec::new()).ok()?;
+    Some(output.tokens.iter().map(|token| output.symbols.text(token).to_owned()).collect())
+}
+
 /// Preprocesses and parses `input`. Returns `None` once `diagnostics` holds the error that stopped it.
 #[doc(hidden)]
 pub fn parse(

@@ -72,3 +72,13 @@ fn an_architecture_needs_no_gpu() {
         }
     }
 }
+
+#[test]
+fn details_are_shown_only_when_asked_for() {
+    let kernel = "@kernel void one(int *x) { for (int i = 0; i < 1; ++i; @tile(1, @outer, @inner)) x[i] = 1; }";
+    let sandbox = Sandbox::with(&[("one.okl", kernel)]);
+    let notes = |flags: &str| sandbox.okl(&format!("compile -m Serial one.okl {flags}")).stderr;
+    assert!(!notes("-k '{verbose: false}'").contains("note:"));
+    assert!(notes("-k '{verbose: true}'").contains("note: cache hit"));
+    assert!(notes("-v -D OTHER").contains("note: built"));
+}

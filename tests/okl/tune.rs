@@ -1,5 +1,7 @@
 //! `okl tune`.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
@@ -84,4 +86,21 @@ fn a_macro_that_changes_nothing_gets_a_warning() {
     let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
     let outcome = sandbox.okl(&format!("tune -m Serial -D WAY=1 -D BLOCK=4 -D MARK=0 {VALUES} --vary BLCOK=4,8"));
     assert!(outcome.stderr.contains("has the same code"), "{outcome:#?}");
+}
+
+/// The digests decide whether a stored result still counts, so a later release must come to the same ones.
+#[test]
+fn digests_are_those_of_format_1_until_the_code_is_edited() {
+    let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);
+    let digests = |text: String| {
+        sandbox.write("ways.okl", text);
+        sandbox.okl(&format!("tune -m Serial -D WAY=1 -D MARK=0 --vary BLOCK=4 {VALUES}")).success();
+        let file = fs::read_dir(sandbox.path("cache/okl/tuning")).unwrap().next().unwrap().unwrap();
+        let record: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+        json!([record["winner"]["code"], record["winner"]["contest"], record["search"]])
+    };
+    let first = json!(["PIN"]);
+    assert_eq!(digests(WAYS.into()), first);
+    assert_eq!(digests(format!("// A comment.\n{WAYS}")), first);
+    assert_ne!(digests(WAYS.replace("2 * x", "3 * x"))[0], first[0]);
 }

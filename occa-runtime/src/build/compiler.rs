@@ -92,10 +92,12 @@ impl Compiler {
             Some(cache) => cache.find_or_build(&key, |probe| probe.still_holds(&job.source), || self.run(&build))?,
             None => self.run(&build)?.0,
         };
-        let (path, outcome) =
-            (build.request.input.path.display(), if binary.was_cached() { "cache hit" } else { "built" });
-        let level = if binary.was_cached() { build.settings.detail_level() } else { log::Level::Info };
-        log::log!(level, "{outcome}: {path} for {} in {:.1?}", self.mode, started.elapsed());
+        let (path, mode, time) = (build.request.input.path.display(), self.mode, started.elapsed());
+        if binary.was_cached() {
+            build.settings.log_detail(format_args!("cache hit: {path} for {mode} in {time:.1?}"));
+        } else {
+            log::info!("built: {path} for {mode} in {time:.1?}");
+        }
         Ok(binary)
     }
 
@@ -145,7 +147,7 @@ impl Compiler {
 
         let mut warnings = generated.warnings;
         if !output.log.trim().is_empty() {
-            log::log!(settings.detail_level(), "{}", output.log.trim_end());
+            settings.log_detail(output.log.trim_end());
             warnings.extend(settings.native.then(|| output.log.trim_end().to_owned()));
         }
         let (architecture, features) = (self.architecture.clone(), output.features);

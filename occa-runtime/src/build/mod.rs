@@ -15,6 +15,7 @@ pub(crate) use files::Probe;
 use okl_codegen::Plan;
 pub use parallel::BuildProgress;
 pub use source::Source;
+pub(crate) use translation::user_code;
 pub use translation::{Translation, translate};
 
 use crate::error::within_limit;

@@ -34,6 +34,13 @@ pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
     Ok(Translation { generated, files })
 }
 
+/// What the user wrote, with no comment or macro left, and the switches that change how it is translated.
+/// Unlike the generated code, it is the same in every release.
+pub(crate) fn user_code(job: &Job, mode: Mode) -> Option<(Vec<String>, [bool; 2])> {
+    let request = request(job, mode, &Settings::resolve(mode, &[&job.options]).ok()?).ok()?;
+    Some((okl_codegen::tokens(&request, &Files::new(&job.source))?, [request.add_barriers, request.optimize]))
+}
+
 /// What [`translate`] made of a file.
 #[derive(Clone, Debug)]
 pub struct Translation {

@@ -66,6 +66,17 @@ impl<'a> Arg<'a> {
         if let Given::Memory(view, _) = self.0 { Some(Memory::new(view.clone())) } else { None }
     }
 
+    /// Its kind, and its value or, for memory, its size. Tuning results are stored under this, so it must not change.
+    pub(crate) fn outline(&self) -> (char, Vec<u8>) {
+        match self.0 {
+            Given::Integer(value, _) => ('i', value.to_le_bytes().into()),
+            Given::Float(value, _) => ('f', value.to_le_bytes().into()),
+            Given::Struct(bytes) => ('s', bytes.into()),
+            Given::Memory(view, _) => ('m', (view.region().bytes as u64).to_le_bytes().into()),
+            Given::Null => ('n', Vec::new()),
+        }
+    }
+
     /// The type of a number, or the element type and the extent of memory that holds numbers.
     pub(crate) fn as_numbers(&self) -> Option<(Scalar, Option<&'a View>)> {
         match self.0 {

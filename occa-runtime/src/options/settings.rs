@@ -1,6 +1,7 @@
 //! Options and environment variables, resolved for one build with OCCA's precedence.
 
 use std::env;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::{Options, Setting};
@@ -98,9 +99,9 @@ impl Settings {
         self.defines.dedup_by(|a, b| macro_name(a) == macro_name(b));
     }
 
-    /// The level at which to log commands and what they print.
-    pub fn detail_level(&self) -> log::Level {
-        if self.verbose { log::Level::Info } else { log::Level::Debug }
+    /// Logs a command, what it printed, or a cache hit. The target lets a logger show just what `verbose` asked for.
+    pub fn log_detail(&self, text: impl Display) {
+        if self.verbose { log::info!(target: "occa_runtime::verbose", "{text}") } else { log::debug!("{text}") }
     }
 }
 

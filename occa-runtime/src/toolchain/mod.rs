@@ -88,7 +88,7 @@ pub(crate) fn shared_limit(mode: Mode, architecture: &str) -> u64 {
 impl Unit<'_> {
     /// Logs the compiler's command line.
     pub fn announce(&self, recipe: &Recipe, flags: &[String]) {
-        log::log!(self.settings.detail_level(), "running {} {}", recipe.tool.display(), flags.join(" "));
+        self.settings.log_detail(format_args!("running {} {}", recipe.tool.display(), flags.join(" ")));
     }
 
     pub fn include_flags(&self) -> impl Iterator<Item = String> {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::store::{Key, Mark, Store, Winner, digest};
 use super::workload::Workload;
 use super::{Outcome, Progress, Ranking, Trial, Tuner, Variant};
+use crate::build::user_code;
 use crate::options::Settings;
-use crate::{Arg, Binary, Device, Error, Job, Result, Signature, translate};
+use crate::{Arg, Binary, Device, Error, Job, Result, Signature};
 
 /// One search may have been stopped by hand. Two that end in the same variant were most likely ended by it.
 const MOST_INTERRUPTIONS: u32 = 2;
@@ -112,9 +113,7 @@ impl<'a> Search<'a> {
         if code.len() > 1 && code.iter().all(|(_, digest)| *digest == code[0].1) {
             log::warn!("every variant of `{}` has the same code; is a macro's name misspelt?", self.tuner.kernel);
         }
-        let describe =
-            |argument: &Arg<'_>| argument.memory().map_or(format!("{argument:?}"), |memory| format!("{memory:?}"));
-        let search = digest(&(self.contest(), code, Vec::from_iter(self.arguments.iter().map(describe))));
+        let search = digest(&(self.contest(), code, Vec::from_iter(self.arguments.iter().map(Arg::outline))));
         let record = &mut self.store.record;
         if self.tuner.fresh || record.search != search || record.marks.len() != variants.len() {
             (record.search, record.marks) = (search, vec![Mark::Interrupted(0); variants.len()]);
@@ -154,12 +153,10 @@ impl<'a> Search<'a> {
         digest(&(&space.choices, &space.conditions, tolerance, ignored))
     }
 
-    /// A digest of the generated code, which an edit to the kernel or a header changes, and a comment does not.
+    /// A digest of the user's code, which an edit to the file or a header changes, and a comment or an upgrade does not.
     fn code(&self, variant: &Variant) -> String {
         let options = self.device.compiler().options().clone().merge(&variant.applied_to(&self.tuner.options));
-        let translation =
-            translate(&Job::new(&self.tuner.source, &options).kernel(&self.tuner.kernel), self.device.mode());
-        digest(&translation.as_ref().ok().map(|translation| translation.source()))
+        digest(&user_code(&Job::new(&self.tuner.source, &options), self.device.mode()))
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) struct Winner {
     pub defines: Vec<(String, String)>,
     /// A digest of the space that it won in, and of how results were judged.
     pub contest: String,
-    /// A digest of its generated code.
+    /// A digest of its preprocessed source.
     pub code: String,
 }
 
