@@ -99,7 +99,11 @@ fn digests_are_those_of_format_1_until_the_code_is_edited() {
         let record: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
         json!([record["winner"]["code"], record["winner"]["contest"], record["search"]])
     };
-    let first = json!(["PIN"]);
+    let first = json!([
+        "d3aa2e264b9ff9378b7bcf53cfc89b8a",
+        "8ffdcc4ff8851c6b8c04117933503d14",
+        "65f27f42c78a5398030255ac0498ac75"
+    ]);
     assert_eq!(digests(WAYS.into()), first);
     assert_eq!(digests(format!("// A comment.\n{WAYS}")), first);
     assert_ne!(digests(WAYS.replace("2 * x", "3 * x"))[0], first[0]);
