@@ -6,7 +6,8 @@ use std::mem;
 
 use okl_parser::Scalar;
 use okl_parser::library::Math;
-use okl_parser::operator::BinaryOp::{self, Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
+use okl_parser::operator::BinaryOp::{Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
+use okl_parser::operator::UnaryOp;
 use okl_parser::source::Span;
 use okl_parser::tree::{
     Callee, Counted, Expr, ExprKind, Level, Parallel, Program, Range, Role, Stmt, StmtKind, Type, VarId,
@@ -14,14 +15,14 @@ use okl_parser::tree::{
 
 use super::Lowering;
 use super::polynomial::Polynomial;
+use super::reach::{Reach, may_fault};
 use crate::query::has_label;
 
 /// One loop while it is being rewritten.
 struct Header {
     name: String,
     span: Span,
-    /// Whether some condition may skip the loop, so that the host must not risk a fault for it.
-    is_conditional: bool,
+    reach: Reach,
     /// Values that the device works out just before it.
     before: Vec<Stmt>,
 }
@@ -29,32 +30,52 @@ struct Header {
 impl Lowering<'_> {
     /// Also gives how much of the setup belongs to the outermost loop.
     pub(super) fn count_loops(&mut self, outer: Stmt) -> (Vec<Stmt>, usize) {
-        let mut body = self.normalize(outer, false);
+        let mut body = self.normalize(outer, &Reach::default());
         let outermost_setup = self.setup.len();
-        self.count_within(&mut body, false);
+        for stmt in &mut body {
+            self.facts.learn(self.program, stmt);
+            // The rest of the setup runs only if the outermost loop has an iteration.
+            stmt.bodies_mut().for_each(|inner| self.count_within(inner, Reach::default()));
+        }
         (body, outermost_setup)
     }
 
-    fn count_within(&mut self, body: &mut Vec<Stmt>, mut is_conditional: bool) {
+    fn count_within(&mut self, body: &mut Vec<Stmt>, mut reach: Reach) {
         let is_entered = has_label(body) || body.iter().any(Stmt::has_case);
         for stmt in mem::take(body) {
             let span = stmt.span;
-            let mut normalized = self.normalize(stmt, is_conditional);
+            let mut normalized = self.normalize(stmt, &reach);
             // No jump may pass the declarations that a loop needs before it.
             if is_entered && normalized.len() > 1 {
                 normalized = vec![Stmt::new(StmtKind::Block(normalized), span)];
             }
             for mut stmt in normalized {
                 self.facts.learn(self.program, &stmt);
-                let always_runs = matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Counted(_));
-                stmt.bodies_mut().for_each(|inner| self.count_within(inner, is_conditional || !always_runs));
-                is_conditional = is_conditional || stmt.jumps();
+                let within = self.reach_within(&stmt, &reach);
+                stmt.bodies_mut().zip(within).for_each(|(inner, reach)| self.count_within(inner, reach));
+                reach.is_in_doubt |= stmt.jumps();
                 body.push(stmt);
             }
         }
     }
 
-    fn normalize(&mut self, stmt: Stmt, is_conditional: bool) -> Vec<Stmt> {
+    /// One for each body that a statement may have.
+    fn reach_within(&self, stmt: &Stmt, reach: &Reach) -> [Reach; 2] {
+        let on_host = |expr| {
+            Some(self.facts.resolve(self.program, expr)).filter(|value| self.facts.is_host_value(self.program, value))
+        };
+        let both = match &stmt.kind {
+            StmtKind::If(condition, ..) if let Some(condition) = on_host(condition).filter(|_| !stmt.jumps()) => {
+                return [reach.in_branch(condition.clone()), reach.in_branch(condition.unary(UnaryOp::Not))];
+            }
+            StmtKind::Counted(counted) if let Some(count) = on_host(&counted.count) => reach.in_loop(&count),
+            StmtKind::Block(_) | StmtKind::Counted(_) => reach.clone(),
+            _ => reach.in_doubt(),
+        };
+        [both.clone(), both]
+    }
+
+    fn normalize(&mut self, stmt: Stmt, reach: &Reach) -> Vec<Stmt> {
         let StmtKind::Parallel(parallel) = stmt.kind else { return vec![stmt] };
         let Parallel { iterator, mut range, mut role, mut tile, hints, mut body } = *parallel;
         if let Some(within) =
@@ -65,7 +86,7 @@ impl Lowering<'_> {
         }
         let span = stmt.span;
         let mut header =
-            Header { name: self.program[iterator].name.to_string(), span, is_conditional, before: Vec::new() };
+            Header { name: self.program[iterator].name.to_string(), span, reach: reach.clone(), before: Vec::new() };
         if let Some(start) = self.program.fold(&range.start) {
             range.start = Expr::from(start).at(range.start.span);
         } else if !self.facts.is_stable(self.program, &range.start) || range.start.operands().next().is_some() {
@@ -150,10 +171,14 @@ impl Lowering<'_> {
     fn fix(&mut self, header: &mut Header, suffix: &str, value: Expr) -> Expr {
         let resolved = self.facts.resolve(self.program, &value);
         let name = format!("{}_{suffix}", header.name);
-        let is_risky = header.is_conditional && may_fault_on_host(&resolved);
-        if !is_risky && self.facts.is_host_value(self.program, &resolved) {
-            let is_plain = resolved.operands().next().is_none();
-            return if is_plain { resolved } else { self.host_variable(name, resolved.at(header.span)) };
+        let (reach, is_risky) = (&header.reach, may_fault(&resolved));
+        if !(is_risky && reach.is_in_doubt) && self.facts.is_host_value(self.program, &resolved) {
+            let is_plain = |value: &Expr| value.operands().next().is_none();
+            // In a branch that is not taken, a value may overflow, and a count may be more than a group can hold.
+            let may_be_wild = !is_plain(&resolved) || suffix == "count" && resolved.literal().is_none();
+            let is_guarded = is_risky || reach.is_in_branch && may_be_wild;
+            let value = if is_guarded { reach.choose(resolved, Expr::int(0)) } else { resolved };
+            return if is_plain(&value) { value } else { self.host_variable(name, value.at(header.span)) };
         }
         // OKL's rules keep a loop from writing the variables of its bound and step, but not those of its start.
         let is_fixed = if suffix == "start" {
@@ -171,7 +196,7 @@ impl Lowering<'_> {
 
     /// The number of iterations, where zero or less means none; or a constant that it stays below, and then it.
     fn count(&mut self, header: &mut Header, range: &Range) -> (Expr, Option<Expr>) {
-        let mut extent = self.extent(range);
+        let (mut extent, in_order) = self.extent(range);
         if range.step.integer() != Some(1) {
             extent = self.fix(header, "extent", extent);
         }
@@ -179,42 +204,47 @@ impl Lowering<'_> {
         let count = self.quotient(extent, range.step.clone());
         let count = self.fix(header, "count", count);
         if self.facts.is_host_value(self.program, &count) {
-            return (count, None);
+            let limit = in_order.map(|holds| self.fix(header, "limit", holds.select(count.clone(), Expr::int(0))));
+            return (count, limit);
         }
         let bound = self.facts.resolve(self.program, &range.bound);
         let most = nearer_bounds(bound.unconverted(), range.descending).into_iter().flatten().find_map(|bound| {
-            let extent = self.extent(&Range { bound: bound.clone().convert(range.bound.ty.clone()), ..range.clone() });
+            let bound = bound.clone().convert(range.bound.ty.clone());
+            let (extent, _) = self.extent(&Range { bound, ..range.clone() });
             let most = self.facts.resolve(self.program, &self.quotient(extent, range.step.clone()));
             most.literal().map(|_| most)
         });
         most.map_or((count.clone(), None), |most| (most, Some(count)))
     }
 
-    /// How many consecutive values the range spans.
-    fn extent(&self, range: &Range) -> Expr {
+    /// How many consecutive values the range spans, and any condition without which it spans none.
+    fn extent(&self, range: &Range) -> (Expr, Option<Expr>) {
         let (start, bound) = (range.start.clone().convert(range.bound.ty.clone()), range.bound.clone());
         let (low, high) = if range.descending { (bound, start) } else { (start, bound) };
         let [known_low, known_high] = [&low, &high].map(|end| self.facts.resolve(self.program, end));
         let extra = i128::from(range.inclusive);
         if let Some((low, high)) = known_low.integer().zip(known_high.integer()) {
-            return Expr::int((high - low + extra).clamp(0, i64::MAX.into()));
+            return (Expr::int((high - low + extra).clamp(0, i64::MAX.into())), None);
         }
         if known_low.integer() == Some(0) && !range.inclusive {
-            return high;
+            return (high, None);
         }
         let difference =
             Polynomial::of(&known_high).plus(Polynomial::of(&known_low), -1).plus(Polynomial::constant(extra), 1);
         let is_host = |expr: &Expr| self.facts.is_host_value(self.program, expr);
         let scalar = high.ty.scalar().unwrap_or(Scalar::I64);
+        let in_order = low.clone().binary(if range.inclusive { Le } else { Lt }, high.clone());
+        // Terms cancel only if neither end wraps around, as an unsigned one may.
+        let unless_wrapped = (!scalar.is_signed()).then(|| in_order.clone());
         match difference.as_constant() {
-            Some(extent) => Expr::int(extent.max(0)),
+            Some(extent) => (Expr::int(extent.max(0)), unless_wrapped),
             None if !(is_host(&known_low) && is_host(&known_high)) && is_host(&difference.to_expr()) => {
-                difference.to_expr()
+                (difference.to_expr(), unless_wrapped)
             }
-            None if scalar.size() < 8 => plus(high.cast(Scalar::I64).binary(Sub, low), extra),
+            None if scalar.size() < 8 => (plus(high.cast(Scalar::I64).binary(Sub, low), extra), None),
             None => {
-                let distance = high.clone().cast(Scalar::U64).binary(Sub, low.clone().cast(Scalar::U64));
-                low.binary(if range.inclusive { Le } else { Lt }, high).select(plus(distance, extra), Expr::int(0))
+                let distance = high.cast(Scalar::U64).binary(Sub, low.cast(Scalar::U64));
+                (in_order.select(plus(distance, extra), Expr::int(0)), None)
             }
         }
     }
@@ -235,7 +265,8 @@ impl Lowering<'_> {
     fn require_positive(&mut self, header: &Header, value: &Expr, extent: &Expr, message: &str) {
         let holds = value.clone().binary(Gt, Expr::int(0)).binary(Or, extent.clone().binary(Le, Expr::int(0)));
         let is_settled = value.integer().is_some_and(|value| value > 0);
-        if !is_settled && !header.is_conditional && self.facts.is_host_value(self.program, &holds) {
+        if !is_settled && !header.reach.is_in_doubt && self.facts.is_host_value(self.program, &holds) {
+            let holds = header.reach.choose(holds, Expr::boolean(true));
             self.setup.push(Stmt::new(StmtKind::Require(holds, message.to_owned()), header.span));
         }
     }
@@ -249,15 +280,6 @@ fn plus(value: Expr, amount: i128) -> Expr {
 fn remaining(count: Expr, first: Expr) -> Expr {
     let difference = count.binary(Sub, first);
     if difference.ty.scalar().is_some_and(Scalar::is_signed) { difference } else { difference.cast(Scalar::I64) }
-}
-
-fn may_fault_on_host(expr: &Expr) -> bool {
-    expr.any(&mut |part| match &part.kind {
-        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => {
-            right.literal().is_none()
-        }
-        kind => matches!(kind, ExprKind::Index(..) | ExprKind::Call(Callee::Function(_), _)),
-    })
 }
 
 /// The two values of which `bound` is whichever the loop reaches first, as in `min(n, first + 64)`.

@@ -7,11 +7,12 @@ use std::mem;
 
 use okl_parser::Scalar;
 use okl_parser::diagnostic::Diagnostic;
-use okl_parser::operator::UnaryOp;
+use okl_parser::operator::{BinaryOp, UnaryOp};
 use okl_parser::source::Span;
-use okl_parser::tree::{Body, Counted, Expr, Loop, Stmt, StmtKind, Storage, VarId};
+use okl_parser::tree::{Body, Counted, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VarId};
 
 use super::footprint::{Invariants, Lanes};
+use super::reach::may_fault;
 use super::{Lowering, before_continues};
 use crate::query::{for_each_nest, has_barrier, has_label, is_innermost};
 
@@ -23,8 +24,12 @@ enum Wrapper {
     Condition(Expr),
 }
 
-#[derive(Default)]
 struct Cutter {
+    /// As it was before the cutting, with the iterators of the serial loops that move outside.
+    nest: Stmt,
+    iterators: Vec<VarId>,
+    /// What all lanes know alike of the conditions around, without which a loop that moves outside must not start.
+    guards: Vec<Expr>,
     wrappers: Vec<Wrapper>,
     exclusives: Vec<VarId>,
 }
@@ -56,10 +61,12 @@ impl Lowering<'_> {
 
     /// Replaces `nest` with statements whose barriers are outside their inner loops, if that can be done.
     pub(super) fn lift_barriers(&mut self, nest: &mut Stmt) -> bool {
-        if has_label(nest.as_body()) || !self.can_cut(nest, nest, &mut Vec::new()) {
+        let (mut iterators, mut pieces) = (Vec::new(), Vec::new());
+        if has_label(nest.as_body()) || !self.can_cut(nest, nest, &mut iterators) {
             return false;
         }
-        let (mut cutter, mut pieces) = (Cutter::default(), Vec::new());
+        let (guards, wrappers, exclusives) = Default::default();
+        let mut cutter = Cutter { nest: nest.clone(), iterators, guards, wrappers, exclusives };
         self.cut(vec![nest.take()], &mut cutter, &mut pieces);
         let declarations = cutter.exclusives.into_iter().map(|variable| Stmt::declare(variable, None, nest.span));
         nest.kind = StmtKind::Block(declarations.chain(pieces).collect());
@@ -83,18 +90,28 @@ impl Lowering<'_> {
             return false;
         };
         iterators.push(iterator);
-        let is_uniform = |expr: &Expr| {
-            let is_settled =
-                |variable| iterators.contains(&variable) || self.is_uniform(&self.program.use_of(variable), nest);
-            self.facts.is_arithmetic(self.program, expr)
-                && self.facts.device_variables(self.program, expr).into_iter().all(is_settled)
-        };
         let mut header = serial.init.iter().flat_map(Stmt::exprs).chain(&serial.condition).chain(update.operands());
         let steps_iterator = update.written_place().and_then(Expr::variable) == Some(iterator);
         steps_iterator
             && !self.writes(&serial.body, iterator)
             && !serial.body.iter().any(|stmt| stmt.breaks() || stmt.continues())
-            && header.all(is_uniform)
+            && header.all(|expr| self.can_move_outside(expr, nest, iterators))
+    }
+
+    fn can_move_outside(&self, expr: &Expr, nest: &Stmt, iterators: &[VarId]) -> bool {
+        let is_settled =
+            |variable| iterators.contains(&variable) || self.is_uniform(&self.program.use_of(variable), nest);
+        self.facts.is_arithmetic(self.program, expr)
+            && self.facts.device_variables(self.program, expr).into_iter().all(is_settled)
+    }
+
+    /// A condition that all lanes agree on, and that holds wherever `condition` does.
+    fn common_part(&self, condition: &Expr, cutter: &Cutter) -> Option<Expr> {
+        if !may_fault(condition) && self.can_move_outside(condition, &cutter.nest, &cutter.iterators) {
+            return Some(condition.clone());
+        }
+        let ExprKind::Binary(BinaryOp::And, left, right) = &condition.kind else { return None };
+        all_of([left, right].into_iter().filter_map(|part| self.common_part(part, cutter)))
     }
 
     fn cut(&mut self, body: Vec<Stmt>, cutter: &mut Cutter, pieces: &mut Vec<Stmt>) {
@@ -116,33 +133,42 @@ impl Lowering<'_> {
                 }
                 continue;
             }
-            let span = stmt.span;
+            let (span, mut guards) = (stmt.span, [None, None]);
             if let StmtKind::If(condition, ..) = &mut stmt.kind {
+                guards = [condition, &condition.clone().unary(UnaryOp::Not)].map(|side| self.common_part(side, cutter));
                 let taken = self.flag("taken", span, cutter);
                 run.push(
                     self.program.use_of(taken).assign(mem::replace(condition, self.program.use_of(taken))).into_stmt(),
                 );
             }
             self.add_piece(mem::take(&mut run), cutter, pieces);
-            self.cut_within(stmt, cutter, pieces);
+            self.cut_within(stmt, guards, cutter, pieces);
         }
         self.add_piece(run, cutter, pieces);
     }
 
-    fn cut_within(&mut self, stmt: Stmt, cutter: &mut Cutter, pieces: &mut Vec<Stmt>) {
+    /// `guards` are for the two branches of an `if`.
+    fn cut_within(&mut self, stmt: Stmt, guards: [Option<Expr>; 2], cutter: &mut Cutter, pieces: &mut Vec<Stmt>) {
         let span = stmt.span;
         match stmt.kind {
             StmtKind::Block(body) => self.cut(body, cutter, pieces),
             StmtKind::If(taken, then, otherwise) => {
-                for (condition, body) in [(taken.clone(), then), (taken.unary(UnaryOp::Not), otherwise)] {
+                let branches = [(taken.clone(), then), (taken.unary(UnaryOp::Not), otherwise)];
+                for ((condition, body), guard) in branches.into_iter().zip(guards) {
+                    let outer_guards = cutter.guards.len();
+                    cutter.guards.extend(guard);
                     cutter.wrappers.push(Wrapper::Condition(condition));
                     self.cut(body, cutter, pieces);
                     cutter.wrappers.pop();
+                    cutter.guards.truncate(outer_guards);
                 }
             }
             StmtKind::Loop(mut serial) => {
                 self.cut(mem::take(&mut serial.body), cutter, &mut serial.body);
-                pieces.push(serial.into_stmt(span));
+                pieces.push(match all_of(cutter.guards.iter().cloned()) {
+                    Some(guard) => Stmt::when(guard, vec![serial.into_stmt(span)], span),
+                    None => serial.into_stmt(span),
+                });
             }
             StmtKind::Counted(mut counted) => {
                 let marker = (!is_innermost(&counted)).then(|| Stmt::new(StmtKind::Once(Vec::new()), span));
@@ -190,4 +216,8 @@ impl Lowering<'_> {
         }
         pieces.extend(run);
     }
+}
+
+fn all_of(conditions: impl Iterator<Item = Expr>) -> Option<Expr> {
+    conditions.reduce(|a, b| a.binary(BinaryOp::And, b))
 }

@@ -67,7 +67,10 @@ impl Lowering<'_> {
             StmtKind::Block(inner) => return self.take_outer(inner, used),
             _ => return None,
         };
-        let is_carried = self.accesses(&outer.body).iter().any(|access| access.writes() && used.contains(&access.root));
+        // Two arguments are taken to be apart, or a table read between two `@outer` loops would serialise the second.
+        let meet = |a: Root, b: Root| a == b || [a, b].contains(&Root::Unknown) && a.may_overlap(b, self.program);
+        let mut written = self.accesses(&outer.body).into_iter().filter(|access| access.writes());
+        let is_carried = written.any(|access| used.iter().any(|&root| meet(root, access.root)));
         if is_carried || !self.facts.is_host_value(self.program, &outer.count) {
             return None;
         }

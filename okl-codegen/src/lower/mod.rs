@@ -14,6 +14,7 @@ mod grid;
 mod lanes;
 mod once;
 mod polynomial;
+mod reach;
 mod variables;
 
 use std::collections::BTreeSet;

@@ -3,7 +3,7 @@
 
 use std::mem;
 
-use okl_parser::tree::{Body, Counted, Program, Stmt, StmtKind};
+use okl_parser::tree::{Body, Callee, Counted, ExprKind, Program, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
 use crate::query::{is_innermost, uses_exclusive_between_loops};
@@ -42,7 +42,8 @@ fn have_one_shape(program: &Program, earlier: &Stmt, later: &Stmt) -> bool {
         && program[a.counter].ty.kind == program[b.counter].ty.kind
         && match (&a.body[..], &b.body[..]) {
             _ if is_innermost(a) && is_innermost(b) => {
-                !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < MAX_STATEMENTS
+                let prints = b.body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(Callee::Printf, _)));
+                !prints && !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < MAX_STATEMENTS
             }
             ([a], [b]) => have_one_shape(program, a, b),
             _ => false,
