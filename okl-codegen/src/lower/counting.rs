@@ -53,7 +53,7 @@ impl Lowering<'_> {
                 self.facts.learn(self.program, &stmt);
                 let within = self.reach_within(&stmt, &reach);
                 stmt.bodies_mut().zip(within).for_each(|(inner, reach)| self.count_within(inner, reach));
-                reach.is_in_doubt |= stmt.jumps();
+                reach.is_in_doubt = reach.is_in_doubt || stmt.jumps();
                 body.push(stmt);
             }
         }
@@ -65,6 +65,7 @@ impl Lowering<'_> {
             Some(self.facts.resolve(self.program, expr)).filter(|value| self.facts.is_host_value(self.program, value))
         };
         let both = match &stmt.kind {
+            _ if reach.is_long() => reach.in_doubt(),
             StmtKind::If(condition, ..) if let Some(condition) = on_host(condition).filter(|_| !stmt.jumps()) => {
                 return [reach.in_branch(condition.clone()), reach.in_branch(condition.unary(UnaryOp::Not))];
             }

@@ -3,6 +3,8 @@
 use okl_parser::operator::BinaryOp;
 use okl_parser::tree::{Callee, Expr, ExprKind};
 
+use crate::query::{MAX_DEFINITION_NODES, node_count};
+
 /// What it takes to reach a place within a block.
 #[derive(Clone, Default)]
 pub(super) struct Reach {
@@ -17,6 +19,11 @@ pub(super) struct Reach {
 impl Reach {
     pub fn in_doubt(&self) -> Self {
         Self { is_in_doubt: true, ..self.clone() }
+    }
+
+    /// Whether the guard should grow no more, as in a long chain of `else if`.
+    pub fn is_long(&self) -> bool {
+        self.guard.as_ref().is_some_and(|guard| node_count(guard) > MAX_DEFINITION_NODES)
     }
 
     /// Within a loop whose count is a host value.
