@@ -182,7 +182,7 @@ impl Program {
     }
 
     /// The initialiser of a constant, or of the part of one that `place` names.
-    pub fn constant_part(&self, place: &Expr) -> Option<&Expr> {
+    pub(crate) fn constant_part(&self, place: &Expr) -> Option<&Expr> {
         let (whole, position) = match &place.kind {
             ExprKind::Variable(variable) => return self[*variable].constant.as_ref(),
             ExprKind::Member(whole, position) => (whole, *position),

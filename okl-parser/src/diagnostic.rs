@@ -155,7 +155,7 @@ fn printable(text: &str) -> String {
 }
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
-pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance takes quadratic time, and nobody types a name this long.
     if name.len() > 100 {
         return None;

@@ -1,5 +1,4 @@
 //! C's operators. Launch plans store them, so a new one goes at the end.
-#![allow(missing_docs)]
 
 use serde::{Deserialize, Serialize};
 
@@ -104,7 +103,7 @@ impl BinaryOp {
     }
 
     /// Whether there is an assignment like `+=` for it.
-    pub fn has_compound_form(self) -> bool {
+    pub(crate) fn has_compound_form(self) -> bool {
         !self.is_comparison() && !matches!(self, Self::And | Self::Or | Self::Comma)
     }
 

@@ -1,5 +1,4 @@
 //! The syntax tree: what was written, with no names resolved. The checker reads a template's once for each use.
-#![allow(missing_docs)]
 
 use std::rc::Rc;
 
@@ -14,14 +13,14 @@ pub struct Ident {
     pub span: Span,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Unit {
     pub items: Vec<Item>,
     /// The `#include <...>` lines that the loader did not find, left for the back end's compiler: name and place.
     pub system_headers: Vec<Ident>,
 }
 
-/// Something at file scope. `extern "C"` and stray semicolons are dropped.
+/// Something at file scope. `extern "C"`, pragmas and stray semicolons are dropped.
 #[derive(Debug)]
 pub enum Item {
     Declaration(Declaration),
@@ -33,7 +32,6 @@ pub enum Item {
     /// `using std::sqrt;`
     Using(Path),
     StaticAssert(Expr, Option<String>),
-    Pragma(Pragma),
 }
 
 #[derive(Debug)]
@@ -54,8 +52,6 @@ pub struct Function {
     /// What a constructor gives its members. Its result is given as the struct that it makes.
     pub member_initializers: Vec<(Ident, Expr)>,
     pub body: Vec<Stmt>,
-    /// From the first specifier to the closing brace.
-    pub span: Span,
 }
 
 /// Variables, members, prototypes or typedefs. `using a = b;` is given as the typedef that it means.
@@ -127,7 +123,6 @@ pub struct Enum {
     pub name: Option<Ident>,
     pub underlying: Option<TypeName>,
     pub enumerators: Option<Vec<(Ident, Option<Expr>)>>,
-    pub span: Span,
 }
 
 #[derive(Debug)]

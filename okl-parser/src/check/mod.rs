@@ -183,7 +183,6 @@ impl<'a> Checker<'a> {
                 Item::UsingNamespace(path) => self.use_namespace(path),
                 Item::Using(path) => self.use_name(path),
                 Item::StaticAssert(condition, message) => _ = self.static_assert(condition, message.as_deref()),
-                Item::Pragma(_) => {}
             }
         }
     }

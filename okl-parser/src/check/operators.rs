@@ -51,7 +51,7 @@ impl Checker<'_> {
             BinaryOp::And | BinaryOp::Or => {
                 node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean)
             }
-            _ if self.is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
+            _ if is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
             BinaryOp::Add if is_offset(&b, &a) => return self.binary(op, right, left, span),
             BinaryOp::Add | BinaryOp::Sub if is_offset(&a, &b) => {
                 self.require_complete(a.pointee().unwrap_or(&a), span)?;
@@ -69,12 +69,6 @@ impl Checker<'_> {
             }
             _ => return Err(self.mismatch(op.spelling(), &a, &b, span)),
         })
-    }
-
-    fn is_arithmetic(&self, op: BinaryOp, a: &Type, b: &Type) -> bool {
-        let takes_floats =
-            op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
-        [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
     }
 
     fn mismatch(&mut self, operator: &str, a: &Type, b: &Type, span: Span) -> Reported {
@@ -98,7 +92,7 @@ impl Checker<'_> {
         let (a, b) = (target.ty.unqualified(), value.ty.decayed());
         let value = match op {
             None => self.convert(value, &a)?,
-            Some(op) if self.is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
+            Some(op) if is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
             Some(BinaryOp::Add | BinaryOp::Sub) if a.is_pointer() && b.is_integer() => value,
             Some(_) if a.is_opaque() || b.is_opaque() => value,
             Some(op) if self.program.vector(&a).is_some() => return self.vector_update(op, target, value, span),
@@ -120,4 +114,10 @@ impl Checker<'_> {
         let common = self.common_pointer(&then, &otherwise).ok_or_else(|| self.mismatch("?:", &a, &b, span))?;
         Ok(condition.select(self.convert(then, &common)?, self.convert(otherwise, &common)?).at(span))
     }
+}
+
+fn is_arithmetic(op: BinaryOp, a: &Type, b: &Type) -> bool {
+    let takes_floats =
+        op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
+    [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
 }

@@ -15,19 +15,14 @@ impl Parser<'_> {
         let (specifiers, declarator) = self.declaration_head(attributes, place)?;
         match declarator {
             Some(declarator) if self.starts_function_body(&declarator) => {
-                self.function(first, specifiers, declarator).map(Box::new).map(Item::Function)
+                self.function(specifiers, declarator).map(Box::new).map(Item::Function)
             }
             _ => self.finish_declaration(first, specifiers, declarator, place).map(Item::Declaration),
         }
     }
 
-    /// Reads the body of a function that starts at the token `first`.
-    pub(super) fn function(
-        &mut self,
-        first: usize,
-        specifiers: Specifiers,
-        declarator: Declarator,
-    ) -> Fallible<Function> {
+    /// Reads the body of a function.
+    pub(super) fn function(&mut self, specifiers: Specifiers, declarator: Declarator) -> Fallible<Function> {
         let body = self.nested(|parser| {
             for name in parameter_names(&declarator) {
                 parser.declare(name, Meaning::Value, Place::Local);
@@ -35,8 +30,7 @@ impl Parser<'_> {
             parser.eat(Symbol::OPEN_BRACE);
             parser.statements()
         })?;
-        let (member_initializers, span) = (Vec::new(), self.span_from(first));
-        Ok(Function { specifiers, declarator, is_const: false, member_initializers, body, span })
+        Ok(Function { specifiers, declarator, is_const: false, member_initializers: Vec::new(), body })
     }
 
     /// The specifiers and the first declarator. Where there is no declarator, the `;` is read too.

@@ -69,12 +69,12 @@ impl Parser<'_> {
             let (attributes, part) = (builder.attributes(&mut parts)?, parts.part());
             let head = match part.as_rule() {
                 Rule::declaration => Head::Declaration,
-                Rule::empty => Head::Empty,
+                Rule::empty | Rule::pragma => Head::Empty,
                 Rule::linkage => Head::Linkage,
                 Rule::template if part.as_str() == "template" => Head::Instantiation,
                 Rule::template => Head::Template,
                 Rule::namespace => Head::Namespace(part.into_inner().map(|name| builder.ident(&name)).collect()),
-                Rule::pragma => Head::Whole(Box::new(Item::Pragma(builder.pragma(part)?))),
+
                 Rule::static_assert => {
                     let (condition, message) = builder.static_assert(part)?;
                     Head::Whole(Box::new(Item::StaticAssert(condition, message)))

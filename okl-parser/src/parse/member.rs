@@ -52,7 +52,7 @@ impl Parser<'_> {
         };
         match declarator {
             Some(declarator) if is_function(&declarator) => {
-                Ok(self.method(first, specifiers, declarator)?.map(Box::new).map(Item::Function))
+                Ok(self.method(specifiers, declarator)?.map(Box::new).map(Item::Function))
             }
             _ => Ok(Some(Item::Declaration(self.finish_declaration(first, specifiers, declarator, Place::Member)?))),
         }
@@ -68,7 +68,7 @@ impl Parser<'_> {
     }
 
     /// What follows a member function's parameters. One that is `= default` is left out.
-    fn method(&mut self, first: usize, specifiers: Specifiers, declarator: Declarator) -> Fallible<Option<Function>> {
+    fn method(&mut self, specifiers: Specifiers, declarator: Declarator) -> Fallible<Option<Function>> {
         let (mut is_const, mut member_initializers) = (false, Vec::new());
         self.read(Rule::method_tail, |builder, parts| {
             for part in parts {
@@ -86,6 +86,6 @@ impl Parser<'_> {
         if !self.next().is(Symbol::OPEN_BRACE) {
             return unsupported(declarator.span, "a member function whose body is not in its struct");
         }
-        Ok(Some(Function { is_const, member_initializers, ..self.function(first, specifiers, declarator)? }))
+        Ok(Some(Function { is_const, member_initializers, ..self.function(specifiers, declarator)? }))
     }
 }

@@ -32,8 +32,6 @@ use crate::source::{Sources, Span};
 use crate::syntax::{Ident, Unit};
 
 mod grammar {
-    #![allow(missing_docs)]
-
     #[derive(pest_derive::Parser)]
     #[grammar = "parse/okl.pest"]
     pub(super) struct Grammar;

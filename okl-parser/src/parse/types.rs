@@ -106,13 +106,12 @@ impl Builder<'_> {
     }
 
     fn enum_head(&mut self, pair: Pair) -> Fallible<Enum> {
-        let (span, mut parts) = (self.span(&pair), pair.into_inner());
+        let mut parts = pair.into_inner();
         Ok(Enum {
             scoped: parts.part_if(Rule::scoped).is_some(),
             name: parts.part_if(Rule::identifier).map(|name| self.ident(&name)),
             underlying: parts.next().map(|ty| self.type_name(ty)).transpose()?,
             enumerators: None,
-            span,
         })
     }
 

@@ -127,7 +127,7 @@ impl Preprocessor<'_> {
             );
             return Err(error.help("a file that includes itself needs `#pragma once` or an include guard").into());
         }
-        if !self.state.contexts.is_empty() && self.state.contexts.iter().any(|context| context.tokens.len() > 0) {
+        if self.state.contexts.iter().any(|context| context.tokens.len() > 0) {
             return fail(included_at, "a file cannot be included from the middle of a macro");
         }
         let (text, tokens) = self.add_file(path.display().to_string(), bytes, included_at)?;

@@ -151,7 +151,7 @@ impl Type {
         ty
     }
 
-    pub fn qualified(&self, more: Qualifiers) -> Self {
+    pub(crate) fn qualified(&self, more: Qualifiers) -> Self {
         self.requalified(|qualifiers| {
             qualifiers.constant |= more.constant;
             qualifiers.volatile |= more.volatile;
@@ -197,7 +197,7 @@ impl Program {
     }
 
     /// The component type and count of a built-in vector.
-    pub fn vector(&self, ty: &Type) -> Option<(Scalar, usize)> {
+    pub(crate) fn vector(&self, ty: &Type) -> Option<(Scalar, usize)> {
         let record = &self[ty.record()?];
         Some((record.component?, record.fields.len()))
     }
