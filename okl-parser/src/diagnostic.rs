@@ -84,6 +84,11 @@ impl Diagnostic {
         self
     }
 
+    /// Says what to do about it, if there is anything to say.
+    pub(crate) fn optional_help(self, help: Option<impl Into<String>>) -> Self {
+        help.into_iter().fold(self, Self::help)
+    }
+
     /// The text that a user sees, with no colour and no final newline.
     pub fn render(&self, sources: &Sources) -> String {
         let level = match self.severity {

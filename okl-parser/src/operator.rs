@@ -39,6 +39,9 @@ pub enum BinaryOp {
     Comma,
 }
 
+/// The precedence of assignment and `?:`, which group from the right: between that of `,` and that of `||`.
+pub(crate) const ASSIGNMENT: u8 = 2;
+
 impl UnaryOp {
     pub fn spelling(self) -> &'static str {
         match self {
@@ -64,11 +67,19 @@ impl UnaryOp {
 }
 
 impl BinaryOp {
+    /// The operator that is spelled `text`.
+    pub(crate) fn spelled(text: &str) -> Option<Self> {
+        use BinaryOp::*;
+        [Add, Mul, Sub, Lt, Div, Eq, And, Rem, Shl, Shr, Gt, Le, Ge, Ne, BitAnd, BitXor, BitOr, Or, Comma]
+            .into_iter()
+            .find(|operator| operator.spelling() == text)
+    }
+
     pub fn spelling(self) -> &'static str {
         self.spelling_and_precedence().0
     }
 
-    /// Higher binds tighter. Assignment and `?:` have 2, between the comma's 1 and the 3 of `||`.
+    /// Higher binds tighter.
     pub fn precedence(self) -> u8 {
         self.spelling_and_precedence().1
     }

@@ -74,6 +74,12 @@ pub struct Specifiers {
     pub span: Span,
 }
 
+impl Specifiers {
+    pub(crate) fn has(&self, keyword: Keyword) -> bool {
+        self.keywords.contains(&keyword)
+    }
+}
+
 /// A specifier that is no part of the type. Hints such as `inline`, `register` and `__device__` are dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keyword {
@@ -112,7 +118,7 @@ pub struct Record {
     pub arguments: Option<Vec<TypeOrExpr>>,
     /// `None` where the struct is only named.
     pub members: Option<Vec<Item>>,
-    pub alignment: Option<Expr>,
+    pub alignment: Option<Box<Expr>>,
     pub span: Span,
 }
 
@@ -140,6 +146,17 @@ pub struct Declarator {
     /// An initialiser or a default argument. `a{1}` is given as `a = {1}`, and `a(1)` as `a = 1`.
     pub init: Option<Expr>,
     pub span: Span,
+}
+
+impl Declarator {
+    pub(crate) fn is_function(&self) -> bool {
+        matches!(self.derived.first(), Some(Derived::Function(_)))
+    }
+
+    /// Empty unless it declares a function.
+    pub(crate) fn parameters(&self) -> &[TypeName] {
+        if let Some(Derived::Function(parameters)) = self.derived.first() { parameters } else { &[] }
+    }
 }
 
 #[derive(Debug)]

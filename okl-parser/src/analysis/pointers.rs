@@ -237,9 +237,8 @@ impl Pointers {
                 self.cells(program, frame, target).into_iter().for_each(|cell| self.flow(program, frame, value, cell));
             }
             (ExprKind::Temporary(value), _) => self.flow(program, frame, value, Cell::Memory(Root::Temporary)),
-            (ExprKind::List(_) | ExprKind::Union(..), Some(record)) => {
-                let first = if let ExprKind::Union(position, _) = expr.kind { position } else { 0 };
-                for (position, part) in (first..).zip(expr.operands()) {
+            (_, Some(record)) if let Some(parts) = expr.parts() => {
+                for (position, part) in parts {
                     self.flow(program, frame, part, Cell::Memory(Root::field(program, record, position)));
                 }
             }

@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
                 None => {
                     let close = closest(name, ATTRIBUTES.iter().map(|known| known.0));
                     let help = close.map(|close| format!("did you mean `@{close}`?"));
-                    help.into_iter().fold(error(format!("unknown attribute `@{name}`")), Diagnostic::help)
+                    error(format!("unknown attribute `@{name}`")).optional_help(help)
                 }
             };
             self.report(problem);
@@ -130,7 +130,7 @@ impl<'a> Checker<'a> {
         let offset = faster.iter().rev().fold(indices[*slowest].clone(), |slower, (position, extent)| {
             indices[*position].clone().binary(BinaryOp::Add, extent.clone().binary(BinaryOp::Mul, slower))
         });
-        let shape = (dimensions.len(), self.program.fold(last_extent).and_then(|extent| extent.integer()));
+        let shape = (dimensions.len(), self.program.fold_integer(last_extent));
         // The instances of a template share their places.
         let known = self.program.dim_accesses.entry(span).or_insert(shape);
         known.1 = known.1.filter(|_| *known == shape);

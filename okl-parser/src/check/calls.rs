@@ -81,7 +81,7 @@ impl<'a> Checker<'a> {
         self.overloaded_operator("()", &operands, span).unwrap_or_else(|| {
             let error = Diagnostic::error(object.span, format!("cannot call {}", self.describe(&object.ty)));
             let help = object.ty.element().map(|_| "index it with `[]`, or give it a `@dim`");
-            Err(self.report(help.into_iter().fold(error.label("not a function"), Diagnostic::help)))
+            Err(self.report(error.label("not a function").optional_help(help)))
         })
     }
 

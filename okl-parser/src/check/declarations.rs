@@ -4,7 +4,7 @@ use super::attributes::Attributes;
 use super::scope::Entity;
 use super::types::Declared;
 use super::{Checked, Checker};
-use crate::syntax::{self, Base, Declaration, Declarator, Derived, Ident, Keyword, Specifiers};
+use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Specifiers};
 use crate::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 const VARIABLE_ATTRIBUTES: &[&str] =
@@ -16,16 +16,15 @@ impl<'a> Checker<'a> {
         let Declaration { specifiers, declarators, .. } = declaration;
         let first_name = declarators.first().and_then(|declarator| declarator.name.as_ref());
         let base = self.base_type(specifiers, first_name.map(|name| &name.name));
-        let is_function = |declarator: &Declarator| matches!(declarator.derived.first(), Some(Derived::Function(_)));
         let common = match declarators.first() {
-            Some(first) if is_function(first) => Attributes::default(),
+            Some(first) if first.is_function() => Attributes::default(),
             _ => self.screen(&specifiers.attributes, VARIABLE_ATTRIBUTES),
         };
         let mut statements = Vec::new();
         for declarator in declarators {
             let Some(name) = &declarator.name else { continue };
             let result = base.clone().and_then(|base| {
-                if is_function(declarator) && !specifiers.has(Keyword::Typedef) {
+                if declarator.is_function() && !specifiers.has(Keyword::Typedef) {
                     return self.prototype(specifiers, declarator).map(|()| None);
                 }
                 let mut declared = self.derive(base, &declarator.derived, declarator.span)?;

@@ -11,7 +11,7 @@ use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
-use crate::tree::{Expr, Function, FunctionId, Name, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
+use crate::tree::{Expr, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
@@ -165,11 +165,7 @@ impl<'a> Checker<'a> {
         let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
         let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
         let variable = self.program.local(name.name.clone(), stored, name.span);
-        let default = declarator
-            .init
-            .as_ref()
-            .map(|default| self.initializer(&ty, default).and_then(|value| self.copyable(value)))
-            .transpose()?;
+        let default = self.declared_default(declarator, &ty)?;
         if declarator.name.is_some() {
             self.bind(
                 &name,
@@ -303,11 +299,11 @@ impl<'a> Checker<'a> {
 
     pub fn label(&mut self, name: &Ident, is_placed: bool) -> Checked<VarId> {
         let program = &mut self.program;
-        let (label, was_placed) = self.context.labels.entry(name.name.clone()).or_insert_with(|| {
-            let label = program.local(name.name.clone(), TypeKind::Void.into(), name.span);
-            program[label].storage = Storage::Label;
-            (label, false)
-        });
+        let (label, was_placed) = self
+            .context
+            .labels
+            .entry(name.name.clone())
+            .or_insert_with(|| (program.label(name.name.clone(), name.span), false));
         let (label, is_repeat) = (*label, *was_placed && is_placed);
         *was_placed |= is_placed;
         if is_repeat { Err(self.error(name.span, format!("there are two labels `{}`", name.name))) } else { Ok(label) }

@@ -7,7 +7,7 @@ use crate::Scalar;
 use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{self, Designator};
+use crate::syntax::{self, Declarator, Designator};
 use crate::tree::{Expr, ExprKind, Type, TypeKind};
 
 type Items = [(Vec<Designator>, syntax::Expr)];
@@ -39,6 +39,13 @@ impl<'a> Checker<'a> {
             [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
             _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
         }
+    }
+
+    /// The default value of a parameter or a field, which is copied to each use.
+    pub fn declared_default(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<Expr>> {
+        let Some(init) = &declarator.init else { return Ok(None) };
+        let value = self.initializer(ty, init)?;
+        self.copyable(value).map(Some)
     }
 
     fn initial_value(&mut self, ty: &Type, value: Expr) -> Checked<Expr> {

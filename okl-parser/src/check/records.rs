@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
         let defined = self.within(scope, |this| {
             this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });
             let fields = all(members.iter().map(|member| this.fields(member)));
-            this.program[id].alignment = this.alignment(record.alignment.as_ref())?;
+            this.program[id].alignment = this.alignment(record.alignment.as_deref())?;
             let (fields, defaults) = fields?.into_iter().flatten().unzip();
             this.program.define_record(id, fields);
             this.declare_members(id, members, defaults)
@@ -98,11 +98,7 @@ impl<'a> Checker<'a> {
             }
             self.require_complete(&declared.ty, declarator.span)?;
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            let default = declarator
-                .init
-                .as_ref()
-                .map(|init| self.initializer(&ty, init).and_then(|value| self.copyable(value)))
-                .transpose()?;
+            let default = self.declared_default(declarator, &ty)?;
             let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
                 alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
@@ -138,7 +134,7 @@ impl<'a> Checker<'a> {
                 _ if ty.is_pointer() => Some("it is a pointer: use `->`".to_owned()),
                 close => close.map(|close| format!("did you mean `{close}`?")),
             };
-            self.report(help.into_iter().fold(error, Diagnostic::help))
+            self.report(error.optional_help(help))
         })
     }
 

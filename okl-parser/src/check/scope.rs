@@ -223,7 +223,7 @@ impl<'a> Checker<'a> {
         });
         self.poison(&path.name);
         let error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
-        self.report(help.into_iter().fold(error, Diagnostic::help))
+        self.report(error.optional_help(help))
     }
 }
 

@@ -131,12 +131,12 @@ impl<'a> Checker<'a> {
             Kind::StaticAssert(condition, message) => {
                 return self.static_assert(condition, message.as_deref()).map(|()| None);
             }
-            Kind::UsingNamespace(path) | Kind::Using(path) => {
-                if matches!(stmt.kind, Kind::Using(_)) {
-                    self.use_name(path)
-                } else {
-                    self.use_namespace(path)
-                }
+            Kind::UsingNamespace(path) => {
+                self.use_namespace(path);
+                return Ok(None);
+            }
+            Kind::Using(path) => {
+                self.use_name(path);
                 return Ok(None);
             }
             Kind::Empty | Kind::Pragma(_) | Kind::Declaration(_) | Kind::For(_) => return Ok(None),

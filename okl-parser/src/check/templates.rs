@@ -11,9 +11,7 @@ use crate::Scalar;
 use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{
-    self, Base, Declarator, Derived, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr,
-};
+use crate::syntax::{self, Base, Declarator, Ident, Item, Path, Specifiers, TemplateParameter, TypeOrExpr};
 use crate::tree::{Expr, FunctionId, Program, Type, TypeKind};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -63,8 +61,8 @@ impl<'a> Checker<'a> {
             return Err(self.error(kernel.span, "a `@kernel` cannot be a template; choose its types with defines"));
         }
         let is_prototype_of_this = |other: &Template| {
-            let is_alike =
-                header_of(other.item).is_some_and(|(_, other)| formals(other).len() == formals(declarator).len());
+            let is_alike = header_of(other.item)
+                .is_some_and(|(_, other)| other.parameters().len() == declarator.parameters().len());
             matches!(other.item, Item::Declaration(_)) && other.parameters.len() == parameters.len() && is_alike
         };
         let prototype = self.own_overloads(name).iter().find_map(|overload| match *overload {
@@ -256,7 +254,8 @@ impl<'a> Checker<'a> {
         let Template { parameters, item, .. } = self.templates[template];
         let (specifiers, declarator) = header_of(item).ok_or(Reported)?;
         let mut deduction = Deduction::new(parameters, explicit);
-        let precision = formals(declarator)
+        let precision = declarator
+            .parameters()
             .iter()
             .zip(values)
             .map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction))
@@ -311,9 +310,5 @@ fn header_of(item: &Item) -> Option<(&Specifiers, &Declarator)> {
         Item::Declaration(declaration) => (&declaration.specifiers, declaration.declarators.first()?),
         _ => return None,
     };
-    matches!(header.1.derived.first(), Some(Derived::Function(_))).then_some(header)
-}
-
-fn formals(declarator: &Declarator) -> &[TypeName] {
-    if let Some(Derived::Function(formals)) = declarator.derived.first() { formals } else { &[] }
+    header.1.is_function().then_some(header)
 }

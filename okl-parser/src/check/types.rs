@@ -8,7 +8,7 @@ use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{self, Attribute, Base, Derived, Keyword, Name, Path, Specifiers, TypeName};
+use crate::syntax::{self, Attribute, Base, Derived, Name, Path, Specifiers, TypeName};
 use crate::tree::{Type, TypeKind};
 
 const COMMON_TYPES: &[&str] =
@@ -166,12 +166,6 @@ impl<'a> Checker<'a> {
             Ok(alignment) if alignment.is_power_of_two() && alignment <= 1 << 20 => Ok(Some(alignment)),
             _ => Err(self.error(expr.span, "an alignment must be a power of two")),
         }
-    }
-}
-
-impl Specifiers {
-    pub(super) fn has(&self, keyword: Keyword) -> bool {
-        self.keywords.contains(&keyword)
     }
 }
 

@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::{Code, Op};
 use crate::Scalar;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Fallible};
 use crate::operator::BinaryOp;
 use crate::source::Span;
 use crate::tree::{Body, Expr, FunctionId, Loop, Program, Stmt, StmtKind, Type, VarId};
 
-pub(super) type Assembled<T = ()> = Result<T, Box<Diagnostic>>;
+pub(super) type Assembled<T = ()> = Fallible<T>;
 
 #[derive(Debug)]
 pub struct Assembly {

@@ -191,7 +191,7 @@ impl Assembler<'_> {
     }
 
     pub fn initialize(&mut self, offset: u32, init: &Expr) -> Assembled {
-        let Some(parts) = parts(init) else {
+        let Some(parts) = init.parts() else {
             self.value(init)?;
             return self.store_local(offset, &init.ty, init.span);
         };
@@ -224,7 +224,7 @@ impl Assembler<'_> {
     }
 
     fn fill_table(&mut self, start: usize, value: &Expr) -> Assembled {
-        match (&value.kind, parts(value)) {
+        match (&value.kind, value.parts()) {
             (ExprKind::Literal(Constant { scalar, bits }, _), _) => {
                 self.code.tables[start..][..scalar.size()].copy_from_slice(&bits.to_le_bytes()[..scalar.size()]);
             }
@@ -237,14 +237,5 @@ impl Assembler<'_> {
             _ => return Err(not_on_host(value.span, "a string")),
         }
         Ok(())
-    }
-}
-
-/// The elements or fields that a braced initialiser sets, by position.
-fn parts(init: &Expr) -> Option<impl Iterator<Item = (usize, &Expr)>> {
-    match init.kind {
-        ExprKind::List(_) => Some((0..).zip(init.operands())),
-        ExprKind::Union(position, _) => Some((position..).zip(init.operands())),
-        _ => None,
     }
 }

@@ -5,9 +5,7 @@ use super::scopes::Meaning;
 use super::{Parser, Place, Rule, unsupported};
 use crate::diagnostic::{Fallible, fail};
 use crate::preprocess::Symbol;
-use crate::syntax::{
-    Attribute, Base, Declaration, Declarator, Derived, Enum, Function, Ident, Item, Keyword, Specifiers,
-};
+use crate::syntax::{Attribute, Base, Declaration, Declarator, Enum, Function, Ident, Item, Keyword, Specifiers};
 
 impl Parser<'_> {
     /// A declaration or a function at file scope. It starts at the token `first`, with `attributes`.
@@ -24,7 +22,7 @@ impl Parser<'_> {
     /// Reads the body of a function.
     pub(super) fn function(&mut self, specifiers: Specifiers, declarator: Declarator) -> Fallible<Function> {
         let body = self.nested(|parser| {
-            for name in parameter_names(&declarator) {
+            for name in declarator.parameters().iter().filter_map(|parameter| parameter.declarator.name.as_ref()) {
                 parser.declare(name, Meaning::Value, Place::Local);
             }
             parser.eat(Symbol::OPEN_BRACE);
@@ -71,7 +69,7 @@ impl Parser<'_> {
     }
 
     fn starts_function_body(&self, declarator: &Declarator) -> bool {
-        is_function(declarator) && self.next().is(Symbol::OPEN_BRACE)
+        declarator.is_function() && self.next().is(Symbol::OPEN_BRACE)
     }
 
     fn declarator(&mut self, specifiers: &mut Specifiers, place: Place) -> Fallible<Declarator> {
@@ -80,7 +78,7 @@ impl Parser<'_> {
             self.read(Rule::declarator, |builder, parts| builder.declarator(specifiers.span, parts, specifiers))?;
         declarator.span = self.span_from(first);
         let meaning = match place {
-            _ if specifiers.keywords.contains(&Keyword::Typedef) => Meaning::Type,
+            _ if specifiers.has(Keyword::Typedef) => Meaning::Type,
             Place::Template => Meaning::FunctionTemplate,
             _ => Meaning::Value,
         };
@@ -120,9 +118,7 @@ impl Parser<'_> {
                 if let Base::Record(record) = &mut specifiers.base
                     && let Some(part) = parts.part_if(Rule::alignment)
                 {
-                    let mut alignment = record.alignment.take().map(Box::new);
-                    builder.align(part, &mut alignment)?;
-                    record.alignment = alignment.map(|boxed| *boxed);
+                    builder.align(part, &mut record.alignment)?;
                 }
                 builder.add_specifiers(parts, &mut specifiers)
             })?;
@@ -155,16 +151,4 @@ impl Parser<'_> {
         enumeration.enumerators = Some(enumerators);
         Ok(())
     }
-}
-
-pub(super) fn is_function(declarator: &Declarator) -> bool {
-    matches!(declarator.derived.first(), Some(Derived::Function(_)))
-}
-
-fn parameter_names(function: &Declarator) -> impl Iterator<Item = &Ident> {
-    let parameters = match function.derived.first() {
-        Some(Derived::Function(parameters)) => &parameters[..],
-        _ => &[],
-    };
-    parameters.iter().filter_map(|parameter| parameter.declarator.name.as_ref())
 }

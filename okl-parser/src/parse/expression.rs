@@ -1,10 +1,10 @@
 //! Builds expressions. The grammar gives a flat run of operands and operators, and precedence is applied here.
 
 use super::builder::{Builder, Parts};
-use super::{Pair, Rule, binary_operator};
+use super::{Pair, Rule};
 use crate::diagnostic::{Diagnostic, Fallible, fail};
 use crate::limits;
-use crate::operator::{BinaryOp, UnaryOp};
+use crate::operator::{ASSIGNMENT, BinaryOp, UnaryOp};
 use crate::syntax::{Designator, Expr, ExprKind, TypeName, TypeOrExpr};
 
 /// An expression, with its tokens (parentheses included) and the height of its tree.
@@ -31,9 +31,6 @@ enum Operator {
     Assign(Option<BinaryOp>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>),
 }
-
-/// The precedence of assignment and `?:`, which group from the right.
-const ASSIGNMENT: u8 = 2;
 
 impl Builder<'_> {
     pub fn optional_expression(&mut self, pair: Option<Pair>) -> Fallible<Option<Expr>> {
@@ -108,12 +105,12 @@ impl Builder<'_> {
         if pair.as_rule() == Rule::binary && first != last {
             return fail(self.source.tokens[last].span, "expected an expression, found `>`");
         }
-        let binary = binary_operator(text);
+        let binary = BinaryOp::spelled(text);
         let left = self.reduce(pending, left, binary.map_or(ASSIGNMENT + 1, BinaryOp::precedence))?;
         let operand = Box::new(left.expr);
         let operator = match (binary, text.strip_suffix('=')) {
             (Some(binary), _) => Operator::Binary(binary, operand),
-            (None, Some(compound)) => Operator::Assign(binary_operator(compound), operand),
+            (None, Some(compound)) => Operator::Assign(BinaryOp::spelled(compound), operand),
             (None, None) => Operator::Conditional(operand, Box::new(self.expression(pair.into_inner().part())?)),
         };
         pending.push(Pending { operator, first: left.first, height: left.height.max(self.height) });

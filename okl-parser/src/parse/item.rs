@@ -1,7 +1,6 @@
 //! Reads what stands at file scope.
 
 use super::builder::{Builder, Parts};
-use super::declaration::is_function;
 use super::scopes::Meaning;
 use super::{Pair, Parser, Place, Rule, unsupported};
 use crate::diagnostic::{Fallible, fail};
@@ -125,7 +124,7 @@ impl Parser<'_> {
             let is_supported = match &item {
                 Item::Declaration(declaration) => match &declaration.declarators[..] {
                     [] => matches!(declaration.specifiers.base, Base::Record(_)),
-                    [prototype] => is_function(prototype),
+                    [prototype] => prototype.is_function(),
                     _ => false,
                 },
                 _ => true,

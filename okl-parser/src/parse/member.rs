@@ -1,7 +1,6 @@
 //! Reads the members of a struct.
 
 use super::builder::Parts;
-use super::declaration::is_function;
 use super::item::Using;
 use super::{Parser, Place, Rule, unsupported};
 use crate::diagnostic::Fallible;
@@ -51,7 +50,7 @@ impl Parser<'_> {
             Head::Declaration => self.declaration_head(attributes, Place::Member)?,
         };
         match declarator {
-            Some(declarator) if is_function(&declarator) => {
+            Some(declarator) if declarator.is_function() => {
                 Ok(self.method(specifiers, declarator)?.map(Box::new).map(Item::Function))
             }
             _ => Ok(Some(Item::Declaration(self.finish_declaration(first, specifiers, declarator, Place::Member)?))),

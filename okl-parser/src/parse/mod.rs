@@ -24,7 +24,6 @@ use self::builder::Builder;
 use self::grammar::{Grammar, Rule};
 use self::scopes::{Meaning, Scopes};
 use self::spelling::Spelling;
-pub(crate) use self::words::binary_operator;
 use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::{Kind, Preprocessed, Symbol, Symbols, Token};

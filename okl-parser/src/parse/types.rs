@@ -102,7 +102,7 @@ impl Builder<'_> {
         }
         let name = parts.next().map(|name| self.ident(&name));
         let arguments = parts.next().map(|arguments| self.template_arguments(arguments)).transpose()?;
-        Ok(Record { is_union, name, arguments, members: None, alignment: alignment.map(|boxed| *boxed), span })
+        Ok(Record { is_union, name, arguments, members: None, alignment, span })
     }
 
     fn enum_head(&mut self, pair: Pair) -> Fallible<Enum> {

@@ -1,7 +1,5 @@
 //! What keywords and punctuators are to the grammar.
 
-use crate::operator::BinaryOp;
-
 /// The grammar's word for what is reserved but has no place in it.
 pub(super) const UNSUPPORTED: &str = "UNSUPPORTED";
 
@@ -42,14 +40,6 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
         "virtual" | "friend" | "mutable" => UNSUPPORTED,
         "thread_local" | "_Thread_local" | "_Complex" | "_Generic" | "_Atomic" => UNSUPPORTED,
     })
-}
-
-/// The operator that is spelled `text`.
-pub(crate) fn binary_operator(text: &str) -> Option<BinaryOp> {
-    use BinaryOp::*;
-    [Add, Mul, Sub, Lt, Div, Eq, And, Rem, Shl, Shr, Gt, Le, Ge, Ne, BitAnd, BitXor, BitOr, Or, Comma]
-        .into_iter()
-        .find(|operator| operator.spelling() == text)
 }
 
 /// Whether `name` is a type until the user declares it as something else.

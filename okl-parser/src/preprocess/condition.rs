@@ -5,8 +5,7 @@ use std::cmp::Ordering;
 use super::{Kind, Symbol, Symbols, Token};
 use crate::diagnostic::{Fallible, fail};
 use crate::limits;
-use crate::operator::BinaryOp;
-use crate::parse::binary_operator;
+use crate::operator::{ASSIGNMENT, BinaryOp};
 use crate::source::Span;
 
 /// Whether the condition holds. Its macros have been expanded, and `last` is the last token of its line.
@@ -37,22 +36,21 @@ struct Evaluator<'a> {
 impl Evaluator<'_> {
     /// Reads operators that bind at least as tightly as `precedence`. Unless `live`, the value is not used.
     fn expression(&mut self, precedence: u8, live: bool) -> Fallible<Value> {
-        const CONDITIONAL: u8 = 2;
         self.depth += 1;
         if self.depth > limits::TREE_DEPTH {
             return fail(self.next_span(), "the condition is nested too deeply");
         }
         let mut left = self.operand(live)?;
         while let Some(token) = self.tokens.first() {
-            if token.is(Symbol::QUESTION) && precedence <= CONDITIONAL {
+            if token.is(Symbol::QUESTION) && precedence <= ASSIGNMENT {
                 self.expect(Symbol::QUESTION)?;
                 let yes = self.expression(0, live && left.is_true())?;
                 self.expect(Symbol::COLON)?;
-                let no = self.expression(CONDITIONAL, live && !left.is_true())?;
+                let no = self.expression(ASSIGNMENT, live && !left.is_true())?;
                 left = if left.is_true() { yes.converted_for(no) } else { no.converted_for(yes) };
                 continue;
             }
-            let operator = binary_operator(self.symbols.text(token));
+            let operator = BinaryOp::spelled(self.symbols.text(token));
             let Some(operator) = operator.filter(|operator| operator.precedence() >= precedence) else { break };
             self.tokens = &self.tokens[1..];
             let decided = operator == if left.is_true() { BinaryOp::Or } else { BinaryOp::And };

@@ -45,11 +45,9 @@ impl Preprocessor<'_> {
             // A line marker, as another preprocessor writes it.
             _ if name.kind == Kind::Number => self.renumber(line, whole)?,
             unknown => {
-                let mut error = Diagnostic::error(start, format!("unknown directive `#{unknown}`"));
-                if let Some(meant) = closest(unknown, DIRECTIVES) {
-                    error = error.help(format!("did you mean `#{meant}`?"));
-                }
-                return Err(error.into());
+                let error = Diagnostic::error(start, format!("unknown directive `#{unknown}`"));
+                let help = closest(unknown, DIRECTIVES).map(|meant| format!("did you mean `#{meant}`?"));
+                return Err(error.optional_help(help).into());
             }
         }
         Ok(())

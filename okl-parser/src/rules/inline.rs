@@ -153,8 +153,7 @@ impl Inliner<'_> {
             body.extend(store(self.program, value));
         }
         body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Return(_))).then(|| {
-            let end = self.program.local("done", TypeKind::Void.into(), span);
-            self.program[end].storage = Storage::Label;
+            let end = self.program.label("done", span);
             body.rewrite_stmts(&mut |stmt| {
                 if let StmtKind::Return(value) = &mut stmt.kind {
                     let jump = Stmt::new(StmtKind::Goto(end), stmt.span);

@@ -20,7 +20,7 @@ impl Expr {
     }
 
     pub fn boolean(value: bool) -> Self {
-        Constant::from_integer(Scalar::Bool, value.into()).into()
+        Constant::from(value).into()
     }
 
     pub fn foreign(text: &str, ty: Type) -> Self {

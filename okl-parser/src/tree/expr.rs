@@ -134,6 +134,15 @@ impl Expr {
         }
     }
 
+    /// The elements or fields that a braced initialiser sets, by position.
+    pub(crate) fn parts(&self) -> Option<impl Iterator<Item = (usize, &Self)>> {
+        match self.kind {
+            ExprKind::List(_) => Some((0..).zip(self.operands())),
+            ExprKind::Union(position, _) => Some((position..).zip(self.operands())),
+            _ => None,
+        }
+    }
+
     pub fn mentions(&self, variable: VarId) -> bool {
         self.any(&mut |expr| expr.variable() == Some(variable))
     }

@@ -115,6 +115,13 @@ impl Program {
         self.add_variable(Variable { name, ty, storage, span, constant: None, alignment: None, address_taken: false })
     }
 
+    /// Adds a target for `goto`.
+    pub(crate) fn label(&mut self, name: impl Into<Name>, span: Span) -> VarId {
+        let label = self.local(name, TypeKind::Void.into(), span);
+        self[label].storage = Storage::Label;
+        label
+    }
+
     /// Adds a variable just like `original`.
     pub fn copy_variable(&mut self, original: VarId) -> VarId {
         self.add_variable(self[original].clone())
