@@ -1,4 +1,4 @@
-//! Expressions: the dispatch, names, indexing and casts.
+//! Expressions: the dispatch, names, indexing, casts and `sizeof`.
 
 use super::scope::{Entity, standard_name};
 use super::{Checked, Checker};

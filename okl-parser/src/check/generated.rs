@@ -43,7 +43,8 @@ impl Checker<'_> {
         ))
     }
 
-    /// `clamp`, `swap`, `sincos`, a maker of constants or one of CUDA's atomic functions, if that is what `name` and `arguments` ask for.
+    /// `clamp`, `swap`, `sincos`, a maker of constants or one of CUDA's atomic functions, if that is what `name` and
+    /// `arguments` ask for.
     pub fn utility(&mut self, name: &str, arguments: &[Expr], span: Span) -> Option<Checked<Expr>> {
         if arguments.iter().any(|argument| argument.ty.is_opaque()) {
             return None;

@@ -1,4 +1,5 @@
-//! Control flow that C allows and C++ does not. A declaration that a jump passes has its initialiser made an assignment.
+//! Control flow that C allows and C++ does not: a jump past a declaration, whose initialiser is made an assignment, and
+//! a function that ends without its `return`.
 
 use std::mem;
 

@@ -53,7 +53,10 @@ impl<'a> Checker<'a> {
         all(members
             .iter()
             .map(|member| if let Item::Function(method) = member { self.method(record, method) } else { Ok(()) }))?;
-        let needs_nothing = |constructor: &Overload| matches!(constructor, Overload::Function(id) if self.signatures[id].formals.iter().all(|formal| formal.default.is_some()));
+        let needs_nothing = |constructor: &Overload| match constructor {
+            Overload::Function(id) => self.signatures[id].formals.iter().all(|formal| formal.default.is_some()),
+            Overload::Template(_) => false,
+        };
         let constructors: Vec<_> = self.constructors(&ty).iter().copied().filter(needs_nothing).collect();
         self.structure(record)?.default = match constructors[..] {
             [] => has_defaults.then(|| self.with_parts(&ty, BTreeMap::new(), span)),

@@ -11,8 +11,8 @@ use crate::source::Span;
 use crate::syntax::{Ident, Name, Path};
 use crate::tree::{Expr, FunctionId, Type, VarId};
 
-/// Past this many errors, a search of every name for each new one would be slow and of no help.
-const MAX_SUGGESTIONS: usize = 50;
+/// Past this many diagnostics, a search of every name for each new one would be slow and of no help.
+const SUGGESTION_CUTOFF: usize = 50;
 
 pub(super) const FILE_SCOPE_IS_CONSTANT: &str =
     "variables at file scope are constants; pass anything else as an argument";
@@ -205,7 +205,7 @@ impl<'a> Checker<'a> {
 
     /// The visible name, or the one of `more`, that `name` looks most like.
     pub fn suggestion(&self, name: &str, more: &[&str]) -> Option<String> {
-        if self.file.diagnostics.len() > MAX_SUGGESTIONS {
+        if self.file.diagnostics.len() > SUGGESTION_CUTOFF {
             return None;
         }
         let visible = self.enclosing().flat_map(|scope| scope.names.keys().chain(scope.tags.keys()));

@@ -68,7 +68,7 @@ struct State {
     contexts: Vec<Context>,
     conditionals: Vec<Conditional>,
     system_headers: Vec<Ident>,
-    /// The files that have `#pragma once`: the last part of each one's path, and its text.
+    /// The files that have `#pragma once`: each one's path and text.
     read_once: Vec<(PathBuf, Span)>,
     /// What `#pragma push_macro` saved.
     pushed_macros: Vec<(Symbol, Option<Rc<Macro>>)>,

@@ -160,7 +160,8 @@ impl Expr {
         self.ty.is_opaque() || matches!(self.kind, ExprKind::Foreign(_) | ExprKind::Call(Callee::Foreign(_), _))
     }
 
-    /// Whether evaluating it surely changes nothing. A helper that is given no pointer counts as pure.
+    /// Whether evaluating it seems to change nothing. A math function counts as pure, and so does a helper that is
+    /// given no pointer to write through.
     pub fn is_pure(&self) -> bool {
         !self.any(&mut |expr| match &expr.kind {
             ExprKind::Call(Callee::Math(_), _) => false,
