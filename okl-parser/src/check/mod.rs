@@ -1,6 +1,6 @@
 //! Names and types: the syntax tree to the checked tree.
 //!
-//! An error is recorded where it is found, and [`Reported`] carries the failure up to the enclosing statement, where
+//! An error is recorded where it is found, and `Reported` carries the failure up to the enclosing statement, where
 //! checking goes on. A name whose declaration failed is remembered, so that its uses add no further errors.
 
 mod atomics;
