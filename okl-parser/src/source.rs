@@ -41,8 +41,6 @@ pub struct Location<'a> {
     pub path: &'a str,
     /// Counted from 1.
     pub line: u32,
-    /// Counted from 1, in characters.
-    pub column: u32,
 }
 
 /// Every file and macro expansion of one translation.
@@ -60,8 +58,6 @@ struct File {
     start: u32,
     included_at: Span,
     line_starts: Vec<u32>,
-    /// The offsets of the bytes that start no character, so that a column is found without reading its line.
-    continuation_bytes: Vec<u32>,
     renumberings: Vec<Renumbering>,
 }
 
@@ -123,11 +119,7 @@ impl Sources {
     pub(crate) fn add_file(&mut self, path: String, text: String, included_at: Span) -> Span {
         let start = self.files.last().map_or(0, File::end) + 1;
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
-        let continuation_bytes = match text.is_ascii() {
-            true => Vec::new(),
-            false => (0..text.len() as u32).filter(|&at| !text.is_char_boundary(at as usize)).collect(),
-        };
-        let file = File { path, text, start, included_at, line_starts, continuation_bytes, renumberings: Vec::new() };
+        let file = File { path, text, start, included_at, line_starts, renumberings: Vec::new() };
         let span = Span { start, end: file.end(), expansion: 0 };
         self.files.push(file);
         span
@@ -179,12 +171,11 @@ impl Sources {
         let index = file.line_index(offset);
         let start = file.line_starts[index];
         let end = file.line_starts.get(index + 1).map_or(file.text.len(), |&next| next as usize - 1);
-        let characters = |offset: u32| offset - file.continuation_bytes.partition_point(|&at| at < offset) as u32;
         let (path, line) = match file.renumberings[..file.renumberings.partition_point(|r| r.from_index <= index)] {
             [.., ref last] => (&last.path, last.line.saturating_add((index - last.from_index) as u32)),
             [] => (&file.path, index as u32 + 1),
         };
-        let location = Location { path, line, column: characters(offset) - characters(start) + 1 };
+        let location = Location { path, line };
         Some(Line { text: &file.text[start as usize..end], offset: (offset - start) as usize, location })
     }
 
