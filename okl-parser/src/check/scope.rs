@@ -30,8 +30,15 @@ pub(super) struct Scope<'a> {
     pub names: FxHashMap<Name, Entity<'a>>,
     /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
     pub tags: FxHashMap<Name, Tag>,
-    /// The namespaces of `using namespace`.
-    used: Vec<ScopeId>,
+    used: Vec<UsedNamespace>,
+}
+
+/// The effect of a `using namespace`.
+#[derive(Clone, Copy)]
+struct UsedNamespace {
+    namespace: ScopeId,
+    /// Its names count as this scope's: the innermost that holds both the namespace and the `using`.
+    host: ScopeId,
 }
 
 #[derive(Clone)]
@@ -99,9 +106,18 @@ impl<'a> Checker<'a> {
         Err(self.report(earlier_span.into_iter().fold(error, |error, span| error.related(span, "first declared here"))))
     }
 
+    /// Each scope from the current one outwards, together with the used namespaces that it hosts.
+    fn levels(&self) -> impl Iterator<Item = impl Iterator<Item = &Scope<'a>>> {
+        let mut waiting: Vec<UsedNamespace> = Vec::new();
+        iter::successors(Some(self.scope), |scope| self.scopes[scope.0].parent).map(move |scope| {
+            waiting.extend(&self.scopes[scope.0].used);
+            let hosted: Vec<_> = waiting.extract_if(.., |used| used.host == scope).map(|used| used.namespace).collect();
+            iter::once(scope).chain(hosted).map(|scope| &self.scopes[scope.0])
+        })
+    }
+
     fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
-        iter::successors(Some(&self.scopes[self.scope.0]), |scope| Some(&self.scopes[scope.parent?.0]))
-            .flat_map(|scope| iter::once(scope).chain(scope.used.iter().map(|used| &self.scopes[used.0])))
+        self.levels().flatten()
     }
 
     pub fn find(&self, name: &str) -> Option<Entity<'a>> {
@@ -182,8 +198,14 @@ impl<'a> Checker<'a> {
 
     /// A namespace that the file does not declare, such as `std`, adds nothing: its library is built in.
     pub fn use_namespace(&mut self, path: &Path) {
-        let namespace = self.qualifying_scope(path.scopes.iter().chain([&path.name]));
-        self.scopes[self.scope.0].used.extend(namespace);
+        let Some(namespace) = self.qualifying_scope(path.scopes.iter().chain([&path.name])) else { return };
+        let (mut host, mut other) = (self.scope, namespace);
+        // A scope is made after its parent, so the later of two cannot hold the other.
+        while host != other {
+            let later = if host.0 > other.0 { &mut host } else { &mut other };
+            *later = self.scopes[later.0].parent.unwrap_or(ScopeId::FILE);
+        }
+        self.scopes[self.scope.0].used.push(UsedNamespace { namespace, host });
     }
 
     pub fn use_name(&mut self, path: &'a Path) {

@@ -1,0 +1,41 @@
+//! What the checker takes code to mean. Each text asserts C++'s answer with `static_assert`.
+
+use std::io;
+use std::path::Path;
+
+use okl_parser::{Input, Loader};
+
+struct NoFiles;
+
+impl Loader for NoFiles {
+    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
+/// The first line of each message that bears on the last kernel of `text`, or on all of it if it has none.
+fn messages(text: &str) -> Vec<String> {
+    let (mut sources, mut diagnostics) = Default::default();
+    if let Some(unit) = okl_parser::parse(&Input::new("k.okl", text), &NoFiles, &mut sources, &mut diagnostics) {
+        let file = okl_parser::check::check(&unit, &|_| false);
+        diagnostics.extend(file.diagnostics(file.kernels.last().copied()));
+    }
+    diagnostics.iter().map(|diagnostic| diagnostic.render(&sources).lines().take(1).collect()).collect()
+}
+
+#[track_caller]
+fn accepts(text: &str) {
+    assert_eq!(messages(text), [""; 0]);
+}
+
+#[test]
+fn a_used_namespace_hides_no_local() {
+    accepts(
+        "namespace c { const int x = 7, y = 8; }
+         constexpr int f(int x) { using namespace c; return x + y; }
+         static_assert(f(1) == 9);
+         const int z = 1;
+         namespace a { namespace detail { const int z = 2; } constexpr int g() { using namespace detail; return z; } }
+         static_assert(a::g() == 2);",
+    );
+}
