@@ -39,3 +39,16 @@ fn a_used_namespace_hides_no_local() {
          static_assert(a::g() == 2);",
     );
 }
+
+#[test]
+fn using_adds_to_the_overloads_of_a_name() {
+    let spaces =
+        "namespace a { constexpr int f(int) { return 1; } } namespace b { constexpr int f(double) { return 2; } }";
+    for using in [
+        "using a::f; using b::f; using b::f;",
+        "using namespace a; using namespace b; using namespace b;",
+        "using namespace a; constexpr int f(double) { return 2; }",
+    ] {
+        accepts(&format!("{spaces} {using} static_assert(f(0) == 1 && f(0.5) == 2);"));
+    }
+}

@@ -66,7 +66,7 @@ pub(super) enum Entity<'a> {
     Invalid(Option<FunctionId>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Overload {
     Function(FunctionId),
     Template(usize),
@@ -121,12 +121,13 @@ impl<'a> Checker<'a> {
     }
 
     pub fn find(&self, name: &str) -> Option<Entity<'a>> {
-        self.enclosing().find_map(|scope| scope.get(name))
+        self.levels().find_map(|level| level.filter_map(|scope| scope.get(name)).reduce(Entity::with_overloads_of))
     }
 
     /// The operator functions called `name` that are no struct's members.
     pub fn find_free_operator(&self, name: &str) -> Option<Entity<'a>> {
-        self.enclosing().find_map(|scope| scope.get(name).filter(|found| matches!(found, Entity::Functions(_))))
+        let functions = |scope: &Scope<'a>| scope.get(name).filter(|found| matches!(found, Entity::Functions(_)));
+        self.levels().find_map(|level| level.filter_map(functions).reduce(Entity::with_overloads_of))
     }
 
     pub fn find_tag(&self, name: &str) -> Option<Tag> {
@@ -215,7 +216,9 @@ impl<'a> Checker<'a> {
             if let Some(tag) = tag.cloned() {
                 self.declare_tag(Some(&path.name), tag);
             }
-            self.scopes[self.scope.0].names.insert(path.name.name.clone(), entity);
+            let names = &mut self.scopes[self.scope.0].names;
+            let entity = names.remove(&path.name.name).into_iter().fold(entity, Entity::with_overloads_of);
+            names.insert(path.name.name.clone(), entity);
         }
     }
 
@@ -246,6 +249,17 @@ impl<'a> Checker<'a> {
         self.poison(&path.name);
         let error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
         self.report(error.optional_help(help))
+    }
+}
+
+impl Entity<'_> {
+    /// Where two meanings of a name meet, functions join and anything else yields to the first.
+    fn with_overloads_of(mut self, other: Self) -> Self {
+        if let (Self::Functions(own), Self::Functions(mut more)) = (&mut self, other) {
+            more.retain(|overload| !own.contains(overload));
+            own.extend(more);
+        }
+        self
     }
 }
 
