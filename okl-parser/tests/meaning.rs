@@ -52,3 +52,16 @@ fn using_adds_to_the_overloads_of_a_name() {
         accepts(&format!("{spaces} {using} static_assert(f(0) == 1 && f(0.5) == 2);"));
     }
 }
+
+#[test]
+fn a_kernel_is_refused_for_errors_in_helpers_that_it_does_not_name() {
+    let texts = [
+        "struct S { int a; S() { a = oops; } }; @kernel void k() { S s; }",
+        "constexpr int f() { return oops; } const int N = f(); @kernel void k() { int a = N; }",
+        "template <class T> struct S { T a; S() { a = oops; } };
+         @kernel void first() { S<int> s; } @kernel void k() { S<int> s; }",
+    ];
+    for text in texts {
+        assert_eq!(messages(text), ["error: cannot find variable `oops`"], "{text}");
+    }
+}

@@ -11,7 +11,7 @@ use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
-use crate::tree::{Expr, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
+use crate::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
@@ -266,6 +266,12 @@ impl<'a> Checker<'a> {
             for label in missing {
                 this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
             }
+            // A default value brings along calls that were checked elsewhere.
+            body.walk_exprs(&mut |expr| {
+                if let ExprKind::Call(Callee::Function(helper), _) = expr.kind {
+                    this.depend_on(helper);
+                }
+            });
             this.return_zero_at_end(function, &mut body);
             jumps::allow_past_declarations(&mut this.program, &mut body);
             let checked = &mut this.program[function];

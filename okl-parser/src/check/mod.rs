@@ -53,13 +53,15 @@ pub struct CheckedFile {
     /// Each with the function that it is about, if any.
     diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,
     uses: FxHashMap<FunctionId, Vec<FunctionId>>,
+    /// What is called outside every function, and so bears on every kernel.
+    file_uses: Vec<FunctionId>,
 }
 
 impl CheckedFile {
     /// The diagnostics that bear on `kernel`, or all of them.
     pub fn diagnostics(&self, kernel: Option<FunctionId>) -> Vec<Diagnostic> {
         let mut reached = FxHashSet::default();
-        let mut waiting = Vec::from_iter(kernel);
+        let mut waiting = Vec::from_iter(self.file_uses.iter().copied().chain(kernel));
         while let Some(function) = waiting.pop() {
             if reached.insert(function) {
                 waiting.extend(self.uses.get(&function).into_iter().flatten());
@@ -158,10 +160,11 @@ impl<'a> Checker<'a> {
         Ok(expr)
     }
 
-    /// Records that the errors of `function` are errors of the function being checked.
+    /// Records that the errors of `function` are errors of the function being checked, or else of the file.
     fn depend_on(&mut self, function: FunctionId) {
-        if let Some(current) = self.context.function {
-            self.file.uses.entry(current).or_default().push(function);
+        match self.context.function {
+            Some(current) => self.file.uses.entry(current).or_default().push(function),
+            None => self.file.file_uses.push(function),
         }
     }
 
