@@ -65,3 +65,13 @@ fn a_kernel_is_refused_for_errors_in_helpers_that_it_does_not_name() {
         assert_eq!(messages(text), ["error: cannot find variable `oops`"], "{text}");
     }
 }
+
+#[test]
+fn a_template_is_no_candidate_in_its_own_signature() {
+    accepts(
+        "constexpr int f(int a, int b) { return a + b; }
+         template <class T> constexpr auto f(T x) -> decltype(f(x, x)) { return f(x, x); }
+         constexpr int g() { int r = 0; r = f(1); return r; }
+         static_assert(g() == 2);",
+    );
+}

@@ -26,6 +26,8 @@ pub(super) struct Template<'a> {
     scope: ScopeId,
     functions: FxHashMap<Vec<Argument>, FunctionId>,
     records: FxHashMap<Vec<Argument>, Type>,
+    /// The instances whose signatures are being checked.
+    unfinished: Vec<FunctionId>,
     /// Of a struct. Each is a template itself.
     specializations: Vec<usize>,
 }
@@ -48,6 +50,7 @@ impl<'a> Checker<'a> {
             scope: self.scope,
             functions: FxHashMap::default(),
             records: FxHashMap::default(),
+            unfinished: Vec::new(),
             specializations: Vec::new(),
         });
         if let Some((record, name)) = record_of(item).and_then(|record| Some((record, record.name.as_ref()?))) {
@@ -265,6 +268,8 @@ impl<'a> Checker<'a> {
             self.depend_on(function);
             return if self.signatures.contains_key(&function) {
                 Ok(Some((function, precision)))
+            } else if self.templates[template].unfinished.contains(&function) {
+                Ok(None)
             } else {
                 Err(Reported)
             };
@@ -273,9 +278,12 @@ impl<'a> Checker<'a> {
         self.templates[template].functions.insert(arguments, function);
         self.depend_on(function);
         let scope = self.new_scope(scope);
-        self.instantiating(template, span, |this| {
+        self.templates[template].unfinished.push(function);
+        let signature = self.instantiating(template, span, |this| {
             this.in_function(function, scope, |this| this.signature(function, specifiers, declarator))
-        })?;
+        });
+        self.templates[template].unfinished.pop();
+        signature?;
         self.signatures.entry(function).or_default().template = Some((template, scope));
         Ok(Some((function, precision)))
     }
