@@ -75,3 +75,8 @@ fn a_template_is_no_candidate_in_its_own_signature() {
          static_assert(g() == 2);",
     );
 }
+
+#[test]
+fn a_struct_cannot_be_defined_within_itself() {
+    assert_eq!(messages("struct S { struct S { int a; } b; };"), ["error: `S` is defined twice"]);
+}

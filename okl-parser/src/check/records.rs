@@ -39,7 +39,7 @@ impl<'a> Checker<'a> {
     pub fn define_record(&mut self, id: RecordId, record: &'a syntax::Record) -> Checked<Type> {
         let ty = Type::from(TypeKind::Record(id));
         let Some(members) = &record.members else { return Ok(ty) };
-        if self.program[id].is_defined {
+        if self.program[id].is_defined || self.structures.contains_key(&id) {
             let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
             return Err(self.report(error.related(self.program[id].span, "first defined here")));
         }
