@@ -80,3 +80,12 @@ fn a_template_is_no_candidate_in_its_own_signature() {
 fn a_struct_cannot_be_defined_within_itself() {
     assert_eq!(messages("struct S { struct S { int a; } b; };"), ["error: `S` is defined twice"]);
 }
+
+#[test]
+fn a_member_function_changes_the_struct_that_a_conditional_chooses() {
+    accepts(
+        "struct S { int v; constexpr void bump() { ++v; } constexpr int get() const { return v; } };
+         constexpr int f(bool c) { S a = {1}, b = {5}; (c ? a : b).bump(); return 10 * (c ? a : b).get() + b.v; }
+         static_assert(f(true) == 25 && f(false) == 66);",
+    );
+}

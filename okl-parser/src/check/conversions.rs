@@ -171,7 +171,7 @@ fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
     }
 }
 
-fn is_addressable(value: &Expr) -> bool {
+pub(super) fn is_addressable(value: &Expr) -> bool {
     match &value.kind {
         ExprKind::Conditional(_, then, otherwise) => is_addressable(then) && is_addressable(otherwise),
         ExprKind::Foreign(_) => true,

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::conversions::is_addressable;
 use super::functions::Formal;
 use super::scope::{Entity, Overload, ScopeId};
 use super::{Checked, Checker, Reported, all};
@@ -186,6 +187,9 @@ impl<'a> Checker<'a> {
         let object = self.expr(object)?;
         let (overloads, mut values) = match self.member_entity(&object.ty, &name.name) {
             Some(Entity::Methods(overloads)) if object.is_place() => (overloads, vec![object]),
+            Some(Entity::Methods(overloads)) if is_addressable(&object) && self.may_change_object(&overloads) => {
+                (overloads, vec![self.address(object)?.pointee()])
+            }
             Some(Entity::Methods(overloads)) => {
                 let (ty, span) = (object.ty.clone(), object.span);
                 let copy = Expr::new(ExprKind::Temporary(Box::new(object)), ty.constant().pointer(), span);
@@ -196,6 +200,13 @@ impl<'a> Checker<'a> {
         };
         values.extend(all(arguments.iter().map(|argument| self.expr(argument)))?);
         self.call_best(&name.name, &overloads, values, span)
+    }
+
+    /// Whether any of these member functions is not `const`.
+    fn may_change_object(&self, methods: &[Overload]) -> bool {
+        methods
+            .iter()
+            .any(|method| matches!(method, Overload::Function(id) if !self.signatures[id].formals[0].ty.is_const()))
     }
 
     /// What `name` means in the struct `ty`, unless it is a field.
