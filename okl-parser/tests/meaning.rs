@@ -89,3 +89,9 @@ fn a_member_function_changes_the_struct_that_a_conditional_chooses() {
          static_assert(f(true) == 25 && f(false) == 66);",
     );
 }
+
+#[test]
+fn a_default_value_cannot_use_a_parameter() {
+    assert_eq!(messages("int f(int a, int b = a);"), ["error: a default value cannot use `a`"]);
+    accepts("const int n = 2; int f(int a, int b = n + sizeof(a));");
+}

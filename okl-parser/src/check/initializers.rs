@@ -45,6 +45,9 @@ impl<'a> Checker<'a> {
     pub fn declared_default(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<Expr>> {
         let Some(init) = &declarator.init else { return Ok(None) };
         let value = self.initializer(ty, init)?;
+        if let Some(variable) = self.first_run_time_variable(&value) {
+            return Err(self.error(init.span, format!("a default value cannot use `{}`", self.program[variable].name)));
+        }
         self.copyable(value).map(Some)
     }
 

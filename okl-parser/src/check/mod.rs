@@ -212,14 +212,18 @@ impl<'a> Checker<'a> {
 
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
         let mut error = Diagnostic::error(expr.span, format!("{what} must be known at compile time"));
-        let mut culprit = None;
-        expr.walk(&mut |part| culprit = culprit.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
-        if let Some(variable) = culprit.map(|id| &self.program[id]) {
+        if let Some(variable) = self.first_run_time_variable(expr).map(|id| &self.program[id]) {
             let label = format!("`{}` gets its value at run time", variable.name);
             error =
                 error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
         }
         self.report(error)
+    }
+
+    fn first_run_time_variable(&self, expr: &Expr) -> Option<VarId> {
+        let mut first = None;
+        expr.walk(&mut |part| first = first.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
+        first
     }
 
     /// Makes further uses of a name whose declaration failed stay silent.
