@@ -95,3 +95,9 @@ fn a_default_value_cannot_use_a_parameter() {
     assert_eq!(messages("int f(int a, int b = a);"), ["error: a default value cannot use `a`"]);
     accepts("const int n = 2; int f(int a, int b = n + sizeof(a));");
 }
+
+#[test]
+fn an_operator_on_enums_gets_a_warning() {
+    let text = "enum class E { a, b }; E operator-(E e) { return E::b; } int operators(E e);";
+    assert_eq!(messages(text), ["warning: `operator-` is never called, since it takes no struct"]);
+}

@@ -101,7 +101,20 @@ impl<'a> Checker<'a> {
             self.signatures.insert(new, Signature::default());
         }
         self.file.uses.entry(function).or_default().push(new);
+        if signature.is_ok() && function == new {
+            self.warn_of_idle_operator(name, function);
+        }
         Ok((function, scope))
+    }
+
+    fn warn_of_idle_operator(&mut self, name: &Ident, function: FunctionId) {
+        let is_symbol = |c: char| c.is_ascii_punctuation() && !matches!(c, '_' | '$');
+        let is_operator = name.name.strip_prefix("operator").is_some_and(|rest| rest.starts_with(is_symbol));
+        if is_operator && self.signatures[&function].formals.iter().all(|formal| formal.ty.scalar().is_some()) {
+            let message = format!("`{}` is never called, since it takes no struct", name.name);
+            let help = "an enum is its integer type in OKL, with the built-in operators; use a named function";
+            self.report(Diagnostic::warning(name.span, message).help(help));
+        }
     }
 
     /// Fills in the function's result and parameters, and binds those in the current scope.
