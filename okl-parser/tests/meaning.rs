@@ -101,3 +101,13 @@ fn an_operator_on_enums_gets_a_warning() {
     let text = "enum class E { a, b }; E operator-(E e) { return E::b; } int operators(E e);";
     assert_eq!(messages(text), ["warning: `operator-` is never called, since it takes no struct"]);
 }
+
+#[test]
+fn an_assignment_works_out_its_value_first() {
+    accepts(
+        "constexpr int set(int &x) { x = 10; return 1; }
+         constexpr int f(int x) { x += set(x); return x; }
+         constexpr int g(int i) { int a[3] = {}; a[i] = ++i; a[i] += ++i; return 10 * a[1] + a[2]; }
+         static_assert(f(1) == 11 && g(0) == 12);",
+    );
+}

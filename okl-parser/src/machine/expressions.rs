@@ -115,29 +115,38 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    /// As in C++17, the value is worked out before the place.
     fn assign(&mut self, op: Option<BinaryOp>, target: &Expr, value: &Expr) -> Assembled {
+        self.value(value)?;
         self.address(target)?;
         let (Some(op), Some(scalar)) = (op, word(&target.ty)) else {
-            self.value(value)?;
             let size = self.size_of(&target.ty, target.span)?;
-            self.emit([word(&target.ty).map_or(Op::Copy(size), Op::Store)]);
+            self.emit([Op::Swap, word(&target.ty).map_or(Op::Copy(size), Op::Store)]);
             return Ok(());
         };
         self.emit([Op::Pick(0), Op::Load(scalar)]);
-        self.combine_and_store(op, target, scalar, value)
+        self.combine_and_store(op, target, scalar, Op::Pick(2), value.ty.scalar())?;
+        self.emit([Op::Swap, Op::Pop]);
+        Ok(())
     }
 
-    /// With a place's address and value on the stack, applies `op` and stores the result.
-    fn combine_and_store(&mut self, op: BinaryOp, target: &Expr, scalar: Scalar, value: &Expr) -> Assembled {
+    /// With a place's address and value on the stack, applies `op` with what `operand` pushes, and stores the result.
+    fn combine_and_store(
+        &mut self,
+        op: BinaryOp,
+        target: &Expr,
+        scalar: Scalar,
+        operand: Op,
+        operand_type: Option<Scalar>,
+    ) -> Assembled {
         if target.ty.is_pointer() {
-            self.value(value)?;
+            self.emit([operand]);
             self.offset(op, &target.ty, target.span)?;
         } else {
             let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
-            let common = value.ty.scalar().filter(|_| !is_shift).unwrap_or(scalar.promoted());
+            let common = operand_type.filter(|_| !is_shift).unwrap_or(scalar.promoted());
             self.convert(Some(scalar), Some(common));
-            self.value(value)?;
-            self.emit([Op::Binary(op, common)]);
+            self.emit([operand, Op::Binary(op, common)]);
             self.convert(Some(common), Some(scalar));
         }
         self.emit([Op::Store(scalar)]);
@@ -149,8 +158,8 @@ impl Assembler<'_> {
         let is_up = matches!(op, UnaryOp::PreIncrement | UnaryOp::PostIncrement);
         self.address(target)?;
         self.emit([Op::Pick(0), Op::Load(scalar), Op::Swap, Op::Pick(1)]);
-        let one = Constant::from_integer(scalar.promoted(), 1).into();
-        self.combine_and_store(if is_up { BinaryOp::Add } else { BinaryOp::Sub }, target, scalar, &one)?;
+        let one = Op::Push(Constant::from_integer(scalar.promoted(), 1).bits);
+        self.combine_and_store(if is_up { BinaryOp::Add } else { BinaryOp::Sub }, target, scalar, one, None)?;
         // The old value lies under the new one.
         self.emit((!op.is_postfix()).then_some(Op::Swap).into_iter().chain([Op::Pop]));
         Ok(())
