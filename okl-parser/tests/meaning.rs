@@ -111,3 +111,11 @@ fn an_assignment_works_out_its_value_first() {
          static_assert(f(1) == 11 && g(0) == 12);",
     );
 }
+
+#[test]
+fn an_enum_holds_all_its_values() {
+    accepts(
+        "enum E { A = -1, B = 0x80000000 }; const E e = A;
+         static_assert(e < 0 && A < B && sizeof(E) == 8 && sizeof(A) == 8);",
+    );
+}

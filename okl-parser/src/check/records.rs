@@ -8,7 +8,7 @@ use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, closest};
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
-use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind};
+use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind, VarId};
 
 impl<'a> Checker<'a> {
     pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {
@@ -159,14 +159,12 @@ impl<'a> Checker<'a> {
             return Ok(known.map_or(fixed.unwrap_or(Scalar::I32).into(), |tag| tag.ty));
         };
         let (outer, members) = (self.scope, self.new_scope(self.scope));
-        let (mut next, mut widest) = (0, Scalar::I32);
+        let mut constants: Vec<(VarId, i128)> = Vec::new();
         for (name, value) in enumerators {
             let given =
                 value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
-            let value = given.and_then(Result::ok).unwrap_or(next);
-            let fits = |&scalar: &Scalar| Constant::from_integer(scalar, value).integer() == Some(value);
-            let scalar =
-                fixed.or([Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits)).unwrap_or(Scalar::U64);
+            let value = given.and_then(Result::ok).unwrap_or(constants.last().map_or(0, |(_, last)| last + 1));
+            let scalar = fixed.unwrap_or(type_that_holds([value].into_iter()));
             let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
             self.program[constant].storage = Storage::Static;
             self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
@@ -174,12 +172,24 @@ impl<'a> Checker<'a> {
             if !enumeration.scoped {
                 _ = self.within(outer, |this| this.bind(name, Entity::Variable(constant)));
             }
-            (next, widest) = (value + 1, widest.max(scalar));
+            constants.push((constant, value));
         }
-        let ty = Type::from(fixed.unwrap_or(widest));
+        // After the closing brace, every enumerator has the type of the whole.
+        let scalar = fixed.unwrap_or(type_that_holds(constants.iter().map(|&(_, value)| value)));
+        let ty = Type::from(scalar);
+        for (constant, value) in constants {
+            self.program[constant].ty = ty.constant();
+            self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
+        }
         self.declare_tag(enumeration.name.as_ref(), Tag { ty: ty.clone(), enumerators: Some(members) });
         Ok(ty)
     }
+}
+
+fn type_that_holds(values: impl Iterator<Item = i128> + Clone) -> Scalar {
+    let fits =
+        |&scalar: &Scalar| values.clone().all(|value| Constant::from_integer(scalar, value).integer() == Some(value));
+    [Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits).unwrap_or(Scalar::U64)
 }
 
 impl Record {
