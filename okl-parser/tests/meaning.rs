@@ -97,9 +97,9 @@ fn a_default_value_cannot_use_a_parameter() {
 }
 
 #[test]
-fn an_operator_on_enums_gets_a_warning() {
+fn an_operator_on_enums_is_refused() {
     let text = "enum class E { a, b }; E operator-(E e) { return E::b; } int operators(E e);";
-    assert_eq!(messages(text), ["warning: `operator-` is never called, since it takes no struct"]);
+    assert_eq!(messages(text), ["error: `operator-` must take a struct"]);
 }
 
 #[test]

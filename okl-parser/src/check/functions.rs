@@ -102,18 +102,19 @@ impl<'a> Checker<'a> {
         }
         self.file.uses.entry(function).or_default().push(new);
         if signature.is_ok() && function == new {
-            self.warn_of_idle_operator(name, function);
+            self.refuse_operator_without_struct(name, function);
         }
         Ok((function, scope))
     }
 
-    fn warn_of_idle_operator(&mut self, name: &Ident, function: FunctionId) {
+    fn refuse_operator_without_struct(&mut self, name: &Ident, function: FunctionId) {
         let is_symbol = |c: char| c.is_ascii_punctuation() && !matches!(c, '_' | '$');
         let is_operator = name.name.strip_prefix("operator").is_some_and(|rest| rest.starts_with(is_symbol));
-        if is_operator && self.signatures[&function].formals.iter().all(|formal| formal.ty.scalar().is_some()) {
-            let message = format!("`{}` is never called, since it takes no struct", name.name);
+        let may_be_struct = |formal: &Formal| formal.ty.record().is_some() || formal.ty.is_opaque();
+        if is_operator && !self.signatures[&function].formals.iter().any(may_be_struct) {
+            let message = format!("`{}` must take a struct", name.name);
             let help = "an enum is its integer type in OKL, with the built-in operators; use a named function";
-            self.report(Diagnostic::warning(name.span, message).help(help));
+            self.report(Diagnostic::error(name.span, message).help(help));
         }
     }
 
