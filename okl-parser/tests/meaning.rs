@@ -119,3 +119,13 @@ fn an_enum_holds_all_its_values() {
          static_assert(e < 0 && A < B && sizeof(E) == 8 && sizeof(A) == 8);",
     );
 }
+
+#[test]
+fn unary_ampersand_may_be_overloaded() {
+    accepts(
+        "struct S { int v; constexpr int operator&() const { return 3; } };
+         struct T { int v; constexpr int operator&(int) const { return 3; } };
+         constexpr int f() { S s = {1}; T t = {2}; return &s + (&t)->v; }
+         static_assert(f() == 5);",
+    );
+}

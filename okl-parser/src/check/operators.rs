@@ -10,9 +10,6 @@ use crate::tree::{Expr, ExprKind, Type, TypeKind};
 impl Checker<'_> {
     pub fn unary(&mut self, op: UnaryOp, operand: Expr, span: Span) -> Checked<Expr> {
         let ty = operand.ty.decayed();
-        if op == UnaryOp::Address {
-            return Ok(self.address(operand)?.at(span));
-        }
         // An extra `int` tells the postfix operator from the prefix one.
         let operands = [&operand, &Expr::int(0)];
         if let Some(call) = self.overloaded_operator(op.spelling(), &operands[..1 + usize::from(op.is_postfix())], span)
@@ -21,6 +18,7 @@ impl Checker<'_> {
         }
         let is_number = ty.scalar().is_some() && (op != UnaryOp::Complement || ty.is_integer());
         let result = match op {
+            UnaryOp::Address => self.address(operand)?,
             _ if op.writes() && (is_number || ty.is_pointer() || ty.is_opaque()) => {
                 Expr::new(ExprKind::Unary(op, Box::new(self.writable(operand)?)), ty, span)
             }
