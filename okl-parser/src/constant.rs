@@ -23,6 +23,12 @@ impl Constant {
         Self { scalar, bits }
     }
 
+    /// What a bit-field of this width keeps of an integer.
+    fn low_bits(self, width: u64) -> Self {
+        let (unused, bits) = (64 - width, self.bits << (64 - width));
+        Self { bits: if self.scalar.is_signed() { (bits as i64 >> unused) as u64 } else { bits >> unused }, ..self }
+    }
+
     /// Converts as C does, wrapping around.
     pub fn from_integer(scalar: Scalar, value: i128) -> Self {
         match scalar {
@@ -172,7 +178,21 @@ impl Program {
                 let arguments: Option<Vec<_>> = arguments.iter().map(|argument| self.fold(argument)).collect();
                 math.evaluate(&arguments?).ok()
             }
-            _ => self.constant_part(expr)?.literal(),
+            _ => {
+                let value = self.constant_part(expr)?.literal()?;
+                Some(self.bit_width(expr).map_or(value, |width| value.low_bits(width)))
+            }
+        }
+    }
+
+    /// The width of the bit-field that `expr` stands for.
+    pub(crate) fn bit_width(&self, expr: &Expr) -> Option<u64> {
+        match &expr.kind {
+            ExprKind::Member(base, position) => self[base.ty.record()?].fields[*position].bit_width,
+            ExprKind::Binary(BinaryOp::Comma, _, last) => self.bit_width(last),
+            ExprKind::Conditional(_, then, otherwise) => Some(self.bit_width(then)?.max(self.bit_width(otherwise)?)),
+            ExprKind::Unary(op, _) if op.is_postfix() => None,
+            _ => self.bit_width(expr.written_place()?),
         }
     }
 

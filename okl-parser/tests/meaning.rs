@@ -129,3 +129,13 @@ fn unary_ampersand_may_be_overloaded() {
          static_assert(f() == 5);",
     );
 }
+
+#[test]
+fn a_bit_field_has_only_its_own_bits() {
+    accepts(
+        "struct S { unsigned a : 3; int b : 3; unsigned c : 32; unsigned long d : 8; };
+         const S s = {9, 7, 1, 1};
+         static_assert(s.a == 1 && s.b == -1);
+         static_assert(s.a - 2 < 0 && -s.a < 0 && (false ? s.a : -1) < 0 && s.c - 2 > 0 && sizeof(+s.d) == 4);",
+    );
+}

@@ -90,7 +90,7 @@ impl Checker<'_> {
         let is_same_type = value.ty.unqualified() == to.unqualified();
         to.is_const()
             && !to.is_array()
-            && (!is_addressable(value) || !is_same_type || is_named_number || self.is_bit_field(value))
+            && (!is_addressable(value) || !is_same_type || is_named_number || self.program.bit_width(value).is_some())
     }
 
     /// The pointer that stands for a reference to `to`.
@@ -118,15 +118,19 @@ impl Checker<'_> {
                 let (then, otherwise) = (self.address(*then)?, self.address(*otherwise)?);
                 self.conditional(*condition, then, otherwise, span)
             }
-            _ if self.is_bit_field(&place) => Err(self.error(span, "a bit-field has no address")),
+            _ if self.program.bit_width(&place).is_some() => Err(self.error(span, "a bit-field has no address")),
             _ if is_addressable(&place) => Ok(self.program.address_of(place)),
             _ => Err(self.error(span, "this value has no address")),
         }
     }
 
-    fn is_bit_field(&self, place: &Expr) -> bool {
-        let ExprKind::Member(base, position) = &place.kind else { return false };
-        base.ty.record().is_some_and(|record| self.program[record].fields[*position].bit_width.is_some())
+    /// In arithmetic, a bit-field's type goes by its width, so a narrow `unsigned` one is an `int`.
+    pub fn promote_bit_field(&self, value: Expr) -> Expr {
+        match (self.program.bit_width(&value), value.ty.scalar().filter(|&scalar| scalar > Scalar::I32)) {
+            (Some(..32), Some(_)) | (Some(32), Some(Scalar::I64)) => value.cast(Scalar::I32),
+            (Some(32), Some(_)) => value.cast(Scalar::U32),
+            _ => value,
+        }
     }
 
     /// `target` as a place that may be written.

@@ -28,7 +28,7 @@ impl Checker<'_> {
             UnaryOp::Plus | UnaryOp::Minus | UnaryOp::Complement if self.program.vector(&ty).is_some() => {
                 self.vector_unary(op, operand, span)?
             }
-            _ if is_number && op != UnaryOp::Deref => operand.unary(op),
+            _ if is_number && op != UnaryOp::Deref => self.promote_bit_field(operand).unary(op),
             _ => return Err(self.error(span, format!("cannot apply `{}` to {}", op.spelling(), self.describe(&ty)))),
         };
         Ok(result.at(span))
@@ -38,7 +38,9 @@ impl Checker<'_> {
         if let Some(call) = self.overloaded_operator(op.spelling(), &[&left, &right], span) {
             return call;
         }
-        let (left, right) = (left.decay(), right.decay());
+        let [left, right] = [left, right].map(|operand| {
+            if op == BinaryOp::Comma { operand.decay() } else { self.promote_bit_field(operand.decay()) }
+        });
         let node = |left, right, ty: Type| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, span);
         let boolean = Type::from(Scalar::Bool);
         let (a, b) = (left.ty.unqualified(), right.ty.unqualified());
@@ -87,6 +89,7 @@ impl Checker<'_> {
             return call;
         }
         let target = self.writable(target)?;
+        let value = if op.is_some() { self.promote_bit_field(value) } else { value };
         let (a, b) = (target.ty.unqualified(), value.ty.decayed());
         let value = match op {
             None => self.convert(value, &a)?,
@@ -100,7 +103,9 @@ impl Checker<'_> {
     }
 
     pub fn conditional(&mut self, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Checked<Expr> {
-        let (then, otherwise) = (then.decay(), otherwise.decay());
+        let is_mixed = then.ty.kind != otherwise.ty.kind;
+        let [then, otherwise] =
+            [then, otherwise].map(|value| if is_mixed { self.promote_bit_field(value.decay()) } else { value.decay() });
         let (a, b) = (then.ty.unqualified(), otherwise.ty.unqualified());
         if a == b || a.scalar().and(b.scalar()).is_some() {
             return Ok(condition.select(then, otherwise).at(span));
