@@ -139,3 +139,12 @@ fn a_bit_field_has_only_its_own_bits() {
          static_assert(s.a - 2 < 0 && -s.a < 0 && (false ? s.a : -1) < 0 && s.c - 2 > 0 && sizeof(+s.d) == 4);",
     );
 }
+
+#[test]
+fn the_last_designator_of_a_union_wins() {
+    accepts(
+        "union U { int a; char b; }; struct S { U u; };
+         const U u = {.b = 1, .a = 512}; const S s = {.u.b = 1, .u.a = 512};
+         static_assert(u.a == 512 && s.u.a == 512);",
+    );
+}

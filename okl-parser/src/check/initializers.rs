@@ -96,7 +96,8 @@ impl<'a> Checker<'a> {
                 let part = part.ok_or_else(|| too_many(self))?;
                 self.initial_value(&part, value)?
             };
-            whole.set(&path, value);
+            let is_union = |depth| self.is_union(ty, &path[..depth]);
+            whole.set(&path, 0, &is_union, value);
             self.advance(ty, &mut path);
         }
         Ok(self.complete(ty, whole, span))
@@ -144,12 +145,14 @@ impl<'a> Checker<'a> {
         part.cloned()
     }
 
+    fn is_union(&self, ty: &Type, path: &[usize]) -> bool {
+        self.part_type(ty, path).and_then(|part| part.record()).is_some_and(|record| self.program[record].is_union)
+    }
+
     /// Moves to the next part, leaving each aggregate that is full.
     fn advance(&self, ty: &Type, path: &mut Vec<usize>) {
         while let Some(position) = path.pop() {
-            let parent = self.part_type(ty, path).and_then(|parent| parent.record());
-            let is_union = parent.is_some_and(|record| self.program[record].is_union);
-            path.push(if is_union { usize::MAX >> 1 } else { position + 1 });
+            path.push(if self.is_union(ty, path) { usize::MAX >> 1 } else { position + 1 });
             if path.len() == 1 || self.part_type(ty, path).is_some() {
                 return;
             }
@@ -200,14 +203,18 @@ fn fills(value: &Expr, aggregate: &Type) -> bool {
 }
 
 impl Partial {
-    fn set(&mut self, path: &[usize], value: Expr) {
-        let Some((first, rest)) = path.split_first() else { return *self = Self::Whole(value) };
+    /// Sets the part that `path` leads to from `depth` on. A union keeps only the member that was set last.
+    fn set(&mut self, path: &[usize], depth: usize, is_union: &dyn Fn(usize) -> bool, value: Expr) {
+        let Some(&position) = path.get(depth) else { return *self = Self::Whole(value) };
         if let Self::Whole(earlier) = self {
-            let listed = if let ExprKind::List(parts) = earlier.take().kind { parts } else { Vec::new() };
-            *self = Self::Parts(listed.into_iter().map(Self::Whole).enumerate().collect());
+            let listed = earlier.parts().into_iter().flatten();
+            *self = Self::Parts(listed.map(|(at, part)| (at, Self::Whole(part.clone()))).collect());
         }
         if let Self::Parts(parts) = self {
-            parts.entry(*first).or_insert(Self::Parts(BTreeMap::new())).set(rest, value);
+            if is_union(depth) {
+                parts.retain(|&at, _| at == position);
+            }
+            parts.entry(position).or_insert(Self::Parts(BTreeMap::new())).set(path, depth + 1, is_union, value);
         }
     }
 }
