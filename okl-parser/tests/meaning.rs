@@ -148,3 +148,13 @@ fn the_last_designator_of_a_union_wins() {
          static_assert(u.a == 512 && s.u.a == 512);",
     );
 }
+
+#[test]
+fn a_case_is_reached_within_a_false_if_of_a_template() {
+    accepts(
+        "template <int N> constexpr int f(int k) {
+           switch (k) { case 0: if (N) { case 1: return 5; } return 2; } return 3;
+         }
+         static_assert(f<0>(1) == 5 && f<0>(0) == 2);",
+    );
+}

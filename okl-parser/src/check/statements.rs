@@ -156,7 +156,8 @@ impl<'a> Checker<'a> {
     ) -> StmtKind {
         let condition = self.test(condition);
         // In a template every `if` is an `if constexpr`, which lets a recursion end.
-        match self.instantiations.first().and_then(|_| self.program.evaluate(&condition)) {
+        let known = self.instantiations.first().and_then(|_| self.program.evaluate(&condition));
+        match known.filter(|known| !if known.is_true() { otherwise } else { Some(then) }.is_some_and(has_case)) {
             Some(known) => StmtKind::Block(
                 if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default(),
             ),
@@ -275,6 +276,18 @@ impl<'a> Checker<'a> {
             outputs: asm.outputs.len(),
             clobbers: asm.clobbers.clone(),
         })))
+    }
+}
+
+/// Whether a `switch` around `stmt` may jump into it.
+fn has_case(stmt: &syntax::Stmt) -> bool {
+    match &stmt.kind {
+        Kind::Case(_) | Kind::Default => true,
+        Kind::Block(statements) => statements.iter().any(has_case),
+        Kind::If(_, then, otherwise) => has_case(then) || otherwise.as_deref().is_some_and(has_case),
+        Kind::For(header) => has_case(&header.body),
+        Kind::ForEach(.., body) | Kind::While(_, body) | Kind::DoWhile(body, _) => has_case(body),
+        _ => false,
     }
 }
 
