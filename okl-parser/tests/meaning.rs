@@ -158,3 +158,19 @@ fn a_case_is_reached_within_a_false_if_of_a_template() {
          static_assert(f<0>(1) == 5 && f<0>(0) == 2);",
     );
 }
+
+#[test]
+fn a_range_is_chosen_once() {
+    accepts(
+        "struct S { int a[2]; };
+         constexpr int f(int i) {
+           int m[2][2] = {{1, 2}, {30, 40}}, sum = 0;
+           for (int v : m[i]) { sum += v; i = 1; }
+           S s = {{100, 200}}, t = {}, *p = &s;
+           for (int v : p->a) { sum += v; p = &t; }
+           for (int &v : (i ? t : s).a) { v = 1000; i = 0; }
+           return sum + t.a[1];
+         }
+         static_assert(f(0) == 1303);",
+    );
+}

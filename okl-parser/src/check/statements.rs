@@ -4,14 +4,16 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 
+use super::conversions::is_addressable;
 use super::declarations::deduce_auto;
 use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::operator::UnaryOp;
 use crate::source::Span;
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
-use crate::tree::{Asm, Barrier, Expr, Loop, Stmt, StmtKind, TypeKind, Unroll};
+use crate::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, TypeKind, Unroll};
 
 const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
 
@@ -117,7 +119,9 @@ impl<'a> Checker<'a> {
                 let serial = Loop::new(Vec::new(), Some(self.test(condition)), None, self.loop_body(body));
                 StmtKind::Loop(Box::new(Loop { tests_last: matches!(stmt.kind, Kind::DoWhile(..)), ..serial }))
             }
-            Kind::ForEach(element, range, body) => self.scoped(|this| this.for_each(element, range, body))?,
+            Kind::ForEach(element, range, body) => {
+                self.scoped(|this| this.for_each(element, range, body, stmt.span))?
+            }
             Kind::Switch(value, body) => self.switch(value, body),
             Kind::Case(value) => self.case(Some(value), stmt.span)?,
             Kind::Default => self.case(None, stmt.span)?,
@@ -186,19 +190,44 @@ impl<'a> Checker<'a> {
         element: &'a TypeName,
         range: &'a syntax::Expr,
         body: &'a syntax::Stmt,
+        span: Span,
     ) -> Checked<StmtKind> {
-        let (declared, array) = (self.type_name(element)?, self.expr(range)?);
+        let (declared, mut array) = (self.type_name(element)?, self.expr(range)?);
         let name = element.declarator.name.as_ref().ok_or(Reported)?;
         let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), array.is_pure()) else {
             return Err(self.error(range.span, "a range `for` needs an array"));
         };
+        let mut statements = Vec::new();
+        self.pin_range(&mut array, &mut statements)?;
         let position = self.program.local(format!("{}_at", name.name), Scalar::I32.into(), name.span);
         let value = array.index(self.program.use_of(position));
         let source = if declared.is_reference { value.ty.clone() } else { value.ty.decayed() };
         let ty = deduce_auto(&declared.ty, &source).unwrap_or(declared.ty);
         let (variable, init) = self.bind_value(name, ty, declared.is_reference, value)?;
         let body = [vec![Stmt::declare(variable, init, name.span)], self.loop_body(body)].concat();
-        Ok(StmtKind::Loop(Box::new(self.program.count_up(position, Expr::int(0), Expr::int(length.into()), body))))
+        let serial = self.program.count_up(position, Expr::int(0), Expr::int(length.into()), body).into_stmt(span);
+        Ok(if statements.is_empty() { serial.kind } else { StmtKind::Block([statements, vec![serial]].concat()) })
+    }
+
+    /// Saves the indices, pointers and values that choose a range, since the loop's body may change them.
+    fn pin_range(&mut self, part: &mut Expr, saved: &mut Vec<Stmt>) -> Checked<()> {
+        let (is_aggregate, span) = (part.ty.is_aggregate(), part.span);
+        match part.kind {
+            ExprKind::Literal(..) | ExprKind::String(_) => {}
+            ExprKind::Variable(_) if is_aggregate || part.ty.is_const() => {}
+            ExprKind::Member(..) | ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_aggregate => {
+                part.operands_mut().try_for_each(|operand| self.pin_range(operand, saved))?;
+            }
+            ExprKind::Conditional(..) if is_aggregate && is_addressable(part) => {
+                *part = self.address(part.take())?.pointee();
+                self.pin_range(part, saved)?;
+            }
+            _ => {
+                let copy = self.program.local("range", part.ty.unqualified(), span);
+                saved.push(Stmt::declare(copy, Some(mem::replace(part, self.program.use_of(copy))), span));
+            }
+        }
+        Ok(())
     }
 
     fn switch(&mut self, value: &'a syntax::Expr, body: &'a syntax::Stmt) -> StmtKind {
