@@ -174,3 +174,11 @@ fn a_range_is_chosen_once() {
          static_assert(f(0) == 1303);",
     );
 }
+
+#[test]
+fn template_arguments_that_would_lose_their_meaning_are_refused() {
+    let text = "template <class T> void f(T x) { x = 5; } void g(int a) { f<int &>(a); }";
+    assert_eq!(messages(text), ["error: a template argument cannot be a reference in OKL"]);
+    let text = "template <auto N> double f() { return N; } double g() { return f<(1L << 40)>(); }";
+    assert_eq!(messages(text), ["error: this parameter must name an integer type in OKL"]);
+}

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::deduction::Deduction;
 use super::scope::{Entity, Overload, ScopeId};
 use super::{Checked, Checker, Reported, all};
-use crate::Scalar;
 use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
@@ -132,7 +131,12 @@ impl<'a> Checker<'a> {
 
     fn template_argument(&mut self, argument: &'a TypeOrExpr) -> Checked<Argument> {
         Ok(match argument {
-            TypeOrExpr::Type(name) => Argument::Type(self.type_name(name)?.ty),
+            TypeOrExpr::Type(name) => match self.type_name(name)? {
+                declared if declared.is_reference => {
+                    return Err(self.error(name.specifiers.span, "a template argument cannot be a reference in OKL"));
+                }
+                declared => Argument::Type(declared.ty),
+            },
             TypeOrExpr::Expr(value) => Argument::Value(self.integer_constant(value, "a template argument")?),
         })
     }
@@ -159,7 +163,9 @@ impl<'a> Checker<'a> {
                 let entity = match (&argument, &parameter.ty) {
                     (Argument::Type(ty), None) => Entity::Type(ty.clone().into()),
                     (Argument::Value(value), Some(ty)) => {
-                        let scalar = this.type_name(ty)?.ty.scalar().unwrap_or(Scalar::I32);
+                        let scalar = this.type_name(ty)?.ty.scalar().ok_or_else(|| {
+                            this.error(ty.specifiers.span, "this parameter must name an integer type in OKL")
+                        })?;
                         Entity::Value(Constant::from_integer(scalar, *value).into())
                     }
                     _ => return Ok(None),
