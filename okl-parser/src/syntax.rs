@@ -311,8 +311,10 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     /// `a.b`; `a->b` is given as `(*a).b`.
     Member(Box<Expr>, Ident),
-    /// `(T) x`, `int(x)` and `static_cast<T>(x)` with its kin. With a `List`: `(T){..}`, `T{..}` and `int()`.
+    /// `(T) x`, `int(x)`, `static_cast<T>(x)` and `const_cast`. With a `List`: `(T){..}`, `T{..}` and `int()`.
     Cast(Box<TypeName>, Box<Expr>),
+    /// `reinterpret_cast<T>(x)`, which differs from the others where `T` is a reference.
+    Reinterpret(Box<TypeName>, Box<Expr>),
     SizeOf(TypeOrExpr),
     AlignOf(TypeOrExpr),
     /// A braced initialiser. `.a = 1`, `[2] = 1` and GNU's `a: 1` have designators.

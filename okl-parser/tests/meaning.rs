@@ -182,3 +182,12 @@ fn template_arguments_that_would_lose_their_meaning_are_refused() {
     let text = "template <auto N> double f() { return N; } double g() { return f<(1L << 40)>(); }";
     assert_eq!(messages(text), ["error: this parameter must name an integer type in OKL"]);
 }
+
+#[test]
+fn a_cast_to_a_const_reference_converts() {
+    accepts(
+        "constexpr float f(int i) { const float &r = static_cast<const float &>(i); return r + (const float &)i; }
+         constexpr int bits(float x) { return reinterpret_cast<const int &>(x) + ((int &)x == 0); }
+         static_assert(f(1) == 2 && bits(1) == 0x3f800000);",
+    );
+}

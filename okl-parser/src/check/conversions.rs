@@ -93,6 +93,12 @@ impl Checker<'_> {
             && (!is_addressable(value) || !is_same_type || is_named_number || self.program.bit_width(value).is_some())
     }
 
+    /// Whether a cast to a reference to `to` makes a new value. Otherwise it gives the same bytes another type.
+    pub fn converts_for_reference(&self, value: &Expr, to: &Type) -> bool {
+        let is_other_type = value.ty.kind != to.kind && !value.ty.is_opaque() && !to.is_opaque();
+        is_other_type && to.is_const() && self.program.vector(to).is_none() && self.fit(value, to).is_some()
+    }
+
     /// The pointer that stands for a reference to `to`.
     pub fn bind_reference(&mut self, value: Expr, to: &Type) -> Checked<Expr> {
         let (pointer, span) = (to.clone().pointer(), value.span);

@@ -45,7 +45,8 @@ impl<'a> Checker<'a> {
                 self.index(base?, index?, span)
             }
             Syntax::Member(base, name) => self.expr(base).and_then(|base| self.member(base, name, span)),
-            Syntax::Cast(name, value) => self.explicit_cast(name, value, span),
+            Syntax::Cast(name, value) => self.explicit_cast(name, value, false, span),
+            Syntax::Reinterpret(name, value) => self.explicit_cast(name, value, true, span),
             Syntax::SizeOf(subject) => self.measure(subject, "sizeof", span),
             Syntax::AlignOf(subject) => self.measure(subject, "alignof", span),
             Syntax::List(_) => Err(self.error(span, "a list in braces needs a type here, as in `(T){...}`")),
@@ -128,7 +129,13 @@ impl<'a> Checker<'a> {
         Ok(base.index(index).at(span))
     }
 
-    fn explicit_cast(&mut self, name: &'a TypeName, value: &'a syntax::Expr, span: Span) -> Checked<Expr> {
+    fn explicit_cast(
+        &mut self,
+        name: &'a TypeName,
+        value: &'a syntax::Expr,
+        reinterprets: bool,
+        span: Span,
+    ) -> Checked<Expr> {
         if let Syntax::List(_) = value.kind {
             let ty = self.type_name(name)?.ty;
             let value = self.initializer(&ty, value)?;
@@ -136,7 +143,7 @@ impl<'a> Checker<'a> {
         }
         let (to, value) = (self.type_name(name), self.expr(value));
         let (to, value) = (to?, value?);
-        if to.is_reference {
+        if to.is_reference && (reinterprets || !self.converts_for_reference(&value, &to.ty)) {
             return Ok(self.address(value)?.cast(to.ty.pointer()).pointee().at(span));
         }
         self.cast(value, &to.ty, span)

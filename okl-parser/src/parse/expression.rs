@@ -178,12 +178,14 @@ impl Builder<'_> {
             Rule::list => return self.initializer(pair),
             Rule::size_of_type => size_operator(self.text(&pair))(self.type_or_expression(pair.into_inner().part())?),
             _ => {
+                let reinterprets = self.source.text(self.tokens(&pair).0) == "reinterpret_cast";
+                let cast = if reinterprets { ExprKind::Reinterpret } else { ExprKind::Cast };
                 let mut parts = pair.into_inner();
                 let ty = match parts.part_if(Rule::specifiers) {
                     Some(specifiers) => self.plain_type(specifiers)?,
                     None => self.type_name(parts.part())?,
                 };
-                ExprKind::Cast(Box::new(ty), Box::new(self.initializer(parts.part())?))
+                cast(Box::new(ty), Box::new(self.initializer(parts.part())?))
             }
         };
         Ok(Expr { kind, span })

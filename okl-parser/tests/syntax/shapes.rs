@@ -153,7 +153,7 @@ fn expression(expr: &Expr) -> String {
         ExprKind::Call(callee, arguments) => format!("{}({})", show(callee), list(arguments, show, ", ")),
         ExprKind::Index(a, index) => format!("{}[{}]", show(a), show(index)),
         ExprKind::Member(a, member) => format!("{}.{}", show(a), member.name),
-        ExprKind::Cast(ty, a) => format!("<{}>{}", type_name(ty), show(a)),
+        ExprKind::Cast(ty, a) | ExprKind::Reinterpret(ty, a) => format!("<{}>{}", type_name(ty), show(a)),
         ExprKind::SizeOf(operand) | ExprKind::AlignOf(operand) => format!("size<{}>", argument(operand)),
         ExprKind::List(elements) => format!("{{{}}}", list(elements, |(_, value)| expression(value), ", ")),
     }
