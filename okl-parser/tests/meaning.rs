@@ -191,3 +191,13 @@ fn a_cast_to_a_const_reference_converts() {
          static_assert(f(1) == 2 && bits(1) == 0x3f800000);",
     );
 }
+
+#[test]
+fn a_cast_makes_a_copy() {
+    accepts(
+        "struct S { int v; constexpr int inc() { return ++v; } };
+         constexpr int f() { S a = {1}; int sum = S(a).inc() + ((S)a).inc() + S{a}.inc(); return 10 * sum + a.v; }
+         constexpr int g(int x) { const int &r = int{x}; x = 2; return r; }
+         static_assert(f() == 61 && g(1) == 1);",
+    );
+}

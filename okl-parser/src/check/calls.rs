@@ -65,9 +65,12 @@ impl<'a> Checker<'a> {
                 Err(self.error(callee.span, format!("`{}` must be called on a struct", path.name.name)))
             }
             (Some(Entity::RecordTemplate(template)), _) => {
-                self.record_instance(template, path).and_then(|ty| self.construct(&ty, arguments, span))
+                let ty = self.record_instance(template, path)?;
+                self.construct(&ty, arguments, span).and_then(|value| self.copy_of(value, span))
             }
-            (Some(Entity::Type(declared)), _) => self.construct(&declared.ty, arguments, span),
+            (Some(Entity::Type(declared)), _) => {
+                self.construct(&declared.ty, arguments, span).and_then(|value| self.copy_of(value, span))
+            }
             (Some(_), _) => Err(self.error(callee.span, format!("`{}` is not a function", path.name.name))),
             (None, Some(ty)) => self.construct(&ty, arguments, span),
             (None, None) => self.library_call(path, arguments, span),

@@ -139,14 +139,14 @@ impl<'a> Checker<'a> {
         if let Syntax::List(_) = value.kind {
             let ty = self.type_name(name)?.ty;
             let value = self.initializer(&ty, value)?;
-            return if ty.is_array() { self.array_literal(&value, span) } else { Ok(value) };
+            return if ty.is_array() { self.array_literal(&value, span) } else { self.copy_of(value, span) };
         }
         let (to, value) = (self.type_name(name), self.expr(value));
         let (to, value) = (to?, value?);
         if to.is_reference && (reinterprets || !self.converts_for_reference(&value, &to.ty)) {
             return Ok(self.address(value)?.cast(to.ty.pointer()).pointee().at(span));
         }
-        self.cast(value, &to.ty, span)
+        self.cast(value, &to.ty, span).and_then(|value| self.copy_of(value, span))
     }
 
     /// `(int[]){1, 2}` is a constant table with no name.

@@ -1,5 +1,6 @@
 //! Built-in operations that are written as small helpers, each made on its first use.
 
+use super::conversions::is_addressable;
 use super::{Checked, Checker};
 use crate::Scalar;
 use crate::constant::Constant;
@@ -73,6 +74,20 @@ impl Checker<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// The result of a cast, which must share no memory with its operand. C cannot cast a struct, so a helper copies it.
+    pub fn copy_of(&mut self, value: Expr, span: Span) -> Checked<Expr> {
+        let ty = value.ty.unqualified();
+        match value.kind {
+            ExprKind::List(_) | ExprKind::Union(..) | ExprKind::Call(..) => Ok(value),
+            _ if self.program.constant_part(&value).is_some() || self.program.vector(&ty).is_some() => Ok(value),
+            _ if ty.record().is_some() => {
+                self.call_generated("copy", &ty, vec![value], span, |_, mut given| Ok((Vec::new(), given.pop())))
+            }
+            _ if is_addressable(&value) && !ty.is_opaque() => Ok(Expr::new(ExprKind::Cast(Box::new(value)), ty, span)),
+            _ => Ok(value),
+        }
     }
 
     fn swap(&mut self, places: Vec<Expr>, span: Span) -> Checked<Expr> {
