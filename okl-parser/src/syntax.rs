@@ -102,12 +102,22 @@ pub enum Base {
     /// Keywords such as `unsigned`, `long` and `void`, as written. `_Bool` is given as `bool`.
     Words(Vec<Name>),
     Auto,
-    /// `decltype` or `typeof`.
-    TypeOf(Box<Expr>),
+    TypeOf(Box<Expr>, TypeOf),
     /// A typedef, a struct or a template parameter, or a name that nothing declares.
     Named(Path),
     Record(Box<Record>),
     Enum(Box<Enum>),
+}
+
+/// The forms differ in when they give a reference.
+#[derive(Clone, Copy, Debug)]
+pub enum TypeOf {
+    /// `typeof(x)`
+    Value,
+    /// `decltype(a)` or `decltype(a.b)`
+    Name,
+    /// Any other `decltype`, such as `decltype((a))`.
+    Expression,
 }
 
 #[derive(Debug)]

@@ -201,3 +201,18 @@ fn a_cast_makes_a_copy() {
          static_assert(f() == 61 && g(1) == 1);",
     );
 }
+
+#[test]
+fn decltype_of_a_place_is_a_reference() {
+    accepts(
+        "constexpr int f() {
+           int a[2] = {1, 2}, x = 0, &r = x;
+           decltype(a[0]) p = a[0]; typeof(a[1]) q = a[1]; p = q = 5;
+           decltype(x) copy = x; decltype((x)) same = x; decltype(r) too = x; copy += 1; same += 2; too += 4;
+           return 100 * a[0] + 10 * a[1] + x;
+         }
+         static_assert(f() == 526);",
+    );
+    let text = "auto larger(int a, int b) -> decltype(a > b ? a : b) { return a > b ? a : b; }";
+    assert_eq!(messages(text), ["error: this returns a reference to a local variable"]);
+}

@@ -189,6 +189,15 @@ pub(super) fn is_addressable(value: &Expr) -> bool {
     }
 }
 
+/// Whether C++ takes it to name a place, as it does the result of an assignment.
+pub(super) fn is_lvalue(value: &Expr) -> bool {
+    match &value.kind {
+        ExprKind::Binary(BinaryOp::Comma, _, last) => is_lvalue(last),
+        ExprKind::Unary(op, _) if op.is_postfix() => false,
+        _ => is_addressable(value) || value.written_place().is_some(),
+    }
+}
+
 pub(super) fn is_null(value: &Expr) -> bool {
     let is_untyped = value.kind == ExprKind::Null && value.ty.pointee().is_some_and(Type::is_void);
     is_untyped || value.integer() == Some(0)

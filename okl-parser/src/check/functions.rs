@@ -133,7 +133,7 @@ impl<'a> Checker<'a> {
                 .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
         }));
         // Only `decltype` sees the parameters.
-        let scope = if let Base::TypeOf(_) = specifiers.base { self.scope } else { self.outer_scope() };
+        let scope = if let Base::TypeOf(..) = specifiers.base { self.scope } else { self.outer_scope() };
         let result = self.within(scope, |this| {
             this.base_type(specifiers, None).and_then(|base| this.derive(base, rest, declarator.span))
         });

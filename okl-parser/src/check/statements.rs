@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Severity};
 use crate::operator::UnaryOp;
 use crate::source::Span;
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
-use crate::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, TypeKind, Unroll};
+use crate::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
 
 const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
 
@@ -274,10 +274,20 @@ impl<'a> Checker<'a> {
             Some(target) if self.needs_temporary(&value, target) && !value.is_place() => {
                 Err(self.error(value.span, "this returns a reference to a temporary value"))
             }
+            Some(_) if self.may_be_local(&value) => {
+                Err(self.error(value.span, "this returns a reference to a local variable"))
+            }
             Some(target) => {
                 Ok(Some(self.address(value).and_then(|address| self.convert(address, &target.clone().pointer()))?))
             }
             None => self.convert(value, &returns).map(Some),
+        }
+    }
+
+    fn may_be_local(&self, place: &Expr) -> bool {
+        match &place.kind {
+            ExprKind::Conditional(_, then, otherwise) => self.may_be_local(then) || self.may_be_local(otherwise),
+            _ => place.whole_variable().is_some_and(|variable| self.program[variable].storage == Storage::Private),
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use super::conversions::is_lvalue;
 use super::scope::{Entity, spelling, standard_name};
 use super::{Checked, Checker};
 use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{self, Attribute, Base, Derived, Name, Path, Specifiers, TypeName};
+use crate::syntax::{self, Attribute, Base, Derived, Name, Path, Specifiers, TypeName, TypeOf};
 use crate::tree::{Type, TypeKind};
 
 const COMMON_TYPES: &[&str] =
@@ -44,13 +45,26 @@ impl<'a> Checker<'a> {
         let mut declared = match &specifiers.base {
             Base::Words(words) => self.keyword_type(words, specifiers.span)?.into(),
             Base::Auto => Type::from(TypeKind::Unknown).into(),
-            Base::TypeOf(expr) => self.expr(expr)?.ty.into(),
+            Base::TypeOf(expr, form) => self.type_of(expr, *form)?,
             Base::Named(path) => self.named_type(path)?.ok_or_else(|| self.undeclared(path, "type", COMMON_TYPES))?,
             Base::Record(record) => self.record(record, name_hint)?.into(),
             Base::Enum(enumeration) => self.enumeration(enumeration)?.into(),
         };
-        declared.ty = declared.ty.qualified(specifiers.qualifiers);
+        // A qualifier applies to the reference itself, where it means nothing.
+        if !declared.is_reference {
+            declared.ty = declared.ty.qualified(specifiers.qualifiers);
+        }
         Ok(declared)
+    }
+
+    fn type_of(&mut self, expr: &'a syntax::Expr, form: TypeOf) -> Checked<Declared<'a>> {
+        let value = self.expr(expr)?;
+        let is_reference = match (form, &expr.kind) {
+            (TypeOf::Name, syntax::ExprKind::Path(path)) => matches!(self.resolve(path)?, Some(Entity::Reference(_))),
+            (TypeOf::Expression, _) => is_lvalue(&value) && !value.ty.is_opaque(),
+            _ => false,
+        };
+        Ok(Declared { is_reference, ..value.ty.into() })
     }
 
     fn keyword_type(&mut self, words: &[Name], span: Span) -> Checked<Type> {

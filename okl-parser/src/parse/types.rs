@@ -6,7 +6,7 @@ use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{
-    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName,
+    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName, TypeOf,
 };
 
 impl Builder<'_> {
@@ -68,13 +68,26 @@ impl Builder<'_> {
                 Rule::attribute => specifiers.attributes.push(self.attribute(part)?),
                 Rule::alignment => self.align(part, &mut specifiers.alignment)?,
                 Rule::path => specifiers.base = Base::Named(self.path(part)?),
-                Rule::type_of => specifiers.base = Base::TypeOf(Box::new(self.expression(part.into_inner().part())?)),
+                Rule::type_of => specifiers.base = self.type_of(part)?,
                 Rule::record => specifiers.base = Base::Record(Box::new(self.record_head(part)?)),
                 Rule::enumeration => specifiers.base = Base::Enum(Box::new(self.enum_head(part)?)),
                 _ => specifiers.base = Base::Auto,
             }
         }
         Ok(())
+    }
+
+    fn type_of(&mut self, pair: Pair) -> Fallible<Base> {
+        let is_decltype = self.source.text(self.tokens(&pair).0) == "decltype";
+        let operand = pair.into_inner().part();
+        let may_be_name = self.source.text(self.tokens(&operand).1) != ")";
+        let operand = self.expression(operand)?;
+        let form = match operand.kind {
+            _ if !is_decltype => TypeOf::Value,
+            ExprKind::Path(_) | ExprKind::Member(..) if may_be_name => TypeOf::Name,
+            _ => TypeOf::Expression,
+        };
+        Ok(Base::TypeOf(Box::new(operand), form))
     }
 
     fn qualify(&self, pair: &Pair, qualifiers: &mut Qualifiers) {
