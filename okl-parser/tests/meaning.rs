@@ -216,3 +216,18 @@ fn decltype_of_a_place_is_a_reference() {
     let text = "auto larger(int a, int b) -> decltype(a > b ? a : b) { return a > b ? a : b; }";
     assert_eq!(messages(text), ["error: this returns a reference to a local variable"]);
 }
+
+#[test]
+fn a_default_member_sees_the_other_members() {
+    accepts(
+        "const int a = 7;
+         struct S { int a = 1; int b = a + 1; int c = 2 * b; };
+         struct T { int a; int b = a + 1; constexpr T(int x) : a(x) {} };
+         constexpr int f(int i) { S s, t = {i++}, u = {1, 4}; return 1000 * i + 100 * s.c + 10 * t.b + u.c; }
+         static_assert(f(4) == 5458 && T(2).b == 3);",
+    );
+    let text = "struct S { int a = 1; int *p = &a; };";
+    assert_eq!(messages(text), ["error: only a number that is not `const` can take its default from other members"]);
+    let text = "int f() { return 1; } struct S { int a = f(); int f() { return 2; } };";
+    assert_eq!(messages(text), ["error: `f` must be called on a struct"]);
+}

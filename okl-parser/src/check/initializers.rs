@@ -8,7 +8,7 @@ use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{self, Declarator, Designator};
-use crate::tree::{Expr, ExprKind, Type, TypeKind};
+use crate::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 type Items = [(Vec<Designator>, syntax::Expr)];
 
@@ -41,14 +41,19 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The default value of a parameter or a field, which is copied to each use.
+    /// The default value of a parameter, which is copied to each use.
     pub fn declared_default(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<Expr>> {
         let Some(init) = &declarator.init else { return Ok(None) };
         let value = self.initializer(ty, init)?;
-        if let Some(variable) = self.first_run_time_variable(&value) {
-            return Err(self.error(init.span, format!("a default value cannot use `{}`", self.program[variable].name)));
+        self.usable_as_default(value, None, init.span).map(Some)
+    }
+
+    /// Passes a default value that uses no variable but constants and the struct `own`.
+    pub fn usable_as_default(&mut self, value: Expr, own: Option<VarId>, span: Span) -> Checked<Expr> {
+        if let Some(variable) = self.first_run_time_variable(&value, own) {
+            return Err(self.error(span, format!("a default value cannot use `{}`", self.program[variable].name)));
         }
-        self.copyable(value).map(Some)
+        self.copyable(value)
     }
 
     fn initial_value(&mut self, ty: &Type, value: Expr) -> Checked<Expr> {
@@ -176,6 +181,7 @@ impl<'a> Checker<'a> {
         };
         let part_type = |position| self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
         let count = parts.last_key_value().map_or(0, |(last, _)| last + 1).max(self.parts_with_defaults(ty));
+        let setters: Vec<_> = self.setters(ty).iter().filter(|(position, _)| !parts.contains_key(position)).collect();
         let mut value_at = |position| match parts.remove(&position) {
             Some(part) => self.complete(&part_type(position), part, span),
             None => self.part_default(ty, position).unwrap_or_else(|| self.program.zero(&part_type(position))),
@@ -190,7 +196,9 @@ impl<'a> Checker<'a> {
             TypeKind::Array(element, None) => element.unqualified().array(count as u64),
             _ => ty.unqualified(),
         };
-        Expr::new(kind, ty, span)
+        let set =
+            |value, &(_, setter)| Expr::new(ExprKind::Call(Callee::Function(setter), vec![value]), ty.clone(), span);
+        setters.into_iter().fold(Expr::new(kind, ty.clone(), span), set)
     }
 }
 

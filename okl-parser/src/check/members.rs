@@ -10,7 +10,7 @@ use super::scope::{Entity, Overload, ScopeId};
 use super::{Checked, Checker, Reported, all};
 use crate::source::Span;
 use crate::syntax::{self, Ident, Item, Keyword};
-use crate::tree::{Expr, ExprKind, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
+use crate::tree::{Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
 
 /// What a struct has besides its fields.
 pub(super) struct Structure {
@@ -20,6 +20,8 @@ pub(super) struct Structure {
     constructors: Vec<Overload>,
     /// For each field, what it is when nothing sets it.
     defaults: Vec<Option<Expr>>,
+    /// For each field whose default uses other members, a helper that takes the struct and returns it with that set.
+    setters: Vec<(usize, FunctionId)>,
     /// What a variable is when it has no initialiser.
     default: Option<Expr>,
 }
@@ -34,14 +36,22 @@ pub(super) struct Method<'a> {
 
 impl Structure {
     pub fn new(scope: ScopeId) -> Self {
-        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Vec::new(), default: None }
+        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Vec::new(), setters: Vec::new(), default: None }
     }
 }
 
 impl<'a> Checker<'a> {
     /// Completes a struct whose fields are defined, from within its scope.
-    pub fn declare_members(&mut self, record: RecordId, members: &'a [Item], given: Vec<Option<Expr>>) -> Checked<()> {
+    pub fn declare_members(
+        &mut self,
+        record: RecordId,
+        members: &'a [Item],
+        given: Vec<Option<&'a syntax::Expr>>,
+    ) -> Checked<()> {
         let (ty, span) = (Type::from(TypeKind::Record(record)), self.program[record].span);
+        let given = all(given.into_iter().enumerate().map(|(position, init)| {
+            init.map(|init| self.scoped(|this| this.field_default(record, position, members, init))).transpose()
+        }))?;
         let fields = self.program[record].fields.iter().zip(given);
         let defaults: Vec<_> = fields.map(|(field, given)| given.or_else(|| self.default_value(&field.ty))).collect();
         let has_defaults = defaults.iter().any(Option::is_some);
@@ -64,6 +74,47 @@ impl<'a> Checker<'a> {
             _ => Some(self.call_best(&self.program.describe(&ty), &constructors, Vec::new(), span)?),
         };
         Ok(())
+    }
+
+    /// The default value of a field, or zero if it takes a setter.
+    fn field_default(
+        &mut self,
+        record: RecordId,
+        position: usize,
+        members: &[Item],
+        init: &'a syntax::Expr,
+    ) -> Checked<Expr> {
+        let (ty, span) = (Type::from(TypeKind::Record(record)), init.span);
+        let own = self.program.local("self", ty.clone(), span);
+        let object = self.program.use_of(own);
+        self.bind_fields(self.scope, &object);
+        // Member functions cannot be called yet, but they hide outer names.
+        for member in members {
+            if let Item::Function(method) = member
+                && let Some(name) = &method.declarator.name
+                && self.find_tag(&name.name).is_none_or(|tag| tag.ty != ty)
+            {
+                self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Methods(Vec::new()));
+            }
+        }
+        let field = self.program.member(object.clone(), position);
+        let value = self.initializer(&field.ty, init)?;
+        let value = self.usable_as_default(value, Some(own), span)?;
+        if !value.mentions(own) {
+            return Ok(value);
+        }
+        if field.ty.scalar().is_none() || field.ty.is_const() {
+            return Err(self.error(span, "only a number that is not `const` can take its default from other members"));
+        }
+        let (name, zero) = (format!("{}_default", self.program[record].name).into(), self.program.zero(&field.ty));
+        let body = Some(vec![field.assign(value).into_stmt(), Stmt::new(StmtKind::Return(Some(object)), span)]);
+        let setter = self.program.add_function(Function { name, span, parameters: vec![own], returns: ty, body });
+        self.structure(record)?.setters.push((position, setter));
+        Ok(zero)
+    }
+
+    pub fn setters(&self, ty: &Type) -> &[(usize, FunctionId)] {
+        ty.record().and_then(|record| self.structures.get(&record)).map_or(&[], |structure| &structure.setters)
     }
 
     fn structure(&mut self, record: RecordId) -> Checked<&mut Structure> {

@@ -212,7 +212,7 @@ impl<'a> Checker<'a> {
 
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
         let mut error = Diagnostic::error(expr.span, format!("{what} must be known at compile time"));
-        if let Some(variable) = self.first_run_time_variable(expr).map(|id| &self.program[id]) {
+        if let Some(variable) = self.first_run_time_variable(expr, None).map(|id| &self.program[id]) {
             let label = format!("`{}` gets its value at run time", variable.name);
             error =
                 error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
@@ -220,9 +220,10 @@ impl<'a> Checker<'a> {
         self.report(error)
     }
 
-    fn first_run_time_variable(&self, expr: &Expr) -> Option<VarId> {
+    fn first_run_time_variable(&self, expr: &Expr, except: Option<VarId>) -> Option<VarId> {
         let mut first = None;
-        expr.walk(&mut |part| first = first.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
+        let varies = |&id: &VarId| self.program[id].constant.is_none() && Some(id) != except;
+        expr.walk(&mut |part| first = first.or(part.variable().filter(varies)));
         first
     }
 

@@ -62,8 +62,8 @@ impl<'a> Checker<'a> {
         defined.inspect_err(|_| record.name.iter().for_each(|name| self.poison(name))).map(|()| ty)
     }
 
-    /// The fields that `item` declares, each with its default value. Anything else but a function is declared now.
-    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<Expr>)>> {
+    /// The fields that `item` declares, each with its initialiser. Anything else but a function is declared now.
+    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<&'a syntax::Expr>)>> {
         let member = match item {
             Item::Declaration(member)
                 if !member.specifiers.has(Keyword::Static) && !member.specifiers.has(Keyword::Typedef) =>
@@ -98,13 +98,12 @@ impl<'a> Checker<'a> {
             }
             self.require_complete(&declared.ty, declarator.span)?;
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            let default = self.declared_default(declarator, &ty)?;
             let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
                 alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
                 ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
             };
-            Ok((field, default))
+            Ok((field, declarator.init.as_ref()))
         }))
     }
 
