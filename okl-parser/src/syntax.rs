@@ -194,6 +194,8 @@ pub enum TypeOrExpr {
 /// `a`, `std::sqrt`, `power<3>` or `std::numeric_limits<int>::max`.
 #[derive(Debug)]
 pub struct Path {
+    /// Whether it starts with `::`.
+    pub is_global: bool,
     pub scopes: Vec<Ident>,
     pub name: Ident,
     pub arguments: Option<Vec<TypeOrExpr>>,
@@ -204,7 +206,7 @@ pub struct Path {
 
 impl From<Ident> for Path {
     fn from(name: Ident) -> Self {
-        Self { scopes: Vec::new(), span: name.span, name, arguments: None, member: None }
+        Self { is_global: false, scopes: Vec::new(), span: name.span, name, arguments: None, member: None }
     }
 }
 

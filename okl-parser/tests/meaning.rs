@@ -231,3 +231,32 @@ fn a_default_member_sees_the_other_members() {
     let text = "int f() { return 1; } struct S { int a = f(); int f() { return 2; } };";
     assert_eq!(messages(text), ["error: `f` must be called on a struct"]);
 }
+
+#[test]
+fn functions_are_found_beside_their_arguments() {
+    accepts(
+        "namespace a {
+           struct S { int v; };
+           constexpr int f(S, int) { return 1; } constexpr int g(const S *) { return 3; }
+           constexpr int operator+(S, int) { return 4; }
+         }
+         constexpr int f(a::S, double) { return 2; } constexpr int operator+(a::S, double) { return 5; }
+         const a::S s = {1};
+         static_assert(f(s, 0) == 1 && ::f(s, 0) == 2 && g(&s) == 3 && s + 0 == 4);",
+    );
+}
+
+#[test]
+fn methods_and_templates_do_not_see_later_declarations() {
+    accepts(
+        "const int n = 1; constexpr int g(double) { return 1; }
+         namespace a {
+           struct S { constexpr int f() const { return g(1) + n; } };
+           template <class T> constexpr int h(T x) { return g(x); }
+           const int n = 10;
+         }
+         struct Late {};
+         constexpr int g(int) { return 2; } constexpr int g(Late) { return 3; }
+         static_assert(a::S().f() == 2 && a::h(1) == 1 && a::h(Late()) == 3);",
+    );
+}

@@ -55,6 +55,10 @@ impl<'a> Checker<'a> {
                 _ => self.expr(argument),
             }
         }))?;
+        let entity = match &path.scopes[..] {
+            [] if !path.is_global => self.with_associated(entity, &path.name.name, &Vec::from_iter(&arguments)),
+            _ => entity,
+        };
         match (entity, self.builtin_type(path)) {
             (Some(Entity::Functions(overloads)), _) => self.overloaded_call(path, &overloads, arguments, span),
             (Some(Entity::Methods(overloads)), _) if let Some(Entity::Value(this)) = self.find("this") => {
@@ -164,7 +168,7 @@ impl<'a> Checker<'a> {
         operands.iter().find(|operand| operand.ty.record().is_some())?;
         let name = format!("operator{operator}");
         let mut overloads = Vec::new();
-        for entity in [self.find_free_operator(&name), self.member_entity(&operands[0].ty, &name)] {
+        for entity in [self.find_free_operator(&name, operands), self.member_entity(&operands[0].ty, &name)] {
             if let Some(Entity::Functions(found) | Entity::Methods(found)) = entity {
                 overloads.extend(found);
             }

@@ -226,6 +226,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
+        self.note_arrival(name, &[overload]);
         if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get_mut(&name.name) {
             return overloads.push(overload);
         }

@@ -15,6 +15,7 @@ mod generated;
 mod initializers;
 mod jumps;
 mod literals;
+mod lookup;
 mod loops;
 mod math;
 mod members;

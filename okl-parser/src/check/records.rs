@@ -1,7 +1,7 @@
 //! Structs, unions and enums.
 
 use super::members::Structure;
-use super::scope::{Entity, Tag};
+use super::scope::{Entity, ScopeKind, Tag};
 use super::{Checked, Checker, all};
 use crate::Scalar;
 use crate::constant::Constant;
@@ -43,7 +43,7 @@ impl<'a> Checker<'a> {
             let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
             return Err(self.report(error.related(self.program[id].span, "first defined here")));
         }
-        let scope = self.new_scope(self.scope);
+        let scope = self.new_scope_of_kind(self.scope, ScopeKind::Struct);
         self.structures.insert(id, Structure::new(scope));
         let defined = self.within(scope, |this| {
             this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });

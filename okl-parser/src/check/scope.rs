@@ -1,6 +1,6 @@
 //! Scopes, and what names mean in them.
 
-use std::{iter, mem};
+use std::mem;
 
 use rustc_hash::FxHashMap;
 
@@ -26,19 +26,34 @@ impl ScopeId {
 
 #[derive(Default)]
 pub(super) struct Scope<'a> {
-    parent: Option<ScopeId>,
+    pub parent: Option<ScopeId>,
     pub names: FxHashMap<Name, Entity<'a>>,
     /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
     pub tags: FxHashMap<Name, Tag>,
-    used: Vec<UsedNamespace>,
+    pub used: Vec<UsedNamespace>,
+    pub kind: ScopeKind,
+    /// For each name and overload, the first scope to be made after its declaration.
+    pub name_arrivals: FxHashMap<Name, usize>,
+    pub overload_arrivals: FxHashMap<Overload, usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ScopeKind {
+    #[default]
+    Block,
+    Namespace,
+    Struct,
+    /// Holds no names, and marks where a template was written.
+    Template,
 }
 
 /// The effect of a `using namespace`.
 #[derive(Clone, Copy)]
-struct UsedNamespace {
-    namespace: ScopeId,
+pub(super) struct UsedNamespace {
+    pub namespace: ScopeId,
     /// Its names count as this scope's: the innermost that holds both the namespace and the `using`.
-    host: ScopeId,
+    pub host: ScopeId,
+    pub arrival: usize,
 }
 
 #[derive(Clone)]
@@ -66,7 +81,7 @@ pub(super) enum Entity<'a> {
     Invalid(Option<FunctionId>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Overload {
     Function(FunctionId),
     Template(usize),
@@ -74,7 +89,11 @@ pub(super) enum Overload {
 
 impl<'a> Checker<'a> {
     pub fn new_scope(&mut self, parent: ScopeId) -> ScopeId {
-        self.scopes.push(Scope { parent: Some(parent), ..Scope::default() });
+        self.new_scope_of_kind(parent, ScopeKind::Block)
+    }
+
+    pub fn new_scope_of_kind(&mut self, parent: ScopeId, kind: ScopeKind) -> ScopeId {
+        self.scopes.push(Scope { parent: Some(parent), kind, ..Scope::default() });
         ScopeId(self.scopes.len() - 1)
     }
 
@@ -95,6 +114,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn bind(&mut self, name: &Ident, entity: Entity<'a>) -> Checked<()> {
+        self.note_arrival(name, entity.overloads());
         let earlier = self.scopes[self.scope.0].names.insert(name.name.clone(), entity.clone());
         let earlier_span = match (earlier, entity) {
             (None | Some(Entity::Invalid(_) | Entity::Valueless(_)), _) => return Ok(()),
@@ -106,39 +126,14 @@ impl<'a> Checker<'a> {
         Err(self.report(earlier_span.into_iter().fold(error, |error, span| error.related(span, "first declared here"))))
     }
 
-    /// Each scope from the current one outwards, together with the used namespaces that it hosts.
-    fn levels(&self) -> impl Iterator<Item = impl Iterator<Item = &Scope<'a>>> {
-        let mut waiting: Vec<UsedNamespace> = Vec::new();
-        iter::successors(Some(self.scope), |scope| self.scopes[scope.0].parent).map(move |scope| {
-            waiting.extend(&self.scopes[scope.0].used);
-            let hosted: Vec<_> = waiting.extract_if(.., |used| used.host == scope).map(|used| used.namespace).collect();
-            iter::once(scope).chain(hosted).map(|scope| &self.scopes[scope.0])
-        })
-    }
-
-    fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
-        self.levels().flatten()
-    }
-
-    pub fn find(&self, name: &str) -> Option<Entity<'a>> {
-        self.levels().find_map(|level| level.filter_map(|scope| scope.get(name)).reduce(Entity::with_overloads_of))
-    }
-
-    /// The operator functions called `name` that are no struct's members.
-    pub fn find_free_operator(&self, name: &str) -> Option<Entity<'a>> {
-        let functions = |scope: &Scope<'a>| scope.get(name).filter(|found| matches!(found, Entity::Functions(_)));
-        self.levels().find_map(|level| level.filter_map(functions).reduce(Entity::with_overloads_of))
-    }
-
-    pub fn find_tag(&self, name: &str) -> Option<Tag> {
-        self.enclosing().find_map(|scope| scope.tags.get(name)).cloned()
-    }
-
     /// What `path` means, or `None` if the file does not declare it.
     pub fn resolve(&mut self, path: &'a Path) -> Checked<Option<Entity<'a>>> {
         let entity = match self.qualifying_scope(&path.scopes) {
             _ if path.scopes.is_empty() => self.find(&path.name.name),
-            Some(scope) => self.scopes[scope.0].get(&path.name.name),
+            Some(scope) => {
+                let (scope, name) = (&self.scopes[scope.0], &path.name.name);
+                scope.get_before(name, self.horizon()).or_else(|| scope.get(name))
+            }
             None => None,
         };
         let entity = match (entity, &path.arguments) {
@@ -191,7 +186,7 @@ impl<'a> Checker<'a> {
 
     pub fn namespace(&mut self, name: &Ident) -> ScopeId {
         self.inner_scope(&self.scopes[self.scope.0], &name.name).unwrap_or_else(|| {
-            let namespace = self.new_scope(self.scope);
+            let namespace = self.new_scope_of_kind(self.scope, ScopeKind::Namespace);
             _ = self.bind(name, Entity::Namespace(namespace));
             namespace
         })
@@ -206,7 +201,8 @@ impl<'a> Checker<'a> {
             let later = if host.0 > other.0 { &mut host } else { &mut other };
             *later = self.scopes[later.0].parent.unwrap_or(ScopeId::FILE);
         }
-        self.scopes[self.scope.0].used.push(UsedNamespace { namespace, host });
+        let arrival = self.scopes.len();
+        self.scopes[self.scope.0].used.push(UsedNamespace { namespace, host, arrival });
     }
 
     pub fn use_name(&mut self, path: &'a Path) {
@@ -216,6 +212,7 @@ impl<'a> Checker<'a> {
             if let Some(tag) = tag.cloned() {
                 self.declare_tag(Some(&path.name), tag);
             }
+            self.note_arrival(&path.name, entity.overloads());
             let names = &mut self.scopes[self.scope.0].names;
             let entity = names.remove(&path.name.name).into_iter().fold(entity, Entity::with_overloads_of);
             names.insert(path.name.name.clone(), entity);
@@ -253,8 +250,12 @@ impl<'a> Checker<'a> {
 }
 
 impl Entity<'_> {
+    fn overloads(&self) -> &[Overload] {
+        if let Self::Functions(overloads) = self { overloads } else { &[] }
+    }
+
     /// Where two meanings of a name meet, functions join and anything else yields to the first.
-    fn with_overloads_of(mut self, other: Self) -> Self {
+    pub fn with_overloads_of(mut self, other: Self) -> Self {
         if let (Self::Functions(own), Self::Functions(mut more)) = (&mut self, other) {
             more.retain(|overload| !own.contains(overload));
             own.extend(more);

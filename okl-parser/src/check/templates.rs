@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::deduction::Deduction;
-use super::scope::{Entity, Overload, ScopeId};
+use super::scope::{Entity, Overload, ScopeId, ScopeKind};
 use super::{Checked, Checker, Reported, all};
 use crate::constant::Constant;
 use crate::limits;
@@ -53,7 +53,7 @@ impl<'a> Checker<'a> {
             specializations: Vec::new(),
         });
         if let Some((record, name)) = record_of(item).and_then(|record| Some((record, record.name.as_ref()?))) {
-            return self.record_template(id, record, name);
+            return self.record_template(id, record, name).map(|defined| self.mark_place(defined));
         }
         let Some((specifiers, declarator @ Declarator { name: Some(name), .. })) = header_of(item) else {
             let span = parameters.first().map(|parameter| parameter.name.span).unwrap_or_default();
@@ -77,10 +77,17 @@ impl<'a> Checker<'a> {
             (_, Some(prototype)) => self.templates.swap(prototype, id),
             (_, None) => self.add_overload(name, Overload::Template(id)),
         }
+        self.mark_place(prototype.filter(|_| !parameters.is_empty()).unwrap_or(id));
         Ok(())
     }
 
-    fn record_template(&mut self, id: usize, record: &syntax::Record, name: &Ident) -> Checked<()> {
+    /// Lets the template see what has been declared so far, itself included.
+    fn mark_place(&mut self, template: usize) {
+        self.templates[template].scope = self.new_scope_of_kind(self.scope, ScopeKind::Template);
+    }
+
+    /// Gives the template that now holds `record`.
+    fn record_template(&mut self, id: usize, record: &syntax::Record, name: &Ident) -> Checked<usize> {
         match (self.scopes[self.scope.0].get(&name.name), &record.arguments) {
             (Some(Entity::RecordTemplate(primary)), Some(_)) => self.templates[primary].specializations.push(id),
             (_, Some(_)) => return Err(self.error(name.span, format!("`{}` is not a template", name.name))),
@@ -89,10 +96,11 @@ impl<'a> Checker<'a> {
             {
                 let Template { parameters, item, .. } = self.templates[id];
                 (self.templates[earlier].parameters, self.templates[earlier].item) = (parameters, item);
+                return Ok(earlier);
             }
             _ => self.bind(name, Entity::RecordTemplate(id))?,
         }
-        Ok(())
+        Ok(id)
     }
 
     /// Gives the instance that `special` is for its body.

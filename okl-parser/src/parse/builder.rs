@@ -66,11 +66,12 @@ impl<'a> Builder<'a> {
     pub fn path(&mut self, pair: Pair) -> Fallible<Path> {
         let (span, first) = (self.span(&pair), self.tokens(&pair).0);
         let tokens = &self.source.tokens[first..];
-        if tokens[0].is(Symbol::SCOPE) && self.scopes.hides_global(tokens[1].symbol) {
+        let is_global = tokens[0].is(Symbol::SCOPE);
+        if is_global && self.scopes.hides_global(tokens[1].symbol) {
             return unsupported(span, "reaching a hidden name through `::`");
         }
         let mut parts = pair.into_inner();
-        let mut path = Path { span, ..self.ident(&parts.part()).into() };
+        let mut path = Path { is_global, span, ..self.ident(&parts.part()).into() };
         for part in parts {
             match part.as_rule() {
                 Rule::identifier => path.scopes.push(std::mem::replace(&mut path.name, self.ident(&part))),
