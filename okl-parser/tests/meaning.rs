@@ -260,3 +260,11 @@ fn methods_and_templates_do_not_see_later_declarations() {
          static_assert(a::S().f() == 2 && a::h(1) == 1 && a::h(Late()) == 3);",
     );
 }
+
+#[test]
+fn ndebug_turns_assert_off() {
+    let count = "constexpr int count(int i) { assert(++i); return i; }";
+    accepts(&format!("#define NDEBUG\n{count} static_assert(count(0) == 0);"));
+    accepts(&format!("#define NDEBUG\n#include <assert.h>\n#undef NDEBUG\n{count} static_assert(count(0) == 0);"));
+    accepts(&format!("#include <cassert>\n#define NDEBUG\n{count} static_assert(count(0) == 1);"));
+}

@@ -1,6 +1,6 @@
 //! Macro expansion: arguments, substitution, `#` and `##`.
 
-use super::define::{Builtin, Definition, Macro, Part};
+use super::define::{Builtin, Definition, Macro, Part, parenthesised};
 use super::lexer::{escape, first_token};
 use super::{Kind, Preprocessor, Role, Symbol, Token};
 use crate::diagnostic::{Diagnostic, Fallible, fail};
@@ -36,10 +36,26 @@ impl Preprocessor<'_> {
                 Some(Macro::Defined(found)) if found.parameters.is_none() || self.next_is(Symbol::OPEN_PAREN) => {
                     self.expand_macro(token, found)?;
                 }
+                None if token.is(Symbol::ASSERT) && self.drop_assertion(token) => {}
                 _ => return Ok(Some(token)),
             }
         }
         Ok(None)
+    }
+
+    /// Under `NDEBUG`, replaces `assert(...)` with `((void)0)`. Otherwise `assert` is a built-in function.
+    fn drop_assertion(&mut self, name: Token) -> bool {
+        let is_off = self.state.header_saw_ndebug.unwrap_or(self.macros.get(Symbol::NDEBUG).is_some());
+        let Some(length) = is_off.then(|| parenthesised(self.upcoming()).map(<[_]>::len)).flatten() else {
+            return false;
+        };
+        for _ in 0..length + 2 {
+            self.take();
+        }
+        let tokens = ["(", "(", "void", ")", "0", ")"]
+            .map(|text| Token::new(first_token(text).0, self.symbols.intern(text), name.span));
+        self.push_context(tokens.into(), Role::Inserted);
+        true
     }
 
     /// Expands the macros in `tokens`, as if nothing came after them.

@@ -32,6 +32,9 @@ impl Preprocessor<'_> {
                 not_found(header.name.as_ref(), &folders, header.span)
             }
             None => {
+                if matches!(&*header.name, "assert.h" | "cassert") {
+                    self.state.header_saw_ndebug = Some(self.macros.get(Symbol::NDEBUG).is_some());
+                }
                 if !self.state.system_headers.iter().any(|known| *known.name == header.name) {
                     self.state.system_headers.push(Ident { name: header.name.into(), span: header.span });
                 }

@@ -76,6 +76,8 @@ struct State {
     in_condition: bool,
     /// Whether the next token follows a space that stood before a macro's name.
     space_pending: bool,
+    /// Whether `NDEBUG` was defined when `assert.h` was last included.
+    header_saw_ndebug: Option<bool>,
     counter: usize,
     used: Usage,
 }
