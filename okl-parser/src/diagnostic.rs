@@ -84,6 +84,11 @@ impl Diagnostic {
         self
     }
 
+    /// Says what to do about it, if there is anything to say.
+    pub(crate) fn optional_help(self, help: Option<impl Into<String>>) -> Self {
+        help.into_iter().fold(self, Self::help)
+    }
+
     /// The text that a user sees, with no colour and no final newline.
     pub fn render(&self, sources: &Sources) -> String {
         let level = match self.severity {
@@ -155,7 +160,7 @@ fn printable(text: &str) -> String {
 }
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
-pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance takes quadratic time, and nobody types a name this long.
     if name.len() > 100 {
         return None;

@@ -1,5 +1,4 @@
 //! The syntax tree: what was written, with no names resolved. The checker reads a template's once for each use.
-#![allow(missing_docs)]
 
 use std::rc::Rc;
 
@@ -14,14 +13,14 @@ pub struct Ident {
     pub span: Span,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Unit {
     pub items: Vec<Item>,
     /// The `#include <...>` lines that the loader did not find, left for the back end's compiler: name and place.
     pub system_headers: Vec<Ident>,
 }
 
-/// Something at file scope. `extern "C"` and stray semicolons are dropped.
+/// Something at file scope. `extern "C"`, pragmas and stray semicolons are dropped.
 #[derive(Debug)]
 pub enum Item {
     Declaration(Declaration),
@@ -33,7 +32,6 @@ pub enum Item {
     /// `using std::sqrt;`
     Using(Path),
     StaticAssert(Expr, Option<String>),
-    Pragma(Pragma),
 }
 
 #[derive(Debug)]
@@ -54,8 +52,6 @@ pub struct Function {
     /// What a constructor gives its members. Its result is given as the struct that it makes.
     pub member_initializers: Vec<(Ident, Expr)>,
     pub body: Vec<Stmt>,
-    /// From the first specifier to the closing brace.
-    pub span: Span,
 }
 
 /// Variables, members, prototypes or typedefs. `using a = b;` is given as the typedef that it means.
@@ -76,6 +72,12 @@ pub struct Specifiers {
     /// The argument of `alignas`, `_Alignas`, `__align__` or `__attribute__((aligned))`.
     pub alignment: Option<Box<Expr>>,
     pub span: Span,
+}
+
+impl Specifiers {
+    pub(crate) fn has(&self, keyword: Keyword) -> bool {
+        self.keywords.contains(&keyword)
+    }
 }
 
 /// A specifier that is no part of the type. Hints such as `inline`, `register` and `__device__` are dropped.
@@ -100,12 +102,22 @@ pub enum Base {
     /// Keywords such as `unsigned`, `long` and `void`, as written. `_Bool` is given as `bool`.
     Words(Vec<Name>),
     Auto,
-    /// `decltype` or `typeof`.
-    TypeOf(Box<Expr>),
+    TypeOf(Box<Expr>, TypeOf),
     /// A typedef, a struct or a template parameter, or a name that nothing declares.
     Named(Path),
     Record(Box<Record>),
     Enum(Box<Enum>),
+}
+
+/// The forms differ in when they give a reference.
+#[derive(Clone, Copy, Debug)]
+pub enum TypeOf {
+    /// `typeof(x)`
+    Value,
+    /// `decltype(a)` or `decltype(a.b)`
+    Name,
+    /// Any other `decltype`, such as `decltype((a))`.
+    Expression,
 }
 
 #[derive(Debug)]
@@ -116,7 +128,7 @@ pub struct Record {
     pub arguments: Option<Vec<TypeOrExpr>>,
     /// `None` where the struct is only named.
     pub members: Option<Vec<Item>>,
-    pub alignment: Option<Expr>,
+    pub alignment: Option<Box<Expr>>,
     pub span: Span,
 }
 
@@ -127,7 +139,6 @@ pub struct Enum {
     pub name: Option<Ident>,
     pub underlying: Option<TypeName>,
     pub enumerators: Option<Vec<(Ident, Option<Expr>)>>,
-    pub span: Span,
 }
 
 #[derive(Debug)]
@@ -145,6 +156,17 @@ pub struct Declarator {
     /// An initialiser or a default argument. `a{1}` is given as `a = {1}`, and `a(1)` as `a = 1`.
     pub init: Option<Expr>,
     pub span: Span,
+}
+
+impl Declarator {
+    pub(crate) fn is_function(&self) -> bool {
+        matches!(self.derived.first(), Some(Derived::Function(_)))
+    }
+
+    /// Empty unless it declares a function.
+    pub(crate) fn parameters(&self) -> &[TypeName] {
+        if let Some(Derived::Function(parameters)) = self.derived.first() { parameters } else { &[] }
+    }
 }
 
 #[derive(Debug)]
@@ -172,6 +194,8 @@ pub enum TypeOrExpr {
 /// `a`, `std::sqrt`, `power<3>` or `std::numeric_limits<int>::max`.
 #[derive(Debug)]
 pub struct Path {
+    /// Whether it starts with `::`.
+    pub is_global: bool,
     pub scopes: Vec<Ident>,
     pub name: Ident,
     pub arguments: Option<Vec<TypeOrExpr>>,
@@ -182,7 +206,7 @@ pub struct Path {
 
 impl From<Ident> for Path {
     fn from(name: Ident) -> Self {
-        Self { scopes: Vec::new(), span: name.span, name, arguments: None, member: None }
+        Self { is_global: false, scopes: Vec::new(), span: name.span, name, arguments: None, member: None }
     }
 }
 
@@ -299,8 +323,10 @@ pub enum ExprKind {
     Index(Box<Expr>, Box<Expr>),
     /// `a.b`; `a->b` is given as `(*a).b`.
     Member(Box<Expr>, Ident),
-    /// `(T) x`, `int(x)` and `static_cast<T>(x)` with its kin. With a `List`: `(T){..}`, `T{..}` and `int()`.
+    /// `(T) x`, `int(x)`, `static_cast<T>(x)` and `const_cast`. With a `List`: `(T){..}`, `T{..}` and `int()`.
     Cast(Box<TypeName>, Box<Expr>),
+    /// `reinterpret_cast<T>(x)`, which differs from the others where `T` is a reference.
+    Reinterpret(Box<TypeName>, Box<Expr>),
     SizeOf(TypeOrExpr),
     AlignOf(TypeOrExpr),
     /// A braced initialiser. `.a = 1`, `[2] = 1` and GNU's `a: 1` have designators.

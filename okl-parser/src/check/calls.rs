@@ -55,6 +55,10 @@ impl<'a> Checker<'a> {
                 _ => self.expr(argument),
             }
         }))?;
+        let entity = match &path.scopes[..] {
+            [] if !path.is_global => self.with_associated(entity, &path.name.name, &Vec::from_iter(&arguments)),
+            _ => entity,
+        };
         match (entity, self.builtin_type(path)) {
             (Some(Entity::Functions(overloads)), _) => self.overloaded_call(path, &overloads, arguments, span),
             (Some(Entity::Methods(overloads)), _) if let Some(Entity::Value(this)) = self.find("this") => {
@@ -65,9 +69,12 @@ impl<'a> Checker<'a> {
                 Err(self.error(callee.span, format!("`{}` must be called on a struct", path.name.name)))
             }
             (Some(Entity::RecordTemplate(template)), _) => {
-                self.record_instance(template, path).and_then(|ty| self.construct(&ty, arguments, span))
+                let ty = self.record_instance(template, path)?;
+                self.construct(&ty, arguments, span).and_then(|value| self.copy_of(value, span))
             }
-            (Some(Entity::Type(declared)), _) => self.construct(&declared.ty, arguments, span),
+            (Some(Entity::Type(declared)), _) => {
+                self.construct(&declared.ty, arguments, span).and_then(|value| self.copy_of(value, span))
+            }
             (Some(_), _) => Err(self.error(callee.span, format!("`{}` is not a function", path.name.name))),
             (None, Some(ty)) => self.construct(&ty, arguments, span),
             (None, None) => self.library_call(path, arguments, span),
@@ -81,7 +88,7 @@ impl<'a> Checker<'a> {
         self.overloaded_operator("()", &operands, span).unwrap_or_else(|| {
             let error = Diagnostic::error(object.span, format!("cannot call {}", self.describe(&object.ty)));
             let help = object.ty.element().map(|_| "index it with `[]`, or give it a `@dim`");
-            Err(self.report(help.into_iter().fold(error.label("not a function"), Diagnostic::help)))
+            Err(self.report(error.label("not a function").optional_help(help)))
         })
     }
 
@@ -161,7 +168,7 @@ impl<'a> Checker<'a> {
         operands.iter().find(|operand| operand.ty.record().is_some())?;
         let name = format!("operator{operator}");
         let mut overloads = Vec::new();
-        for entity in [self.find_free_operator(&name), self.member_entity(&operands[0].ty, &name)] {
+        for entity in [self.find_free_operator(&name, operands), self.member_entity(&operands[0].ty, &name)] {
             if let Some(Entity::Functions(found) | Entity::Methods(found)) = entity {
                 overloads.extend(found);
             }

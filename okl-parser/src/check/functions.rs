@@ -11,7 +11,7 @@ use crate::Scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
-use crate::tree::{Expr, Function, FunctionId, Name, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
+use crate::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
@@ -101,7 +101,21 @@ impl<'a> Checker<'a> {
             self.signatures.insert(new, Signature::default());
         }
         self.file.uses.entry(function).or_default().push(new);
+        if signature.is_ok() && function == new {
+            self.refuse_operator_without_struct(name, function);
+        }
         Ok((function, scope))
+    }
+
+    fn refuse_operator_without_struct(&mut self, name: &Ident, function: FunctionId) {
+        let is_symbol = |c: char| c.is_ascii_punctuation() && !matches!(c, '_' | '$');
+        let is_operator = name.name.strip_prefix("operator").is_some_and(|rest| rest.starts_with(is_symbol));
+        let may_be_struct = |formal: &Formal| formal.ty.record().is_some() || formal.ty.is_opaque();
+        if is_operator && !self.signatures[&function].formals.iter().any(may_be_struct) {
+            let message = format!("`{}` must take a struct", name.name);
+            let help = "an enum is its integer type in OKL, with the built-in operators; use a named function";
+            self.report(Diagnostic::error(name.span, message).help(help));
+        }
     }
 
     /// Fills in the function's result and parameters, and binds those in the current scope.
@@ -119,7 +133,7 @@ impl<'a> Checker<'a> {
                 .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
         }));
         // Only `decltype` sees the parameters.
-        let scope = if let Base::TypeOf(_) = specifiers.base { self.scope } else { self.outer_scope() };
+        let scope = if let Base::TypeOf(..) = specifiers.base { self.scope } else { self.outer_scope() };
         let result = self.within(scope, |this| {
             this.base_type(specifiers, None).and_then(|base| this.derive(base, rest, declarator.span))
         });
@@ -165,11 +179,7 @@ impl<'a> Checker<'a> {
         let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
         let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
         let variable = self.program.local(name.name.clone(), stored, name.span);
-        let default = declarator
-            .init
-            .as_ref()
-            .map(|default| self.initializer(&ty, default).and_then(|value| self.copyable(value)))
-            .transpose()?;
+        let default = self.declared_default(declarator, &ty)?;
         if declarator.name.is_some() {
             self.bind(
                 &name,
@@ -216,6 +226,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
+        self.note_arrival(name, &[overload]);
         if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get_mut(&name.name) {
             return overloads.push(overload);
         }
@@ -270,6 +281,12 @@ impl<'a> Checker<'a> {
             for label in missing {
                 this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
             }
+            // A default value brings along calls that were checked elsewhere.
+            body.walk_exprs(&mut |expr| {
+                if let ExprKind::Call(Callee::Function(helper), _) = expr.kind {
+                    this.depend_on(helper);
+                }
+            });
             this.return_zero_at_end(function, &mut body);
             jumps::allow_past_declarations(&mut this.program, &mut body);
             let checked = &mut this.program[function];
@@ -303,11 +320,11 @@ impl<'a> Checker<'a> {
 
     pub fn label(&mut self, name: &Ident, is_placed: bool) -> Checked<VarId> {
         let program = &mut self.program;
-        let (label, was_placed) = self.context.labels.entry(name.name.clone()).or_insert_with(|| {
-            let label = program.local(name.name.clone(), TypeKind::Void.into(), name.span);
-            program[label].storage = Storage::Label;
-            (label, false)
-        });
+        let (label, was_placed) = self
+            .context
+            .labels
+            .entry(name.name.clone())
+            .or_insert_with(|| (program.label(name.name.clone(), name.span), false));
         let (label, is_repeat) = (*label, *was_placed && is_placed);
         *was_placed |= is_placed;
         if is_repeat { Err(self.error(name.span, format!("there are two labels `{}`", name.name))) } else { Ok(label) }

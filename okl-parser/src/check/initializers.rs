@@ -7,8 +7,8 @@ use crate::Scalar;
 use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{self, Designator};
-use crate::tree::{Expr, ExprKind, Type, TypeKind};
+use crate::syntax::{self, Declarator, Designator};
+use crate::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 type Items = [(Vec<Designator>, syntax::Expr)];
 
@@ -39,6 +39,21 @@ impl<'a> Checker<'a> {
             [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
             _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
         }
+    }
+
+    /// The default value of a parameter, which is copied to each use.
+    pub fn declared_default(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<Expr>> {
+        let Some(init) = &declarator.init else { return Ok(None) };
+        let value = self.initializer(ty, init)?;
+        self.usable_as_default(value, None, init.span).map(Some)
+    }
+
+    /// Passes a default value that uses no variable but constants and the struct `own`.
+    pub fn usable_as_default(&mut self, value: Expr, own: Option<VarId>, span: Span) -> Checked<Expr> {
+        if let Some(variable) = self.first_run_time_variable(&value, own) {
+            return Err(self.error(span, format!("a default value cannot use `{}`", self.program[variable].name)));
+        }
+        self.copyable(value)
     }
 
     fn initial_value(&mut self, ty: &Type, value: Expr) -> Checked<Expr> {
@@ -86,7 +101,8 @@ impl<'a> Checker<'a> {
                 let part = part.ok_or_else(|| too_many(self))?;
                 self.initial_value(&part, value)?
             };
-            whole.set(&path, value);
+            let is_union = |depth| self.is_union(ty, &path[..depth]);
+            whole.set(&path, 0, &is_union, value);
             self.advance(ty, &mut path);
         }
         Ok(self.complete(ty, whole, span))
@@ -134,12 +150,14 @@ impl<'a> Checker<'a> {
         part.cloned()
     }
 
+    fn is_union(&self, ty: &Type, path: &[usize]) -> bool {
+        self.part_type(ty, path).and_then(|part| part.record()).is_some_and(|record| self.program[record].is_union)
+    }
+
     /// Moves to the next part, leaving each aggregate that is full.
     fn advance(&self, ty: &Type, path: &mut Vec<usize>) {
         while let Some(position) = path.pop() {
-            let parent = self.part_type(ty, path).and_then(|parent| parent.record());
-            let is_union = parent.is_some_and(|record| self.program[record].is_union);
-            path.push(if is_union { usize::MAX >> 1 } else { position + 1 });
+            path.push(if self.is_union(ty, path) { usize::MAX >> 1 } else { position + 1 });
             if path.len() == 1 || self.part_type(ty, path).is_some() {
                 return;
             }
@@ -163,6 +181,7 @@ impl<'a> Checker<'a> {
         };
         let part_type = |position| self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
         let count = parts.last_key_value().map_or(0, |(last, _)| last + 1).max(self.parts_with_defaults(ty));
+        let setters: Vec<_> = self.setters(ty).iter().filter(|(position, _)| !parts.contains_key(position)).collect();
         let mut value_at = |position| match parts.remove(&position) {
             Some(part) => self.complete(&part_type(position), part, span),
             None => self.part_default(ty, position).unwrap_or_else(|| self.program.zero(&part_type(position))),
@@ -177,7 +196,9 @@ impl<'a> Checker<'a> {
             TypeKind::Array(element, None) => element.unqualified().array(count as u64),
             _ => ty.unqualified(),
         };
-        Expr::new(kind, ty, span)
+        let set =
+            |value, &(_, setter)| Expr::new(ExprKind::Call(Callee::Function(setter), vec![value]), ty.clone(), span);
+        setters.into_iter().fold(Expr::new(kind, ty.clone(), span), set)
     }
 }
 
@@ -190,14 +211,18 @@ fn fills(value: &Expr, aggregate: &Type) -> bool {
 }
 
 impl Partial {
-    fn set(&mut self, path: &[usize], value: Expr) {
-        let Some((first, rest)) = path.split_first() else { return *self = Self::Whole(value) };
+    /// Sets the part that `path` leads to from `depth` on. A union keeps only the member that was set last.
+    fn set(&mut self, path: &[usize], depth: usize, is_union: &dyn Fn(usize) -> bool, value: Expr) {
+        let Some(&position) = path.get(depth) else { return *self = Self::Whole(value) };
         if let Self::Whole(earlier) = self {
-            let listed = if let ExprKind::List(parts) = earlier.take().kind { parts } else { Vec::new() };
-            *self = Self::Parts(listed.into_iter().map(Self::Whole).enumerate().collect());
+            let listed = earlier.parts().into_iter().flatten();
+            *self = Self::Parts(listed.map(|(at, part)| (at, Self::Whole(part.clone()))).collect());
         }
         if let Self::Parts(parts) = self {
-            parts.entry(*first).or_insert(Self::Parts(BTreeMap::new())).set(rest, value);
+            if is_union(depth) {
+                parts.retain(|&at, _| at == position);
+            }
+            parts.entry(position).or_insert(Self::Parts(BTreeMap::new())).set(path, depth + 1, is_union, value);
         }
     }
 }

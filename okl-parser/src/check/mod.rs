@@ -15,6 +15,7 @@ mod generated;
 mod initializers;
 mod jumps;
 mod literals;
+mod lookup;
 mod loops;
 mod math;
 mod members;
@@ -53,13 +54,15 @@ pub struct CheckedFile {
     /// Each with the function that it is about, if any.
     diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,
     uses: FxHashMap<FunctionId, Vec<FunctionId>>,
+    /// What is called outside every function, and so bears on every kernel.
+    file_uses: Vec<FunctionId>,
 }
 
 impl CheckedFile {
     /// The diagnostics that bear on `kernel`, or all of them.
     pub fn diagnostics(&self, kernel: Option<FunctionId>) -> Vec<Diagnostic> {
         let mut reached = FxHashSet::default();
-        let mut waiting = Vec::from_iter(kernel);
+        let mut waiting = Vec::from_iter(self.file_uses.iter().copied().chain(kernel));
         while let Some(function) = waiting.pop() {
             if reached.insert(function) {
                 waiting.extend(self.uses.get(&function).into_iter().flatten());
@@ -158,10 +161,11 @@ impl<'a> Checker<'a> {
         Ok(expr)
     }
 
-    /// Records that the errors of `function` are errors of the function being checked.
+    /// Records that the errors of `function` are errors of the function being checked, or else of the file.
     fn depend_on(&mut self, function: FunctionId) {
-        if let Some(current) = self.context.function {
-            self.file.uses.entry(current).or_default().push(function);
+        match self.context.function {
+            Some(current) => self.file.uses.entry(current).or_default().push(function),
+            None => self.file.file_uses.push(function),
         }
     }
 
@@ -183,7 +187,6 @@ impl<'a> Checker<'a> {
                 Item::UsingNamespace(path) => self.use_namespace(path),
                 Item::Using(path) => self.use_name(path),
                 Item::StaticAssert(condition, message) => _ = self.static_assert(condition, message.as_deref()),
-                Item::Pragma(_) => {}
             }
         }
     }
@@ -210,14 +213,19 @@ impl<'a> Checker<'a> {
 
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
         let mut error = Diagnostic::error(expr.span, format!("{what} must be known at compile time"));
-        let mut culprit = None;
-        expr.walk(&mut |part| culprit = culprit.or(part.variable().filter(|&id| self.program[id].constant.is_none())));
-        if let Some(variable) = culprit.map(|id| &self.program[id]) {
+        if let Some(variable) = self.first_run_time_variable(expr, None).map(|id| &self.program[id]) {
             let label = format!("`{}` gets its value at run time", variable.name);
             error =
                 error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
         }
         self.report(error)
+    }
+
+    fn first_run_time_variable(&self, expr: &Expr, except: Option<VarId>) -> Option<VarId> {
+        let mut first = None;
+        let varies = |&id: &VarId| self.program[id].constant.is_none() && Some(id) != except;
+        expr.walk(&mut |part| first = first.or(part.variable().filter(varies)));
+        first
     }
 
     /// Makes further uses of a name whose declaration failed stay silent.

@@ -10,9 +10,6 @@ use crate::tree::{Expr, ExprKind, Type, TypeKind};
 impl Checker<'_> {
     pub fn unary(&mut self, op: UnaryOp, operand: Expr, span: Span) -> Checked<Expr> {
         let ty = operand.ty.decayed();
-        if op == UnaryOp::Address {
-            return Ok(self.address(operand)?.at(span));
-        }
         // An extra `int` tells the postfix operator from the prefix one.
         let operands = [&operand, &Expr::int(0)];
         if let Some(call) = self.overloaded_operator(op.spelling(), &operands[..1 + usize::from(op.is_postfix())], span)
@@ -21,6 +18,7 @@ impl Checker<'_> {
         }
         let is_number = ty.scalar().is_some() && (op != UnaryOp::Complement || ty.is_integer());
         let result = match op {
+            UnaryOp::Address => self.address(operand)?,
             _ if op.writes() && (is_number || ty.is_pointer() || ty.is_opaque()) => {
                 Expr::new(ExprKind::Unary(op, Box::new(self.writable(operand)?)), ty, span)
             }
@@ -30,7 +28,7 @@ impl Checker<'_> {
             UnaryOp::Plus | UnaryOp::Minus | UnaryOp::Complement if self.program.vector(&ty).is_some() => {
                 self.vector_unary(op, operand, span)?
             }
-            _ if is_number && op != UnaryOp::Deref => operand.unary(op),
+            _ if is_number && op != UnaryOp::Deref => self.promote_bit_field(operand).unary(op),
             _ => return Err(self.error(span, format!("cannot apply `{}` to {}", op.spelling(), self.describe(&ty)))),
         };
         Ok(result.at(span))
@@ -40,7 +38,9 @@ impl Checker<'_> {
         if let Some(call) = self.overloaded_operator(op.spelling(), &[&left, &right], span) {
             return call;
         }
-        let (left, right) = (left.decay(), right.decay());
+        let [left, right] = [left, right].map(|operand| {
+            if op == BinaryOp::Comma { operand.decay() } else { self.promote_bit_field(operand.decay()) }
+        });
         let node = |left, right, ty: Type| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, span);
         let boolean = Type::from(Scalar::Bool);
         let (a, b) = (left.ty.unqualified(), right.ty.unqualified());
@@ -51,7 +51,7 @@ impl Checker<'_> {
             BinaryOp::And | BinaryOp::Or => {
                 node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean)
             }
-            _ if self.is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
+            _ if is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
             BinaryOp::Add if is_offset(&b, &a) => return self.binary(op, right, left, span),
             BinaryOp::Add | BinaryOp::Sub if is_offset(&a, &b) => {
                 self.require_complete(a.pointee().unwrap_or(&a), span)?;
@@ -69,12 +69,6 @@ impl Checker<'_> {
             }
             _ => return Err(self.mismatch(op.spelling(), &a, &b, span)),
         })
-    }
-
-    fn is_arithmetic(&self, op: BinaryOp, a: &Type, b: &Type) -> bool {
-        let takes_floats =
-            op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
-        [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
     }
 
     fn mismatch(&mut self, operator: &str, a: &Type, b: &Type, span: Span) -> Reported {
@@ -95,10 +89,11 @@ impl Checker<'_> {
             return call;
         }
         let target = self.writable(target)?;
+        let value = if op.is_some() { self.promote_bit_field(value) } else { value };
         let (a, b) = (target.ty.unqualified(), value.ty.decayed());
         let value = match op {
             None => self.convert(value, &a)?,
-            Some(op) if self.is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
+            Some(op) if is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
             Some(BinaryOp::Add | BinaryOp::Sub) if a.is_pointer() && b.is_integer() => value,
             Some(_) if a.is_opaque() || b.is_opaque() => value,
             Some(op) if self.program.vector(&a).is_some() => return self.vector_update(op, target, value, span),
@@ -108,7 +103,9 @@ impl Checker<'_> {
     }
 
     pub fn conditional(&mut self, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Checked<Expr> {
-        let (then, otherwise) = (then.decay(), otherwise.decay());
+        let is_mixed = then.ty.kind != otherwise.ty.kind;
+        let [then, otherwise] =
+            [then, otherwise].map(|value| if is_mixed { self.promote_bit_field(value.decay()) } else { value.decay() });
         let (a, b) = (then.ty.unqualified(), otherwise.ty.unqualified());
         if a == b || a.scalar().and(b.scalar()).is_some() {
             return Ok(condition.select(then, otherwise).at(span));
@@ -120,4 +117,10 @@ impl Checker<'_> {
         let common = self.common_pointer(&then, &otherwise).ok_or_else(|| self.mismatch("?:", &a, &b, span))?;
         Ok(condition.select(self.convert(then, &common)?, self.convert(otherwise, &common)?).at(span))
     }
+}
+
+fn is_arithmetic(op: BinaryOp, a: &Type, b: &Type) -> bool {
+    let takes_floats =
+        op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
+    [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
 }

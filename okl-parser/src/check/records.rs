@@ -1,14 +1,14 @@
 //! Structs, unions and enums.
 
 use super::members::Structure;
-use super::scope::{Entity, Tag};
+use super::scope::{Entity, ScopeKind, Tag};
 use super::{Checked, Checker, all};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, closest};
 use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
-use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind};
+use crate::tree::{Expr, ExprKind, Field, Layout, Program, Record, RecordId, Storage, Type, TypeKind, VarId};
 
 impl<'a> Checker<'a> {
     pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {
@@ -39,16 +39,16 @@ impl<'a> Checker<'a> {
     pub fn define_record(&mut self, id: RecordId, record: &'a syntax::Record) -> Checked<Type> {
         let ty = Type::from(TypeKind::Record(id));
         let Some(members) = &record.members else { return Ok(ty) };
-        if self.program[id].is_defined {
+        if self.program[id].is_defined || self.structures.contains_key(&id) {
             let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
             return Err(self.report(error.related(self.program[id].span, "first defined here")));
         }
-        let scope = self.new_scope(self.scope);
+        let scope = self.new_scope_of_kind(self.scope, ScopeKind::Struct);
         self.structures.insert(id, Structure::new(scope));
         let defined = self.within(scope, |this| {
             this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });
             let fields = all(members.iter().map(|member| this.fields(member)));
-            this.program[id].alignment = this.alignment(record.alignment.as_ref())?;
+            this.program[id].alignment = this.alignment(record.alignment.as_deref())?;
             let (fields, defaults) = fields?.into_iter().flatten().unzip();
             this.program.define_record(id, fields);
             this.declare_members(id, members, defaults)
@@ -62,8 +62,8 @@ impl<'a> Checker<'a> {
         defined.inspect_err(|_| record.name.iter().for_each(|name| self.poison(name))).map(|()| ty)
     }
 
-    /// The fields that `item` declares, each with its default value. Anything else but a function is declared now.
-    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<Expr>)>> {
+    /// The fields that `item` declares, each with its initialiser. Anything else but a function is declared now.
+    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<&'a syntax::Expr>)>> {
         let member = match item {
             Item::Declaration(member)
                 if !member.specifiers.has(Keyword::Static) && !member.specifiers.has(Keyword::Typedef) =>
@@ -98,17 +98,12 @@ impl<'a> Checker<'a> {
             }
             self.require_complete(&declared.ty, declarator.span)?;
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            let default = declarator
-                .init
-                .as_ref()
-                .map(|init| self.initializer(&ty, init).and_then(|value| self.copyable(value)))
-                .transpose()?;
             let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
                 alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
                 ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
             };
-            Ok((field, default))
+            Ok((field, declarator.init.as_ref()))
         }))
     }
 
@@ -138,7 +133,7 @@ impl<'a> Checker<'a> {
                 _ if ty.is_pointer() => Some("it is a pointer: use `->`".to_owned()),
                 close => close.map(|close| format!("did you mean `{close}`?")),
             };
-            self.report(help.into_iter().fold(error, Diagnostic::help))
+            self.report(error.optional_help(help))
         })
     }
 
@@ -163,14 +158,12 @@ impl<'a> Checker<'a> {
             return Ok(known.map_or(fixed.unwrap_or(Scalar::I32).into(), |tag| tag.ty));
         };
         let (outer, members) = (self.scope, self.new_scope(self.scope));
-        let (mut next, mut widest) = (0, Scalar::I32);
+        let mut constants: Vec<(VarId, i128)> = Vec::new();
         for (name, value) in enumerators {
             let given =
                 value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
-            let value = given.and_then(Result::ok).unwrap_or(next);
-            let fits = |&scalar: &Scalar| Constant::from_integer(scalar, value).integer() == Some(value);
-            let scalar =
-                fixed.or([Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits)).unwrap_or(Scalar::U64);
+            let value = given.and_then(Result::ok).unwrap_or(constants.last().map_or(0, |(_, last)| last + 1));
+            let scalar = fixed.unwrap_or(type_that_holds([value].into_iter()));
             let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
             self.program[constant].storage = Storage::Static;
             self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
@@ -178,12 +171,24 @@ impl<'a> Checker<'a> {
             if !enumeration.scoped {
                 _ = self.within(outer, |this| this.bind(name, Entity::Variable(constant)));
             }
-            (next, widest) = (value + 1, widest.max(scalar));
+            constants.push((constant, value));
         }
-        let ty = Type::from(fixed.unwrap_or(widest));
+        // After the closing brace, every enumerator has the type of the whole.
+        let scalar = fixed.unwrap_or(type_that_holds(constants.iter().map(|&(_, value)| value)));
+        let ty = Type::from(scalar);
+        for (constant, value) in constants {
+            self.program[constant].ty = ty.constant();
+            self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
+        }
         self.declare_tag(enumeration.name.as_ref(), Tag { ty: ty.clone(), enumerators: Some(members) });
         Ok(ty)
     }
+}
+
+fn type_that_holds(values: impl Iterator<Item = i128> + Clone) -> Scalar {
+    let fits =
+        |&scalar: &Scalar| values.clone().all(|value| Constant::from_integer(scalar, value).integer() == Some(value));
+    [Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits).unwrap_or(Scalar::U64)
 }
 
 impl Record {

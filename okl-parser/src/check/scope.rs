@@ -1,6 +1,6 @@
 //! Scopes, and what names mean in them.
 
-use std::{iter, mem};
+use std::mem;
 
 use rustc_hash::FxHashMap;
 
@@ -11,8 +11,8 @@ use crate::source::Span;
 use crate::syntax::{Ident, Name, Path};
 use crate::tree::{Expr, FunctionId, Type, VarId};
 
-/// Past this many errors, a search of every name for each new one would be slow and of no help.
-const MAX_SUGGESTIONS: usize = 50;
+/// Past this many diagnostics, a search of every name for each new one would be slow and of no help.
+const SUGGESTION_CUTOFF: usize = 50;
 
 pub(super) const FILE_SCOPE_IS_CONSTANT: &str =
     "variables at file scope are constants; pass anything else as an argument";
@@ -26,12 +26,34 @@ impl ScopeId {
 
 #[derive(Default)]
 pub(super) struct Scope<'a> {
-    parent: Option<ScopeId>,
+    pub parent: Option<ScopeId>,
     pub names: FxHashMap<Name, Entity<'a>>,
     /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
     pub tags: FxHashMap<Name, Tag>,
-    /// The namespaces of `using namespace`.
-    used: Vec<ScopeId>,
+    pub used: Vec<UsedNamespace>,
+    pub kind: ScopeKind,
+    /// For each name and overload, the first scope to be made after its declaration.
+    pub name_arrivals: FxHashMap<Name, usize>,
+    pub overload_arrivals: FxHashMap<Overload, usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ScopeKind {
+    #[default]
+    Block,
+    Namespace,
+    Struct,
+    /// Holds no names, and marks where a template was written.
+    Template,
+}
+
+/// The effect of a `using namespace`.
+#[derive(Clone, Copy)]
+pub(super) struct UsedNamespace {
+    pub namespace: ScopeId,
+    /// Its names count as this scope's: the innermost that holds both the namespace and the `using`.
+    pub host: ScopeId,
+    pub arrival: usize,
 }
 
 #[derive(Clone)]
@@ -59,7 +81,7 @@ pub(super) enum Entity<'a> {
     Invalid(Option<FunctionId>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Overload {
     Function(FunctionId),
     Template(usize),
@@ -67,7 +89,11 @@ pub(super) enum Overload {
 
 impl<'a> Checker<'a> {
     pub fn new_scope(&mut self, parent: ScopeId) -> ScopeId {
-        self.scopes.push(Scope { parent: Some(parent), ..Scope::default() });
+        self.new_scope_of_kind(parent, ScopeKind::Block)
+    }
+
+    pub fn new_scope_of_kind(&mut self, parent: ScopeId, kind: ScopeKind) -> ScopeId {
+        self.scopes.push(Scope { parent: Some(parent), kind, ..Scope::default() });
         ScopeId(self.scopes.len() - 1)
     }
 
@@ -88,6 +114,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn bind(&mut self, name: &Ident, entity: Entity<'a>) -> Checked<()> {
+        self.note_arrival(name, entity.overloads());
         let earlier = self.scopes[self.scope.0].names.insert(name.name.clone(), entity.clone());
         let earlier_span = match (earlier, entity) {
             (None | Some(Entity::Invalid(_) | Entity::Valueless(_)), _) => return Ok(()),
@@ -99,29 +126,14 @@ impl<'a> Checker<'a> {
         Err(self.report(earlier_span.into_iter().fold(error, |error, span| error.related(span, "first declared here"))))
     }
 
-    fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
-        iter::successors(Some(&self.scopes[self.scope.0]), |scope| Some(&self.scopes[scope.parent?.0]))
-            .flat_map(|scope| iter::once(scope).chain(scope.used.iter().map(|used| &self.scopes[used.0])))
-    }
-
-    pub fn find(&self, name: &str) -> Option<Entity<'a>> {
-        self.enclosing().find_map(|scope| scope.get(name))
-    }
-
-    /// The operator functions called `name` that are no struct's members.
-    pub fn find_free_operator(&self, name: &str) -> Option<Entity<'a>> {
-        self.enclosing().find_map(|scope| scope.get(name).filter(|found| matches!(found, Entity::Functions(_))))
-    }
-
-    pub fn find_tag(&self, name: &str) -> Option<Tag> {
-        self.enclosing().find_map(|scope| scope.tags.get(name)).cloned()
-    }
-
     /// What `path` means, or `None` if the file does not declare it.
     pub fn resolve(&mut self, path: &'a Path) -> Checked<Option<Entity<'a>>> {
         let entity = match self.qualifying_scope(&path.scopes) {
             _ if path.scopes.is_empty() => self.find(&path.name.name),
-            Some(scope) => self.scopes[scope.0].get(&path.name.name),
+            Some(scope) => {
+                let (scope, name) = (&self.scopes[scope.0], &path.name.name);
+                scope.get_before(name, self.horizon()).or_else(|| scope.get(name))
+            }
             None => None,
         };
         let entity = match (entity, &path.arguments) {
@@ -174,7 +186,7 @@ impl<'a> Checker<'a> {
 
     pub fn namespace(&mut self, name: &Ident) -> ScopeId {
         self.inner_scope(&self.scopes[self.scope.0], &name.name).unwrap_or_else(|| {
-            let namespace = self.new_scope(self.scope);
+            let namespace = self.new_scope_of_kind(self.scope, ScopeKind::Namespace);
             _ = self.bind(name, Entity::Namespace(namespace));
             namespace
         })
@@ -182,8 +194,15 @@ impl<'a> Checker<'a> {
 
     /// A namespace that the file does not declare, such as `std`, adds nothing: its library is built in.
     pub fn use_namespace(&mut self, path: &Path) {
-        let namespace = self.qualifying_scope(path.scopes.iter().chain([&path.name]));
-        self.scopes[self.scope.0].used.extend(namespace);
+        let Some(namespace) = self.qualifying_scope(path.scopes.iter().chain([&path.name])) else { return };
+        let (mut host, mut other) = (self.scope, namespace);
+        // A scope is made after its parent, so the later of two cannot hold the other.
+        while host != other {
+            let later = if host.0 > other.0 { &mut host } else { &mut other };
+            *later = self.scopes[later.0].parent.unwrap_or(ScopeId::FILE);
+        }
+        let arrival = self.scopes.len();
+        self.scopes[self.scope.0].used.push(UsedNamespace { namespace, host, arrival });
     }
 
     pub fn use_name(&mut self, path: &'a Path) {
@@ -193,7 +212,10 @@ impl<'a> Checker<'a> {
             if let Some(tag) = tag.cloned() {
                 self.declare_tag(Some(&path.name), tag);
             }
-            self.scopes[self.scope.0].names.insert(path.name.name.clone(), entity);
+            self.note_arrival(&path.name, entity.overloads());
+            let names = &mut self.scopes[self.scope.0].names;
+            let entity = names.remove(&path.name.name).into_iter().fold(entity, Entity::with_overloads_of);
+            names.insert(path.name.name.clone(), entity);
         }
     }
 
@@ -205,7 +227,7 @@ impl<'a> Checker<'a> {
 
     /// The visible name, or the one of `more`, that `name` looks most like.
     pub fn suggestion(&self, name: &str, more: &[&str]) -> Option<String> {
-        if self.file.diagnostics.len() > MAX_SUGGESTIONS {
+        if self.file.diagnostics.len() > SUGGESTION_CUTOFF {
             return None;
         }
         let visible = self.enclosing().flat_map(|scope| scope.names.keys().chain(scope.tags.keys()));
@@ -223,7 +245,22 @@ impl<'a> Checker<'a> {
         });
         self.poison(&path.name);
         let error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
-        self.report(help.into_iter().fold(error, Diagnostic::help))
+        self.report(error.optional_help(help))
+    }
+}
+
+impl Entity<'_> {
+    fn overloads(&self) -> &[Overload] {
+        if let Self::Functions(overloads) = self { overloads } else { &[] }
+    }
+
+    /// Where two meanings of a name meet, functions join and anything else yields to the first.
+    pub fn with_overloads_of(mut self, other: Self) -> Self {
+        if let (Self::Functions(own), Self::Functions(mut more)) = (&mut self, other) {
+            more.retain(|overload| !own.contains(overload));
+            own.extend(more);
+        }
+        self
     }
 }
 

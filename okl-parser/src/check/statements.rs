@@ -4,14 +4,16 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 
+use super::conversions::is_addressable;
 use super::declarations::deduce_auto;
 use super::{Checked, Checker, Reported, all};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::operator::UnaryOp;
 use crate::source::Span;
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
-use crate::tree::{Asm, Barrier, Expr, Loop, Stmt, StmtKind, TypeKind, Unroll};
+use crate::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
 
 const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
 
@@ -117,7 +119,9 @@ impl<'a> Checker<'a> {
                 let serial = Loop::new(Vec::new(), Some(self.test(condition)), None, self.loop_body(body));
                 StmtKind::Loop(Box::new(Loop { tests_last: matches!(stmt.kind, Kind::DoWhile(..)), ..serial }))
             }
-            Kind::ForEach(element, range, body) => self.scoped(|this| this.for_each(element, range, body))?,
+            Kind::ForEach(element, range, body) => {
+                self.scoped(|this| this.for_each(element, range, body, stmt.span))?
+            }
             Kind::Switch(value, body) => self.switch(value, body),
             Kind::Case(value) => self.case(Some(value), stmt.span)?,
             Kind::Default => self.case(None, stmt.span)?,
@@ -131,12 +135,12 @@ impl<'a> Checker<'a> {
             Kind::StaticAssert(condition, message) => {
                 return self.static_assert(condition, message.as_deref()).map(|()| None);
             }
-            Kind::UsingNamespace(path) | Kind::Using(path) => {
-                if matches!(stmt.kind, Kind::Using(_)) {
-                    self.use_name(path)
-                } else {
-                    self.use_namespace(path)
-                }
+            Kind::UsingNamespace(path) => {
+                self.use_namespace(path);
+                return Ok(None);
+            }
+            Kind::Using(path) => {
+                self.use_name(path);
                 return Ok(None);
             }
             Kind::Empty | Kind::Pragma(_) | Kind::Declaration(_) | Kind::For(_) => return Ok(None),
@@ -156,7 +160,8 @@ impl<'a> Checker<'a> {
     ) -> StmtKind {
         let condition = self.test(condition);
         // In a template every `if` is an `if constexpr`, which lets a recursion end.
-        match self.instantiations.first().and_then(|_| self.program.evaluate(&condition)) {
+        let known = self.instantiations.first().and_then(|_| self.program.evaluate(&condition));
+        match known.filter(|known| !if known.is_true() { otherwise } else { Some(then) }.is_some_and(has_case)) {
             Some(known) => StmtKind::Block(
                 if known.is_true() { Some(then) } else { otherwise }.map(|taken| self.body(taken)).unwrap_or_default(),
             ),
@@ -185,19 +190,44 @@ impl<'a> Checker<'a> {
         element: &'a TypeName,
         range: &'a syntax::Expr,
         body: &'a syntax::Stmt,
+        span: Span,
     ) -> Checked<StmtKind> {
-        let (declared, array) = (self.type_name(element)?, self.expr(range)?);
+        let (declared, mut array) = (self.type_name(element)?, self.expr(range)?);
         let name = element.declarator.name.as_ref().ok_or(Reported)?;
         let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), array.is_pure()) else {
             return Err(self.error(range.span, "a range `for` needs an array"));
         };
+        let mut statements = Vec::new();
+        self.pin_range(&mut array, &mut statements)?;
         let position = self.program.local(format!("{}_at", name.name), Scalar::I32.into(), name.span);
         let value = array.index(self.program.use_of(position));
         let source = if declared.is_reference { value.ty.clone() } else { value.ty.decayed() };
         let ty = deduce_auto(&declared.ty, &source).unwrap_or(declared.ty);
         let (variable, init) = self.bind_value(name, ty, declared.is_reference, value)?;
         let body = [vec![Stmt::declare(variable, init, name.span)], self.loop_body(body)].concat();
-        Ok(StmtKind::Loop(Box::new(self.program.count_up(position, Expr::int(0), Expr::int(length.into()), body))))
+        let serial = self.program.count_up(position, Expr::int(0), Expr::int(length.into()), body).into_stmt(span);
+        Ok(if statements.is_empty() { serial.kind } else { StmtKind::Block([statements, vec![serial]].concat()) })
+    }
+
+    /// Saves the indices, pointers and values that choose a range, since the loop's body may change them.
+    fn pin_range(&mut self, part: &mut Expr, saved: &mut Vec<Stmt>) -> Checked<()> {
+        let (is_aggregate, span) = (part.ty.is_aggregate(), part.span);
+        match part.kind {
+            ExprKind::Literal(..) | ExprKind::String(_) => {}
+            ExprKind::Variable(_) if is_aggregate || part.ty.is_const() => {}
+            ExprKind::Member(..) | ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_aggregate => {
+                part.operands_mut().try_for_each(|operand| self.pin_range(operand, saved))?;
+            }
+            ExprKind::Conditional(..) if is_aggregate && is_addressable(part) => {
+                *part = self.address(part.take())?.pointee();
+                self.pin_range(part, saved)?;
+            }
+            _ => {
+                let copy = self.program.local("range", part.ty.unqualified(), span);
+                saved.push(Stmt::declare(copy, Some(mem::replace(part, self.program.use_of(copy))), span));
+            }
+        }
+        Ok(())
     }
 
     fn switch(&mut self, value: &'a syntax::Expr, body: &'a syntax::Stmt) -> StmtKind {
@@ -244,10 +274,20 @@ impl<'a> Checker<'a> {
             Some(target) if self.needs_temporary(&value, target) && !value.is_place() => {
                 Err(self.error(value.span, "this returns a reference to a temporary value"))
             }
+            Some(_) if self.may_be_local(&value) => {
+                Err(self.error(value.span, "this returns a reference to a local variable"))
+            }
             Some(target) => {
                 Ok(Some(self.address(value).and_then(|address| self.convert(address, &target.clone().pointer()))?))
             }
             None => self.convert(value, &returns).map(Some),
+        }
+    }
+
+    fn may_be_local(&self, place: &Expr) -> bool {
+        match &place.kind {
+            ExprKind::Conditional(_, then, otherwise) => self.may_be_local(then) || self.may_be_local(otherwise),
+            _ => place.whole_variable().is_some_and(|variable| self.program[variable].storage == Storage::Private),
         }
     }
 
@@ -275,6 +315,18 @@ impl<'a> Checker<'a> {
             outputs: asm.outputs.len(),
             clobbers: asm.clobbers.clone(),
         })))
+    }
+}
+
+/// Whether a `switch` around `stmt` may jump into it.
+fn has_case(stmt: &syntax::Stmt) -> bool {
+    match &stmt.kind {
+        Kind::Case(_) | Kind::Default => true,
+        Kind::Block(statements) => statements.iter().any(has_case),
+        Kind::If(_, then, otherwise) => has_case(then) || otherwise.as_deref().is_some_and(has_case),
+        Kind::For(header) => has_case(&header.body),
+        Kind::ForEach(.., body) | Kind::While(_, body) | Kind::DoWhile(body, _) => has_case(body),
+        _ => false,
     }
 }
 

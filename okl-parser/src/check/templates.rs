@@ -5,15 +5,12 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::deduction::Deduction;
-use super::scope::{Entity, Overload, ScopeId};
+use super::scope::{Entity, Overload, ScopeId, ScopeKind};
 use super::{Checked, Checker, Reported, all};
-use crate::Scalar;
 use crate::constant::Constant;
 use crate::limits;
 use crate::source::Span;
-use crate::syntax::{
-    self, Base, Declarator, Derived, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr,
-};
+use crate::syntax::{self, Base, Declarator, Ident, Item, Path, Specifiers, TemplateParameter, TypeOrExpr};
 use crate::tree::{Expr, FunctionId, Program, Type, TypeKind};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,6 +25,8 @@ pub(super) struct Template<'a> {
     scope: ScopeId,
     functions: FxHashMap<Vec<Argument>, FunctionId>,
     records: FxHashMap<Vec<Argument>, Type>,
+    /// The instances whose signatures are being checked.
+    unfinished: Vec<FunctionId>,
     /// Of a struct. Each is a template itself.
     specializations: Vec<usize>,
 }
@@ -50,10 +49,11 @@ impl<'a> Checker<'a> {
             scope: self.scope,
             functions: FxHashMap::default(),
             records: FxHashMap::default(),
+            unfinished: Vec::new(),
             specializations: Vec::new(),
         });
         if let Some((record, name)) = record_of(item).and_then(|record| Some((record, record.name.as_ref()?))) {
-            return self.record_template(id, record, name);
+            return self.record_template(id, record, name).map(|defined| self.mark_place(defined));
         }
         let Some((specifiers, declarator @ Declarator { name: Some(name), .. })) = header_of(item) else {
             let span = parameters.first().map(|parameter| parameter.name.span).unwrap_or_default();
@@ -63,8 +63,8 @@ impl<'a> Checker<'a> {
             return Err(self.error(kernel.span, "a `@kernel` cannot be a template; choose its types with defines"));
         }
         let is_prototype_of_this = |other: &Template| {
-            let is_alike =
-                header_of(other.item).is_some_and(|(_, other)| formals(other).len() == formals(declarator).len());
+            let is_alike = header_of(other.item)
+                .is_some_and(|(_, other)| other.parameters().len() == declarator.parameters().len());
             matches!(other.item, Item::Declaration(_)) && other.parameters.len() == parameters.len() && is_alike
         };
         let prototype = self.own_overloads(name).iter().find_map(|overload| match *overload {
@@ -77,10 +77,17 @@ impl<'a> Checker<'a> {
             (_, Some(prototype)) => self.templates.swap(prototype, id),
             (_, None) => self.add_overload(name, Overload::Template(id)),
         }
+        self.mark_place(prototype.filter(|_| !parameters.is_empty()).unwrap_or(id));
         Ok(())
     }
 
-    fn record_template(&mut self, id: usize, record: &syntax::Record, name: &Ident) -> Checked<()> {
+    /// Lets the template see what has been declared so far, itself included.
+    fn mark_place(&mut self, template: usize) {
+        self.templates[template].scope = self.new_scope_of_kind(self.scope, ScopeKind::Template);
+    }
+
+    /// Gives the template that now holds `record`.
+    fn record_template(&mut self, id: usize, record: &syntax::Record, name: &Ident) -> Checked<usize> {
         match (self.scopes[self.scope.0].get(&name.name), &record.arguments) {
             (Some(Entity::RecordTemplate(primary)), Some(_)) => self.templates[primary].specializations.push(id),
             (_, Some(_)) => return Err(self.error(name.span, format!("`{}` is not a template", name.name))),
@@ -89,10 +96,11 @@ impl<'a> Checker<'a> {
             {
                 let Template { parameters, item, .. } = self.templates[id];
                 (self.templates[earlier].parameters, self.templates[earlier].item) = (parameters, item);
+                return Ok(earlier);
             }
             _ => self.bind(name, Entity::RecordTemplate(id))?,
         }
-        Ok(())
+        Ok(id)
     }
 
     /// Gives the instance that `special` is for its body.
@@ -131,7 +139,12 @@ impl<'a> Checker<'a> {
 
     fn template_argument(&mut self, argument: &'a TypeOrExpr) -> Checked<Argument> {
         Ok(match argument {
-            TypeOrExpr::Type(name) => Argument::Type(self.type_name(name)?.ty),
+            TypeOrExpr::Type(name) => match self.type_name(name)? {
+                declared if declared.is_reference => {
+                    return Err(self.error(name.specifiers.span, "a template argument cannot be a reference in OKL"));
+                }
+                declared => Argument::Type(declared.ty),
+            },
             TypeOrExpr::Expr(value) => Argument::Value(self.integer_constant(value, "a template argument")?),
         })
     }
@@ -158,7 +171,9 @@ impl<'a> Checker<'a> {
                 let entity = match (&argument, &parameter.ty) {
                     (Argument::Type(ty), None) => Entity::Type(ty.clone().into()),
                     (Argument::Value(value), Some(ty)) => {
-                        let scalar = this.type_name(ty)?.ty.scalar().unwrap_or(Scalar::I32);
+                        let scalar = this.type_name(ty)?.ty.scalar().ok_or_else(|| {
+                            this.error(ty.specifiers.span, "this parameter must name an integer type in OKL")
+                        })?;
                         Entity::Value(Constant::from_integer(scalar, *value).into())
                     }
                     _ => return Ok(None),
@@ -256,7 +271,8 @@ impl<'a> Checker<'a> {
         let Template { parameters, item, .. } = self.templates[template];
         let (specifiers, declarator) = header_of(item).ok_or(Reported)?;
         let mut deduction = Deduction::new(parameters, explicit);
-        let precision = formals(declarator)
+        let precision = declarator
+            .parameters()
             .iter()
             .zip(values)
             .map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction))
@@ -266,6 +282,8 @@ impl<'a> Checker<'a> {
             self.depend_on(function);
             return if self.signatures.contains_key(&function) {
                 Ok(Some((function, precision)))
+            } else if self.templates[template].unfinished.contains(&function) {
+                Ok(None)
             } else {
                 Err(Reported)
             };
@@ -274,9 +292,12 @@ impl<'a> Checker<'a> {
         self.templates[template].functions.insert(arguments, function);
         self.depend_on(function);
         let scope = self.new_scope(scope);
-        self.instantiating(template, span, |this| {
+        self.templates[template].unfinished.push(function);
+        let signature = self.instantiating(template, span, |this| {
             this.in_function(function, scope, |this| this.signature(function, specifiers, declarator))
-        })?;
+        });
+        self.templates[template].unfinished.pop();
+        signature?;
         self.signatures.entry(function).or_default().template = Some((template, scope));
         Ok(Some((function, precision)))
     }
@@ -311,9 +332,5 @@ fn header_of(item: &Item) -> Option<(&Specifiers, &Declarator)> {
         Item::Declaration(declaration) => (&declaration.specifiers, declaration.declarators.first()?),
         _ => return None,
     };
-    matches!(header.1.derived.first(), Some(Derived::Function(_))).then_some(header)
-}
-
-fn formals(declarator: &Declarator) -> &[TypeName] {
-    if let Some(Derived::Function(formals)) = declarator.derived.first() { formals } else { &[] }
+    header.1.is_function().then_some(header)
 }

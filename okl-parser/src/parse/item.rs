@@ -1,7 +1,6 @@
 //! Reads what stands at file scope.
 
 use super::builder::{Builder, Parts};
-use super::declaration::is_function;
 use super::scopes::Meaning;
 use super::{Pair, Parser, Place, Rule, unsupported};
 use crate::diagnostic::{Fallible, fail};
@@ -69,12 +68,12 @@ impl Parser<'_> {
             let (attributes, part) = (builder.attributes(&mut parts)?, parts.part());
             let head = match part.as_rule() {
                 Rule::declaration => Head::Declaration,
-                Rule::empty => Head::Empty,
+                Rule::empty | Rule::pragma => Head::Empty,
                 Rule::linkage => Head::Linkage,
                 Rule::template if part.as_str() == "template" => Head::Instantiation,
                 Rule::template => Head::Template,
                 Rule::namespace => Head::Namespace(part.into_inner().map(|name| builder.ident(&name)).collect()),
-                Rule::pragma => Head::Whole(Box::new(Item::Pragma(builder.pragma(part)?))),
+
                 Rule::static_assert => {
                     let (condition, message) = builder.static_assert(part)?;
                     Head::Whole(Box::new(Item::StaticAssert(condition, message)))
@@ -125,7 +124,7 @@ impl Parser<'_> {
             let is_supported = match &item {
                 Item::Declaration(declaration) => match &declaration.declarators[..] {
                     [] => matches!(declaration.specifiers.base, Base::Record(_)),
-                    [prototype] => is_function(prototype),
+                    [prototype] => prototype.is_function(),
                     _ => false,
                 },
                 _ => true,

@@ -24,7 +24,6 @@ use self::builder::Builder;
 use self::grammar::{Grammar, Rule};
 use self::scopes::{Meaning, Scopes};
 use self::spelling::Spelling;
-pub(crate) use self::words::binary_operator;
 use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::{Kind, Preprocessed, Symbol, Symbols, Token};
@@ -32,8 +31,6 @@ use crate::source::{Sources, Span};
 use crate::syntax::{Ident, Unit};
 
 mod grammar {
-    #![allow(missing_docs)]
-
     #[derive(pest_derive::Parser)]
     #[grammar = "parse/okl.pest"]
     pub(super) struct Grammar;

@@ -6,7 +6,7 @@ use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{
-    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName,
+    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName, TypeOf,
 };
 
 impl Builder<'_> {
@@ -68,13 +68,26 @@ impl Builder<'_> {
                 Rule::attribute => specifiers.attributes.push(self.attribute(part)?),
                 Rule::alignment => self.align(part, &mut specifiers.alignment)?,
                 Rule::path => specifiers.base = Base::Named(self.path(part)?),
-                Rule::type_of => specifiers.base = Base::TypeOf(Box::new(self.expression(part.into_inner().part())?)),
+                Rule::type_of => specifiers.base = self.type_of(part)?,
                 Rule::record => specifiers.base = Base::Record(Box::new(self.record_head(part)?)),
                 Rule::enumeration => specifiers.base = Base::Enum(Box::new(self.enum_head(part)?)),
                 _ => specifiers.base = Base::Auto,
             }
         }
         Ok(())
+    }
+
+    fn type_of(&mut self, pair: Pair) -> Fallible<Base> {
+        let is_decltype = self.source.text(self.tokens(&pair).0) == "decltype";
+        let operand = pair.into_inner().part();
+        let may_be_name = self.source.text(self.tokens(&operand).1) != ")";
+        let operand = self.expression(operand)?;
+        let form = match operand.kind {
+            _ if !is_decltype => TypeOf::Value,
+            ExprKind::Path(_) | ExprKind::Member(..) if may_be_name => TypeOf::Name,
+            _ => TypeOf::Expression,
+        };
+        Ok(Base::TypeOf(Box::new(operand), form))
     }
 
     fn qualify(&self, pair: &Pair, qualifiers: &mut Qualifiers) {
@@ -102,17 +115,16 @@ impl Builder<'_> {
         }
         let name = parts.next().map(|name| self.ident(&name));
         let arguments = parts.next().map(|arguments| self.template_arguments(arguments)).transpose()?;
-        Ok(Record { is_union, name, arguments, members: None, alignment: alignment.map(|boxed| *boxed), span })
+        Ok(Record { is_union, name, arguments, members: None, alignment, span })
     }
 
     fn enum_head(&mut self, pair: Pair) -> Fallible<Enum> {
-        let (span, mut parts) = (self.span(&pair), pair.into_inner());
+        let mut parts = pair.into_inner();
         Ok(Enum {
             scoped: parts.part_if(Rule::scoped).is_some(),
             name: parts.part_if(Rule::identifier).map(|name| self.ident(&name)),
             underlying: parts.next().map(|ty| self.type_name(ty)).transpose()?,
             enumerators: None,
-            span,
         })
     }
 

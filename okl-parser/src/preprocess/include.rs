@@ -32,6 +32,9 @@ impl Preprocessor<'_> {
                 not_found(header.name.as_ref(), &folders, header.span)
             }
             None => {
+                if matches!(&*header.name, "assert.h" | "cassert") {
+                    self.state.header_saw_ndebug = Some(self.macros.get(Symbol::NDEBUG).is_some());
+                }
                 if !self.state.system_headers.iter().any(|known| *known.name == header.name) {
                     self.state.system_headers.push(Ident { name: header.name.into(), span: header.span });
                 }
@@ -127,7 +130,7 @@ impl Preprocessor<'_> {
             );
             return Err(error.help("a file that includes itself needs `#pragma once` or an include guard").into());
         }
-        if !self.state.contexts.is_empty() && self.state.contexts.iter().any(|context| context.tokens.len() > 0) {
+        if self.state.contexts.iter().any(|context| context.tokens.len() > 0) {
             return fail(included_at, "a file cannot be included from the middle of a macro");
         }
         let (text, tokens) = self.add_file(path.display().to_string(), bytes, included_at)?;

@@ -68,7 +68,7 @@ struct State {
     contexts: Vec<Context>,
     conditionals: Vec<Conditional>,
     system_headers: Vec<Ident>,
-    /// The files that have `#pragma once`: the last part of each one's path, and its text.
+    /// The files that have `#pragma once`: each one's path and text.
     read_once: Vec<(PathBuf, Span)>,
     /// What `#pragma push_macro` saved.
     pushed_macros: Vec<(Symbol, Option<Rc<Macro>>)>,
@@ -76,6 +76,8 @@ struct State {
     in_condition: bool,
     /// Whether the next token follows a space that stood before a macro's name.
     space_pending: bool,
+    /// Whether `NDEBUG` was defined when `assert.h` was last included.
+    header_saw_ndebug: Option<bool>,
     counter: usize,
     used: Usage,
 }
