@@ -137,6 +137,7 @@ impl Compiler {
         })?;
         check_shared_memory(generated.plans.as_deref().unwrap_or_default(), self.max_shared_bytes)?;
 
+        let recipe = if settings.native { recipe } else { &recipe.for_generated(&generated.text) };
         let folders = if settings.native { native::include_folders(&request.input) } else { Vec::new() };
         let all_known = native::probe_includes(&generated.text, &folders, &recipe.flags, &files);
         let probes = files.into_probes();

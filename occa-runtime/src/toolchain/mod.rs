@@ -30,7 +30,7 @@ pub(crate) trait Toolchain: Send + Sync {
 }
 
 /// All about the compiler that its output depends on.
-#[derive(Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Recipe {
     /// The program or library.
     pub tool: PathBuf,
@@ -39,6 +39,28 @@ pub(crate) struct Recipe {
     pub flags: Vec<String>,
     /// Flags that come after the source file.
     pub linker_flags: Vec<String>,
+}
+
+impl Recipe {
+    /// For generated code, whose macros are expanded already: a `-D` could only hit a name that it was not meant for.
+    /// Those that a system header may be waiting for are kept.
+    pub fn for_generated(&self, text: &str) -> Self {
+        if text.lines().any(|line| line.starts_with("#include") && !line.contains("<sycl/")) {
+            return self.clone();
+        }
+        let (mut flags, mut given) = (Vec::new(), self.flags.iter());
+        while let Some(flag) = given.next() {
+            let define = if flag == "-D" { given.next().map(String::as_str) } else { flag.strip_prefix("-D") };
+            match define {
+                None => flags.push(flag.clone()),
+                Some(define) if define.starts_with('_') || define.starts_with("SYCL") => {
+                    flags.push(format!("-D{define}"))
+                }
+                Some(_) => {}
+            }
+        }
+        Self { flags, ..self.clone() }
+    }
 }
 
 /// One text to compile.

@@ -73,6 +73,13 @@ fn defines_come_before_includes_and_then_headers() -> Outcome {
 }
 
 #[test]
+fn a_macro_among_the_flags_is_expanded_once() -> Outcome {
+    let options = Options::new().header("#undef out").compiler_flags("-Dout=( -D arguments=7");
+    assert_eq!(value_of("arguments", "Serial", &options)?, 7);
+    Ok(())
+}
+
+#[test]
 fn a_translation_lists_the_files_that_it_read() -> Outcome {
     let folder = tempfile::tempdir()?;
     let (main, header) = (folder.path().join("main.okl"), folder.path().join("value.h"));
