@@ -41,7 +41,8 @@ impl Lowering<'_> {
     }
 
     fn count_within(&mut self, body: &mut Vec<Stmt>, mut reach: Reach) {
-        let is_entered = has_label(body) || body.iter().any(Stmt::has_case);
+        let has_loop = body.iter().any(|stmt| matches!(stmt.kind, StmtKind::Parallel(_)));
+        let is_entered = has_loop && (has_label(body) || body.iter().any(Stmt::has_case));
         for stmt in mem::take(body) {
             let span = stmt.span;
             let mut normalized = self.normalize(stmt, &reach);
