@@ -15,6 +15,7 @@ use crate::{Binary, DeviceInfo, Error, Mode, Result};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub(super) struct Cpu {
     info: DeviceInfo,
@@ -69,6 +70,15 @@ impl Cpu {
     }
 }
 
+/// They spare a kernel that sweeps a large array most of its TLB misses. The system is free to decline.
+fn prefer_huge_pages(block: *mut u8, bytes: usize) {
+    let skipped = block.align_offset(HUGE_PAGE);
+    if bytes >= 2 * HUGE_PAGE {
+        // SAFETY: the range is within the block, and the advice changes none of its contents.
+        unsafe { libc::madvise(block.add(skipped).cast(), (bytes - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE) };
+    }
+}
+
 impl Backend for Cpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -90,6 +100,7 @@ impl Backend for Cpu {
         if block.is_null() {
             return Err(Error::out_of_memory(bytes));
         }
+        prefer_huge_pages(block, bytes);
         let padding = ALIGNMENT - block.addr() % ALIGNMENT;
         // SAFETY: the padding is between 1 and the `ALIGNMENT` extra bytes.
         unsafe { block.add(padding - 1).write(padding as u8) };

@@ -113,8 +113,6 @@ table!(Calls {
     unload_module: "cuModuleUnload" | "hipModuleUnload" (Raw);
     function: "cuModuleGetFunction" | "hipModuleGetFunction" (*mut Raw, Raw, *const c_char);
     function_attribute: "cuFuncGetAttribute" | "hipFuncGetAttribute" (*mut c_int, c_int, Raw);
-    launch: "cuLaunchKernel" | "hipModuleLaunchKernel"
-        (Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *mut Raw, *mut Raw);
 
     begin_capture: "cuStreamBeginCapture_v2" | "hipStreamBeginCapture" (Raw, c_int);
     end_capture: "cuStreamEndCapture" | "hipStreamEndCapture" (Raw, *mut Raw);
@@ -130,11 +128,14 @@ table!(CudaCalls {
     current_context: "cuCtxGetCurrent" (*mut Raw);
     set_context: "cuCtxSetCurrent" (Raw);
     context_device: "cuCtxGetDevice" (*mut c_int);
+    // It is about 2% quicker than `cuLaunchKernel`.
+    launch: "cuLaunchKernelEx" (*const cuda::CUlaunchConfig, Raw, *mut Raw, *mut Raw);
 });
 
 table!(HipCalls {
     set_device: "hipSetDevice" (c_int);
     properties: "hipGetDevicePropertiesR0600" (*mut HipProperties, c_int);
+    launch: "hipModuleLaunchKernel" (Raw, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Raw, *mut Raw, *mut Raw);
 });
 
 /// The calls that only one of the two has.

@@ -9,7 +9,8 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use api::{Api, call, fetch};
+use api::{Api, Vendor, call, fetch};
+use cudarc::driver::sys::CUlaunchConfig;
 pub(super) use device::devices;
 
 use super::frame::Frame;
@@ -36,6 +37,35 @@ impl Gpu {
     /// For cleaning up and waiting, which are tried even if the device cannot be made current.
     fn enter_anyway(&self) -> &'static Api {
         self.enter().unwrap_or(self.api)
+    }
+
+    /// The sizes are within the device's limits, so they fit 32 bits.
+    #[inline]
+    unsafe fn launch(&self, stream: Raw, Call { function, grid, lanes, .. }: Call, arguments: *mut Raw) -> Result<()> {
+        let ([gx, gy, gz], [x, y, z]) = (grid.map(|n| n as c_uint), lanes.map(|n| n as c_uint));
+        let (api, extra) = (self.api, ptr::null_mut());
+        match &api.vendor {
+            Vendor::Cuda(cuda) => {
+                let config = CUlaunchConfig {
+                    gridDimX: gx,
+                    gridDimY: gy,
+                    gridDimZ: gz,
+                    blockDimX: x,
+                    blockDimY: y,
+                    blockDimZ: z,
+                    sharedMemBytes: 0,
+                    hStream: stream.cast(),
+                    attrs: ptr::null_mut(),
+                    numAttrs: 0,
+                };
+                // SAFETY: as `submit`.
+                unsafe { call!(api, cuda.launch, &raw const config, function, arguments, extra) }
+            }
+            // SAFETY: as `submit`.
+            Vendor::Hip(hip) => unsafe {
+                call!(api, hip.launch, function, gx, gy, gz, x, y, z, 0, stream, arguments, extra)
+            },
+        }
     }
 
     /// Runs `commands` into a capture of `stream`, and makes a graph that can be launched.
@@ -91,14 +121,11 @@ impl Backend for Gpu {
     unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()> {
         let api = self.enter()?;
         let calls = &api.calls;
-        // SAFETY: the trait's contract. A launch's sizes are within the device's limits, so they fit 32 bits.
+        // SAFETY: the trait's contract.
         unsafe {
             match *command {
-                Command::Launch(Call { function, grid, lanes, .. }, operands) => {
-                    let ([gx, gy, gz], [x, y, z]) = (grid.map(|n| n as c_uint), lanes.map(|n| n as c_uint));
-                    let mut frame = self.frame.borrow_mut();
-                    let arguments = frame.pack(operands).as_mut_ptr();
-                    call!(api, calls.launch, function, gx, gy, gz, x, y, z, 0, stream, arguments, ptr::null_mut())
+                Command::Launch(call, operands) => {
+                    self.launch(stream, call, self.frame.borrow_mut().pack(operands).as_mut_ptr())
                 }
                 Command::Write { to, from } => call!(api, calls.write, to.address(), from, to.bytes, stream),
                 Command::Read { to, from } => call!(api, calls.read, to, from.address(), from.bytes, stream),
