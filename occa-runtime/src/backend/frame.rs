@@ -39,21 +39,20 @@ impl Frame {
         };
         self.words.resize(operands.len(), 0);
         self.structs.resize(operands.iter().map(lines).sum(), Line([0; 128]));
-        self.addresses.clear();
+        self.addresses.resize(operands.len(), ptr::null_mut());
         let mut line = self.structs.as_mut_ptr();
-        for (operand, word) in operands.iter().zip(&mut self.words) {
-            let mut address: Raw = ptr::from_mut(word).cast();
+        for ((operand, word), address) in operands.iter().zip(&mut self.words).zip(&mut self.addresses) {
+            *address = ptr::from_mut(word).cast();
             match *operand {
                 Operand::Scalar { bits, .. } => *word = bits.to_le(),
                 Operand::Pointer { extent, offset } => *word = extent.address().wrapping_offset(offset) as u64,
                 Operand::Struct(bytes) => {
-                    address = line.cast();
+                    *address = line.cast();
                     // SAFETY: the source is live, and `structs` was sized for the lines of every struct.
                     unsafe { ptr::copy_nonoverlapping(bytes.cast::<u8>(), line.cast(), bytes.len()) };
                     line = line.wrapping_add(lines(operand));
                 }
             }
-            self.addresses.push(address);
         }
         &mut self.addresses
     }

@@ -6,35 +6,35 @@ use super::argument::{Arg, Given, Shape};
 use super::signature::element_name;
 use crate::backend::{Operand, Region};
 
-/// The plan's value for the argument at `index`, or what is wrong with it.
+/// The plan's value for the argument at `index`, unless there is a [`mismatch`].
 #[inline]
-pub(super) fn bind(kind: &ParameterKind, argument: &Arg<'_>, index: usize) -> Result<Value, String> {
+pub(super) fn bind(kind: &ParameterKind, argument: &Arg<'_>, index: usize) -> Option<Value> {
     let itself = Value::Argument { index: index as u32, offset: 0 };
-    let value = match (kind, argument.0) {
+    match (kind, argument.0) {
         (ParameterKind::Value(Element::Scalar(scalar)), given) => number_bits(given, *scalar).map(Value::Bits),
         (ParameterKind::Value(Element::Aggregate { size, .. }), Given::Struct(bytes)) => {
             (bytes.len() == *size).then_some(itself)
         }
         (ParameterKind::Pointer { .. }, Given::Null) => Some(Value::Null),
         (ParameterKind::Pointer { element, .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
-            let (region, alignment) = (view.region(), alignment(element));
-            if region.start & (alignment - 1) != 0 {
-                return Err(format!("the slice starts at byte {}, but must be aligned to {alignment}", region.start));
-            }
-            Some(if region.buffer.is_null() { Value::Null } else { itself })
+            let region = view.region();
+            let is_aligned = region.start & (alignment(element) - 1) == 0;
+            is_aligned.then_some(if region.buffer.is_null() { Value::Null } else { itself })
         }
         _ => None,
-    };
-    value.ok_or_else(|| mismatch(kind, argument))
+    }
 }
 
 #[cold]
-fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
+pub(super) fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
     let (ParameterKind::Value(element) | ParameterKind::Pointer { element, .. }) = kind;
     let name = element_name(element);
     let size = if let Element::Aggregate { size, .. } = element { format!(" ({size} bytes)") } else { String::new() };
     match (kind, argument.0) {
         (ParameterKind::Value(Element::Scalar(_)), Given::Integer(..)) => format!("`{name}` cannot hold {argument:?}"),
+        (ParameterKind::Pointer { .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
+            format!("the slice starts at byte {}, but must be aligned to {}", view.region().start, alignment(element))
+        }
         (ParameterKind::Value(_), _) => format!("expected `{name}`{size}, but was given {argument:?}"),
         _ => format!("expected memory of `{name}`{size}, but was given {argument:?}"),
     }

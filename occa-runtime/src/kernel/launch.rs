@@ -5,7 +5,7 @@ use std::rc::Rc;
 use okl_codegen::{ParameterKind, Plan, Slot, Value};
 
 use super::argument::{Arg, Given};
-use super::binding::{bind, native_operand};
+use super::binding::{bind, mismatch, native_operand};
 use super::{Code, Kernel};
 use crate::backend::{Call, Command, MAX_ARGUMENTS, Operand, Region};
 use crate::error::{LaunchError, within_limit};
@@ -104,7 +104,10 @@ impl Kernel {
         }
         values.clear();
         for (index, (parameter, argument)) in plan.parameters.iter().zip(arguments).enumerate() {
-            values.push(bind(&parameter.kind, argument, index).map_err(|problem| self.bad_argument(index, problem))?);
+            let Some(value) = bind(&parameter.kind, argument, index) else {
+                return Err(self.bad_argument(index, mismatch(&parameter.kind, argument)));
+            };
+            values.push(value);
         }
         Ok(())
     }
