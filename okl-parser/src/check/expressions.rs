@@ -12,7 +12,9 @@ use crate::tree::{Expr, ExprKind, Storage, Type, TypeKind};
 
 impl<'a> Checker<'a> {
     pub fn expr(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {
-        self.deeper(expr.span, |this| this.expr_by_kind(expr))
+        let value = self.deeper(expr.span, |this| this.expr_by_kind(expr))?;
+        // A value that the checker made up, such as a zero, has no place of its own for a message to point at.
+        Ok(if value.span == Span::default() { value.at(expr.span) } else { value })
     }
 
     fn expr_by_kind(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {

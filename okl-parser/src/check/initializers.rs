@@ -35,7 +35,7 @@ impl<'a> Checker<'a> {
                 let values = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
                 Ok(Expr::new(ExprKind::List(values), ty.unqualified(), init.span))
             }
-            [] => Ok(self.program.zero(ty)),
+            [] => Ok(self.program.zero(ty).at(init.span)),
             [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
             _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
         }
