@@ -1,5 +1,6 @@
 //! Small questions about lowered code, which several passes ask.
 
+use okl_parser::operator::BinaryOp;
 use okl_parser::tree::{Body, Counted, Expr, Program, Stmt, StmtKind, Storage, Type, VarId};
 
 /// Definitions are substituted into one another, so their size must be bounded.
@@ -57,6 +58,11 @@ pub fn uses_exclusive_between_loops(program: &Program, stmt: &Stmt) -> bool {
     let is_leaf = matches!(&stmt.kind, StmtKind::Counted(counted) if is_innermost(counted));
     header_uses_exclusive(program, stmt)
         || !is_leaf && stmt.children().any(|child| uses_exclusive_between_loops(program, child))
+}
+
+/// The conditions joined by `&&`, if there are any.
+pub fn all_of(conditions: impl IntoIterator<Item = Expr>) -> Option<Expr> {
+    conditions.into_iter().reduce(|all, next| all.binary(BinaryOp::And, next))
 }
 
 pub fn node_count(expr: &Expr) -> usize {

@@ -15,7 +15,7 @@ use okl_parser::tree::{
 
 use super::Lowering;
 use super::polynomial::Polynomial;
-use super::reach::{Reach, may_fault};
+use super::reach::{Reach, may_fault_on_host};
 use crate::query::has_label;
 
 /// One loop while it is being rewritten.
@@ -173,7 +173,7 @@ impl Lowering<'_> {
     fn fix(&mut self, header: &mut Header, suffix: &str, value: Expr) -> Expr {
         let resolved = self.facts.resolve(self.program, &value);
         let name = format!("{}_{suffix}", header.name);
-        let (reach, is_risky) = (&header.reach, may_fault(&resolved));
+        let (reach, is_risky) = (&header.reach, may_fault_on_host(&resolved));
         if !(is_risky && reach.is_in_doubt) && self.facts.is_host_value(self.program, &resolved) {
             let is_plain = |value: &Expr| value.operands().next().is_none();
             // In a branch that is not taken, a value may overflow, and a count may be more than a group can hold.

@@ -12,9 +12,9 @@ use okl_parser::source::Span;
 use okl_parser::tree::{Body, Counted, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VarId};
 
 use super::footprint::{Invariants, Lanes};
-use super::reach::may_fault;
+use super::reach::may_fault_on_host;
 use super::{Lowering, before_continues};
-use crate::query::{for_each_nest, has_barrier, has_label, is_innermost};
+use crate::query::{all_of, for_each_nest, has_barrier, has_label, is_innermost};
 
 /// Something around the statements that are being cut.
 enum Wrapper {
@@ -107,7 +107,7 @@ impl Lowering<'_> {
 
     /// A condition that all lanes agree on, and that holds wherever `condition` does.
     fn common_part(&self, condition: &Expr, cutter: &Cutter) -> Option<Expr> {
-        if !may_fault(condition) && self.can_move_outside(condition, &cutter.nest, &cutter.iterators) {
+        if !may_fault_on_host(condition) && self.can_move_outside(condition, &cutter.nest, &cutter.iterators) {
             return Some(condition.clone());
         }
         let ExprKind::Binary(BinaryOp::And, left, right) = &condition.kind else { return None };
@@ -216,8 +216,4 @@ impl Lowering<'_> {
         }
         pieces.extend(run);
     }
-}
-
-fn all_of(conditions: impl Iterator<Item = Expr>) -> Option<Expr> {
-    conditions.reduce(|a, b| a.binary(BinaryOp::And, b))
 }

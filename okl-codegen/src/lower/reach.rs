@@ -3,7 +3,7 @@
 use okl_parser::operator::BinaryOp;
 use okl_parser::tree::{Callee, Expr, ExprKind};
 
-use crate::query::{MAX_DEFINITION_NODES, node_count};
+use crate::query::{MAX_DEFINITION_NODES, all_of, node_count};
 
 /// What it takes to reach a place within a block.
 #[derive(Clone, Default)]
@@ -39,7 +39,7 @@ impl Reach {
     pub fn in_branch(&self, condition: Expr) -> Self {
         match condition.integer() {
             Some(1) => self.clone(),
-            _ if self.is_in_doubt && may_fault(&condition) => self.clone(),
+            _ if self.is_in_doubt && may_fault_on_host(&condition) => self.clone(),
             _ => Self { is_in_branch: true, ..self.and(condition) },
         }
     }
@@ -53,13 +53,12 @@ impl Reach {
     }
 
     fn and(&self, condition: Expr) -> Self {
-        let guard = self.guard.iter().cloned().chain([condition]).reduce(|a, b| a.binary(BinaryOp::And, b));
-        Self { guard, ..*self }
+        Self { guard: all_of(self.guard.iter().cloned().chain([condition])), ..*self }
     }
 }
 
 /// Whether some values of its variables make `expr` undefined, other than by overflow.
-pub(super) fn may_fault(expr: &Expr) -> bool {
+pub(super) fn may_fault_on_host(expr: &Expr) -> bool {
     expr.any(&mut |part| match &part.kind {
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => {
             right.literal().is_none()

@@ -7,6 +7,7 @@ use okl_parser::tree::{Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 
 use super::leaf::{Leaf, Variance, folded, may_fault};
 use super::{Optimizer, Rewritten};
+use crate::query::all_of;
 
 /// Beyond the last lane of any loop.
 const FAR: i128 = 1 << 62;
@@ -63,7 +64,7 @@ impl Optimizer<'_> {
             }
         }
         let (span, statements) = (leaf.span, self.leaf(leaf));
-        match conditions.into_iter().reduce(|all, next| all.binary(And, next)) {
+        match all_of(conditions) {
             Some(condition) => vec![Stmt::when(condition, statements, span)],
             None => statements,
         }
@@ -98,7 +99,7 @@ fn analyze(program: &Program, variance: &Variance, condition: &Expr) -> Option<(
             None => rest.push(condition.clone()),
         }
     }
-    (!bounds.is_empty()).then(|| (bounds, rest.into_iter().reduce(|all, next| all.binary(And, next))))
+    (!bounds.is_empty()).then(|| (bounds, all_of(rest)))
 }
 
 fn conjuncts<'e>(condition: &'e Expr, found: &mut Vec<&'e Expr>) {

@@ -29,7 +29,7 @@ impl LastRun {
         self.is_repeatable && plan.steering.iter().all(|&at| arguments.get(at) == self.arguments.get(at))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn repeat<E>(
         &mut self,
         plan: &Plan,

@@ -1,11 +1,11 @@
 //! One lane's share of the inner loops.
 
-use okl_parser::operator::BinaryOp::{Add, And, Eq, Lt};
+use okl_parser::operator::BinaryOp::{Add, Eq, Lt};
 use okl_parser::source::Span;
 use okl_parser::tree::{Counted, Expr, Loop, Program, Stmt, StmtKind};
 
 use crate::lower::end_of;
-use crate::query::is_innermost;
+use crate::query::{all_of, is_innermost};
 
 /// Each by axis.
 pub struct Lane {
@@ -70,7 +70,7 @@ impl Lane {
 }
 
 fn guarded(conditions: Vec<Expr>, body: Vec<Stmt>, span: Span) -> Vec<Stmt> {
-    match conditions.into_iter().reduce(|all, next| all.binary(And, next)) {
+    match all_of(conditions) {
         Some(condition) if !body.is_empty() => vec![Stmt::when(condition, body, span)],
         _ => body,
     }
