@@ -131,6 +131,19 @@ fn what_a_kernel_prints_stays_out_of_the_json() {
 }
 
 #[test]
+fn sibling_loops_print_in_order() {
+    let kernel = r#"void say(int t) { printf("c%d ", t); }
+    @kernel void loud() {
+      for (int g = 0; g < 1; ++g; @outer) {
+        for (int t = 0; t < 2; ++t; @inner) printf("a%d ", t);
+        for (int t = 0; t < 2; ++t; @inner) printf("b%d ", t);
+        for (int t = 0; t < 2; ++t; @inner) say(t);
+      }
+    }"#;
+    assert_eq!(Sandbox::with(&[("loud.okl", kernel)]).okl("run -m Serial loud.okl").success(), "a0 a1 b0 b1 c0 c1 ");
+}
+
+#[test]
 fn a_crash_in_a_kernel_is_a_failure_with_advice() {
     Sandbox::with(&[("axpy.okl", AXPY)]).okl("run -m Serial axpy.okl n=1 a=1 x=null y=[1]").fails(1, "okl check");
 }

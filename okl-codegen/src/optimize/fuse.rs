@@ -3,9 +3,10 @@
 
 use std::mem;
 
-use okl_parser::tree::{Body, Callee, Counted, ExprKind, Program, Stmt, StmtKind};
+use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
+use crate::calls::reaches_expr;
 use crate::query::{is_innermost, uses_exclusive_between_loops};
 
 /// A loop of this many statements takes in no other.
@@ -42,8 +43,10 @@ fn have_one_shape(program: &Program, earlier: &Stmt, later: &Stmt) -> bool {
         && program[a.counter].ty.kind == program[b.counter].ty.kind
         && match (&a.body[..], &b.body[..]) {
             _ if is_innermost(a) && is_innermost(b) => {
-                let prints = b.body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(Callee::Printf, _)));
-                !prints && !a.body.iter().chain(&b.body).any(Stmt::jumps) && a.body.len() < MAX_STATEMENTS
+                let mut prints = |expr: &Expr| matches!(expr.kind, ExprKind::Call(Callee::Printf, _));
+                !a.body.iter().chain(&b.body).any(Stmt::jumps)
+                    && a.body.len() < MAX_STATEMENTS
+                    && !reaches_expr(program, &b.body, &mut prints)
             }
             ([a], [b]) => have_one_shape(program, a, b),
             _ => false,
