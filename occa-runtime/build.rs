@@ -7,10 +7,11 @@ use std::{fs, io};
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     // A registry's copy has no neighbours, and there the version number is enough.
-    for folder in ["src", "../okl-codegen/src", "../okl-parser/src"].map(Path::new) {
+    for package in [".", "../okl-codegen", "../okl-ir", "../okl-parser", "../okl-plan", "../okl-sanitizer"] {
+        let folder = Path::new(package).join("src");
         if folder.is_dir() {
             println!("cargo::rerun-if-changed={}", folder.display());
-            hash_tree(folder, &mut hasher)?;
+            hash_tree(&folder, &mut hasher)?;
         }
     }
     println!("cargo::rustc-env=OKL_SOURCE_FINGERPRINT={:016x}", hasher.finish());

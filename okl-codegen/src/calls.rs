@@ -1,6 +1,6 @@
 //! The helpers that a piece of code reaches.
 
-use okl_parser::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt};
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt};
 use rustc_hash::FxHashSet;
 
 /// Each helper that `body` calls, directly or not, after those that it calls in turn.

@@ -1,7 +1,7 @@
 //! Small questions about lowered code, which several passes ask.
 
-use okl_parser::operator::BinaryOp;
-use okl_parser::tree::{Body, Counted, Expr, Program, Stmt, StmtKind, Storage, Type, VarId};
+use okl_ir::operator::BinaryOp;
+use okl_ir::tree::{Body, Counted, Expr, Program, Stmt, StmtKind, Storage, Type, VarId};
 
 /// Definitions are substituted into one another, so their size must be bounded.
 pub const MAX_DEFINITION_NODES: usize = 64;

@@ -5,10 +5,10 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use okl_parser::analysis::{Frame, Pointers, Root, Roots};
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::Span;
-use okl_parser::tree::{
+use okl_ir::analysis::{Frame, Pointers, Root, Roots};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{
     Body, Callee, Expr, ExprKind, Function, FunctionId, Program, RecordId, Space, Stmt, Type, TypeKind, VarId,
 };
 use rustc_hash::FxHashMap;

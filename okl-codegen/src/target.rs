@@ -1,7 +1,7 @@
 //! What the passes before printing need to know of each target.
 
-use okl_parser::Scalar;
-use okl_parser::tree::{Counted, Expr};
+use okl_ir::Scalar;
+use okl_ir::tree::{Counted, Expr};
 
 use crate::Target;
 use crate::plan::GridLimits;

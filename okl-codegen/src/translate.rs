@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use okl_ir::diagnostic::{Diagnostic, Severity};
+use okl_ir::source::Sources;
+use okl_ir::tree::FunctionId;
 use okl_parser::check::{CheckedFile, check};
-use okl_parser::diagnostic::{Diagnostic, Severity};
-use okl_parser::source::Sources;
-use okl_parser::tree::FunctionId;
 use okl_parser::{Input, Loader, parse, rules};
 use rustc_hash::FxHashSet;
 

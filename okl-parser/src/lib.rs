@@ -1,35 +1,20 @@
 //! The front end of `okl`: OKL text to a checked tree. It knows no back end and touches no file system.
 
 #[doc(hidden)]
-pub mod analysis;
-#[doc(hidden)]
 pub mod check;
-#[doc(hidden)]
-pub mod constant;
-#[doc(hidden)]
-pub mod diagnostic;
 mod input;
-#[doc(hidden)]
-pub mod library;
 mod limits;
-#[doc(hidden)]
-pub mod machine;
-#[doc(hidden)]
-pub mod operator;
 mod parse;
 mod preprocess;
 #[doc(hidden)]
 pub mod rules;
-mod scalar;
-#[doc(hidden)]
-pub mod source;
 #[doc(hidden)]
 pub mod syntax;
-#[doc(hidden)]
-pub mod tree;
 
 pub use input::{Input, Loader};
-pub use scalar::Scalar;
+pub use okl_ir::Scalar;
+#[doc(hidden)]
+pub use okl_ir::{analysis, constant, diagnostic, library, machine, operator, source, tree};
 
 /// The spelling of each token that the parser would read, unless the preprocessor refuses `input`.
 #[doc(hidden)]

@@ -1,17 +1,8 @@
 //! The syntax tree: what was written, with no names resolved. The checker reads a template's once for each use.
 
-use std::rc::Rc;
-
 use crate::operator::{BinaryOp, UnaryOp};
 use crate::source::Span;
-
-pub type Name = Rc<str>;
-
-#[derive(Clone, Debug)]
-pub struct Ident {
-    pub name: Name,
-    pub span: Span,
-}
+pub use crate::tree::{Ident, Name, Qualifiers};
 
 #[derive(Debug)]
 pub struct Unit {
@@ -87,14 +78,6 @@ pub enum Keyword {
     Static,
     Extern,
     Constexpr,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Qualifiers {
-    pub constant: bool,
-    pub volatile: bool,
-    /// `restrict`, `__restrict` or `__restrict__`.
-    pub restrict: bool,
 }
 
 #[derive(Debug)]

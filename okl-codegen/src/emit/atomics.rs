@@ -1,9 +1,9 @@
 //! Atomic operations. Each is a small function: the target's own operation if it has one, else a compare-and-swap loop.
 
-use okl_parser::Scalar;
-use okl_parser::operator::BinaryOp::{Add, BitAnd, BitOr, BitXor, Sub};
-use okl_parser::source::Span;
-use okl_parser::tree::{AtomicOp, Expr, Space};
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp::{Add, BitAnd, BitOr, BitXor, Sub};
+use okl_ir::source::Span;
+use okl_ir::tree::{AtomicOp, Expr, Space};
 
 use super::Printer;
 use super::expressions::{PREFIX, implicit};

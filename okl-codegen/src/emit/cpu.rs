@@ -1,8 +1,8 @@
 //! A CPU's entry points, which run the whole grid.
 
-use okl_parser::Scalar;
-use okl_parser::operator::BinaryOp;
-use okl_parser::tree::Expr;
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp;
+use okl_ir::tree::Expr;
 
 use super::expressions::{ANY, PREFIX};
 use super::{Entry, Printer};

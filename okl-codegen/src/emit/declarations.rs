@@ -1,7 +1,7 @@
 //! Types, structs, tables and helpers.
 
-use okl_parser::Scalar;
-use okl_parser::tree::{Body, Expr, ExprKind, FunctionId, Record, RecordId, Space, Type, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::tree::{Body, Expr, ExprKind, FunctionId, Record, RecordId, Space, Type, TypeKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::Printer;

@@ -1,7 +1,7 @@
 //! Entry points, in the form that [`Target`] documents for each.
 
-use okl_parser::Scalar;
-use okl_parser::tree::{Program, Space, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::tree::{Program, Space, Type, TypeKind};
 
 use super::declarations::{aligned, with_spaces};
 use super::{Entry, Printer};

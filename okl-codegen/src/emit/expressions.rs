@@ -1,9 +1,9 @@
 //! Expressions, with only the parentheses and casts that their meaning or a reader needs.
 
-use okl_parser::Scalar;
-use okl_parser::constant::Constant;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::tree::{Callee, Expr, ExprKind};
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::tree::{Callee, Expr, ExprKind};
 
 use super::Printer;
 use crate::Target;

@@ -1,9 +1,9 @@
 //! Math, `printf` and `assert`.
 
-use okl_parser::Scalar;
-use okl_parser::library::{Math, Shape};
-use okl_parser::source::Span;
-use okl_parser::tree::{Expr, ExprKind};
+use okl_ir::Scalar;
+use okl_ir::library::{Math, Shape};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind};
 
 use super::expressions::{ASSIGNMENT, POSTFIX, PREFIX};
 use super::{Printer, quoted};

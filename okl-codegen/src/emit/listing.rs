@@ -2,8 +2,8 @@
 
 use std::iter;
 
-use okl_parser::source::Sources;
-use okl_parser::tree::{Expr, Program, Type, TypeKind};
+use okl_ir::source::Sources;
+use okl_ir::tree::{Expr, Program, Type, TypeKind};
 
 use super::expressions::implicit;
 use super::names::Names;

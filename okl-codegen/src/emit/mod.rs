@@ -13,9 +13,9 @@ mod reserved;
 mod statements;
 mod uses;
 
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::{Sources, Span};
-use okl_parser::tree::Program;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::{Sources, Span};
+use okl_ir::tree::Program;
 
 pub use self::listing::list_host_code;
 use self::names::Names;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use okl_parser::tree::{FunctionId, Program, Record, RecordId, VarId};
+use okl_ir::tree::{FunctionId, Program, Record, RecordId, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reserved::{is_keyword, is_library_name};

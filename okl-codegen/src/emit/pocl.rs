@@ -1,7 +1,7 @@
 //! PoCL turns the code between two barriers into a loop over the lanes. Where a barrier is not sure to be reached,
 //! versions 3.1 to 5.0 can make every lane follow the branches of the first, after their own optimiser has moved them.
 
-use okl_parser::tree::{Barrier, Body, Stmt, StmtKind};
+use okl_ir::tree::{Barrier, Body, Stmt, StmtKind};
 
 use super::Printer;
 use crate::query::has_barrier;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use okl_parser::library::{Math, named_constant};
+use okl_ir::library::{Math, named_constant};
 use rustc_hash::FxHashSet;
 
 use crate::Target;

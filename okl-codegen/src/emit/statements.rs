@@ -1,7 +1,7 @@
 //! Statements.
 
-use okl_parser::source::Span;
-use okl_parser::tree::{Asm, Barrier, Body, Expr, ExprKind, Loop, Stmt, StmtKind, Unroll, VarId};
+use okl_ir::source::Span;
+use okl_ir::tree::{Asm, Barrier, Body, Expr, ExprKind, Loop, Stmt, StmtKind, Unroll, VarId};
 
 use super::expressions::{ANY, ASSIGNMENT, PREFIX, implicit};
 use super::uses::foreign_text;

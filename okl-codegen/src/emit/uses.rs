@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use okl_parser::source::Span;
-use okl_parser::tree::{
-    Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId,
-};
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId};
 use rustc_hash::FxHashSet;
 
 use crate::calls::collect_helpers;

@@ -3,9 +3,9 @@
 
 use std::mem;
 
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::Span;
-use okl_parser::tree::{Barrier, Loop, Stmt, StmtKind};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Barrier, Loop, Stmt, StmtKind};
 
 use super::footprint::{Footprint, Invariants, Lanes};
 use super::{Block, Lowering, before_continues};

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Frame, Root, Roots};
-use okl_parser::constant::Constant;
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::machine::argument_address;
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Expr, ExprKind, Stmt, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::analysis::{Frame, Root, Roots};
+use okl_ir::constant::Constant;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::machine::argument_address;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Expr, ExprKind, Stmt, TypeKind, VarId};
 
 use super::footprint::{Footprint, Lanes};
 use super::{Block, Lowering};

@@ -4,12 +4,12 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::library::Math;
-use okl_parser::operator::BinaryOp::{Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
-use okl_parser::operator::UnaryOp;
-use okl_parser::source::Span;
-use okl_parser::tree::{
+use okl_ir::Scalar;
+use okl_ir::library::Math;
+use okl_ir::operator::BinaryOp::{Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
+use okl_ir::operator::UnaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{
     Callee, Counted, Expr, ExprKind, Level, Parallel, Program, Range, Role, Stmt, StmtKind, Type, VarId,
 };
 

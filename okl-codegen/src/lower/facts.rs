@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 
-use okl_parser::analysis::{Frame, Pointers, Root};
-use okl_parser::machine::assemble;
-use okl_parser::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::analysis::{Frame, Pointers, Root};
+use okl_ir::machine::assemble;
+use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::query::{MAX_DEFINITION_NODES, node_count};

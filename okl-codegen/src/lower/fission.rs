@@ -5,11 +5,11 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Counted, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VarId};
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Counted, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, VarId};
 
 use super::footprint::{Invariants, Lanes};
 use super::reach::may_fault_on_host;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Access, Frame, Root};
-use okl_parser::operator::UnaryOp;
-use okl_parser::tree::{Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::analysis::{Access, Frame, Root};
+use okl_ir::operator::UnaryOp;
+use okl_ir::tree::{Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::polynomial::{Polynomial, Term};

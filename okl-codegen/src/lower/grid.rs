@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use okl_parser::analysis::{Frame, Root};
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::operator::BinaryOp;
-use okl_parser::tree::{Body, Counted, Hints, Level, Stmt, StmtKind, Storage};
+use okl_ir::analysis::{Frame, Root};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::BinaryOp;
+use okl_ir::tree::{Body, Counted, Hints, Level, Stmt, StmtKind, Storage};
 use rustc_hash::FxHashSet;
 
 use super::{Lowering, serial_loop};

@@ -4,12 +4,12 @@
 //! that there are, unless it needs one for each iteration: then the host runs through the loops around it to find the
 //! largest count.
 
-use okl_parser::Scalar;
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::library::Math;
-use okl_parser::operator::BinaryOp;
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Counted, Expr, Hints, Loop, Stmt, StmtKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::library::Math;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Counted, Expr, Hints, Loop, Stmt, StmtKind, VarId};
 
 use super::Lowering;
 use crate::query::{has_barrier, is_innermost, uses_exclusive};

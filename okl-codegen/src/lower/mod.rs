@@ -20,12 +20,12 @@ mod variables;
 use std::collections::BTreeSet;
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Access, Pointers};
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::operator::BinaryOp;
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Counted, Expr, Hints, Kernel, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::Scalar;
+use okl_ir::analysis::{Access, Pointers};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Counted, Expr, Hints, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::FxHashSet;
 
 pub use self::captures::Capture;

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use okl_parser::analysis::Frame;
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Stmt, StmtKind, Storage};
+use okl_ir::analysis::Frame;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Stmt, StmtKind, Storage};
 
 use super::Lowering;
 use crate::query::{header_uses_exclusive, involves_lanes, is_innermost, uses_exclusive};

@@ -1,8 +1,8 @@
 //! Integer expressions as sums of products, so that like terms cancel.
 
-use okl_parser::Scalar;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::tree::{Expr, ExprKind};
+use okl_ir::Scalar;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::tree::{Expr, ExprKind};
 
 const MAX_TERMS: usize = 32;
 const MAX_COEFFICIENT: i128 = 1 << 40;

@@ -1,7 +1,7 @@
 //! The host works out a loop's counts before the launch, and must not fail on those of a loop that is never reached.
 
-use okl_parser::operator::BinaryOp;
-use okl_parser::tree::{Callee, Expr, ExprKind};
+use okl_ir::operator::BinaryOp;
+use okl_ir::tree::{Callee, Expr, ExprKind};
 
 use crate::query::{MAX_DEFINITION_NODES, all_of, node_count};
 

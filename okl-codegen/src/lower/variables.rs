@@ -6,10 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use okl_parser::analysis::{AccessKind, Frame, Root};
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::analysis::{AccessKind, Frame, Root};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lowering, serial_loop};

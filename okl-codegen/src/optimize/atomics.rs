@@ -5,13 +5,13 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Access, AccessKind, Frame, Root};
-use okl_parser::constant::Constant;
-use okl_parser::library::Math;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{
+use okl_ir::Scalar;
+use okl_ir::analysis::{Access, AccessKind, Frame, Root};
+use okl_ir::constant::Constant;
+use okl_ir::library::Math;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{
     AtomicOp, Barrier, Body, Callee, Counted, Expr, ExprKind, Hints, Level, Loop, Role, Space, Stmt, StmtKind, Storage,
     Type, TypeKind, VarId,
 };

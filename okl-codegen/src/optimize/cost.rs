@@ -1,7 +1,7 @@
 //! Whether a launch has enough work to pay for waking other threads.
 
-use okl_parser::library::Math;
-use okl_parser::tree::{Callee, Expr, ExprKind, Program, Stmt, StmtKind};
+use okl_ir::library::Math;
+use okl_ir::tree::{Callee, Expr, ExprKind, Program, Stmt, StmtKind};
 
 use super::serial::Header;
 use crate::lower::Block;

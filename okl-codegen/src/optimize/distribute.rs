@@ -1,7 +1,7 @@
 //! Parts arithmetic from the gathers, scatters and calls beside it, any one of which would keep a whole loop scalar.
 
-use okl_parser::library::Math;
-use okl_parser::tree::{Callee, Expr, ExprKind, Stmt, StmtKind};
+use okl_ir::library::Math;
+use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, StmtKind};
 
 use super::leaf::{Leaf, Variance};
 use super::serial::{Header, unrolled_size, unrolled_trips};

@@ -3,7 +3,7 @@
 
 use std::mem;
 
-use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind};
+use okl_ir::tree::{Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 use rustc_hash::FxHashMap;
 
 use crate::calls::reaches_expr;

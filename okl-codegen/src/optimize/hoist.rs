@@ -5,8 +5,8 @@
 
 use std::mem;
 
-use okl_parser::analysis::Root;
-use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
+use okl_ir::analysis::Root;
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, VarId};
 use rustc_hash::FxHashMap;
 
 use super::leaf::Leaf;

@@ -3,9 +3,9 @@
 //! That is done for a loop that is the same in every lane, and for one that starts at consecutive values in
 //! consecutive lanes, as a grid-stride loop does. Each lane still does its own work in its own order.
 
-use okl_parser::Scalar;
-use okl_parser::operator::BinaryOp::{Add, Le, Lt, Sub};
-use okl_parser::tree::{Body, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp::{Add, Le, Lt, Sub};
+use okl_ir::tree::{Body, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
 
 use super::leaf::{Leaf, Variance, folded};
 use super::narrow::restrict;

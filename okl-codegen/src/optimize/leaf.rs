@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Frame, Pointers, Root, Roots};
-use okl_parser::library::Shape;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::Scalar;
+use okl_ir::analysis::{Frame, Pointers, Root, Roots};
+use okl_ir::library::Shape;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Optimizer;

@@ -15,8 +15,8 @@ mod narrow;
 mod serial;
 mod split;
 
-use okl_parser::analysis::Pointers;
-use okl_parser::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::analysis::Pointers;
+use okl_ir::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::FxHashSet;
 
 pub use self::atomics::pending_sums_name;

@@ -1,9 +1,9 @@
 //! Turns guards such as `if (i < n)` and `if (t == 0)` into the bounds of the loop, and moves uniform ones outside.
 
-use okl_parser::Scalar;
-use okl_parser::library::Math;
-use okl_parser::operator::BinaryOp::{self, Add, And, Eq, Ge, Gt, Le, Lt, Sub};
-use okl_parser::tree::{Counted, Expr, ExprKind, Program, Stmt, StmtKind};
+use okl_ir::Scalar;
+use okl_ir::library::Math;
+use okl_ir::operator::BinaryOp::{self, Add, And, Eq, Ge, Gt, Le, Lt, Sub};
+use okl_ir::tree::{Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 
 use super::leaf::{Leaf, Variance, folded, may_fault};
 use super::{Optimizer, Rewritten};

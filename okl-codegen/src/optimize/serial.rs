@@ -1,7 +1,7 @@
 //! The plain loops within an innermost one.
 
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::tree::{Body, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::tree::{Body, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
 
 use crate::query::node_count;
 

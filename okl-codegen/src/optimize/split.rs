@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use okl_parser::tree::{Body, Expr, ExprKind, Stmt, StmtKind, VarId};
+use okl_ir::tree::{Body, Expr, ExprKind, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::Optimizer;

@@ -1,10 +1,10 @@
 //! Makes the plan of a lowered kernel.
 
-use okl_parser::Scalar;
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::machine::assemble;
-use okl_parser::source::Sources;
-use okl_parser::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::machine::assemble;
+use okl_ir::source::Sources;
+use okl_ir::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};

@@ -1,6 +1,6 @@
 //! Runs a plan's host code.
 
-use okl_parser::machine::{Fault, Host, Machine, argument_address, argument_at};
+use okl_ir::machine::{Fault, Host, Machine, argument_address, argument_at};
 
 use super::repeat::LastRun;
 use super::{LAUNCH_SIZES, Launch, Plan, Slot, Value};

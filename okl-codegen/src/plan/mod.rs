@@ -6,8 +6,8 @@ mod repeat;
 
 use std::fmt;
 
-use okl_parser::Scalar;
-use okl_parser::machine::Code;
+use okl_ir::Scalar;
+use okl_ir::machine::Code;
 use serde::{Deserialize, Serialize};
 
 pub use self::evaluate::{Evaluator, PlanError};

@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::library::Math;
-use okl_parser::operator::BinaryOp;
-use okl_parser::source::Span;
-use okl_parser::tree::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::Scalar;
+use okl_ir::library::Math;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, VarId};
 
 use super::Schedule;
 use super::lanes::Lane;

@@ -1,7 +1,7 @@
 //! On a GPU each `@outer` iteration is a group, and each `@inner` iteration a lane.
 
-use okl_parser::operator::BinaryOp;
-use okl_parser::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
+use okl_ir::operator::BinaryOp;
+use okl_ir::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
 
 use super::Schedule;
 use super::lanes::Lane;

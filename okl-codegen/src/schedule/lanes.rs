@@ -1,8 +1,8 @@
 //! One lane's share of the inner loops.
 
-use okl_parser::operator::BinaryOp::{Add, Eq, Lt};
-use okl_parser::source::Span;
-use okl_parser::tree::{Counted, Expr, Loop, Program, Stmt, StmtKind};
+use okl_ir::operator::BinaryOp::{Add, Eq, Lt};
+use okl_ir::source::Span;
+use okl_ir::tree::{Counted, Expr, Loop, Program, Stmt, StmtKind};
 
 use crate::lower::end_of;
 use crate::query::{all_of, is_innermost};

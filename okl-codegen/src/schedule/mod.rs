@@ -5,7 +5,7 @@ mod gpu;
 mod lanes;
 mod storage;
 
-use okl_parser::tree::{Program, Stmt, StmtKind, VarId};
+use okl_ir::tree::{Program, Stmt, StmtKind, VarId};
 
 pub use self::storage::{addressed_arrays, indexed_variable, with_elements};
 use crate::Request;

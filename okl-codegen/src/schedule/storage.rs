@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use okl_parser::Scalar;
-use okl_parser::operator::BinaryOp::{Add, Mul};
-use okl_parser::operator::UnaryOp;
-use okl_parser::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp::{Add, Mul};
+use okl_ir::operator::UnaryOp;
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
 use rustc_hash::FxHashSet;
 
 use crate::lower::Block;

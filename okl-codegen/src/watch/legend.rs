@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use okl_parser::source::{Sources, Span};
+use okl_ir::source::{Sources, Span};
 use serde::{Deserialize, Serialize};
 
 /// The places, variables and loops of a file that was translated to be watched.

@@ -1,9 +1,9 @@
 //! Calls of helpers, of atomic operations, of the library and of foreign code.
 
-use okl_parser::Scalar;
-use okl_parser::library::{Math, Shape};
-use okl_parser::source::Span;
-use okl_parser::tree::{AtomicOp, Callee, Expr, ExprKind, FunctionId, Storage, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::library::{Math, Shape};
+use okl_ir::source::Span;
+use okl_ir::tree::{AtomicOp, Callee, Expr, ExprKind, FunctionId, Storage, Type, TypeKind};
 
 use super::code::{Value, after, ask, raw_address, tell, through};
 use super::marks::{ATTEND, is_attendance};

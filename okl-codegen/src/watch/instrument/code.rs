@@ -1,8 +1,8 @@
 //! The pieces that instrumented expressions are made of.
 
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 use super::{Rewriter, taint_type};
 use crate::watch::legend::{Event, Purpose};

@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use okl_parser::source::Span;
-use okl_parser::tree::{Barrier, Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::source::Span;
+use okl_ir::tree::{Barrier, Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::FxHashMap;
 
 use super::Instrumenter;

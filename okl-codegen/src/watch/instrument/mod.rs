@@ -12,13 +12,11 @@ mod statements;
 mod suspects;
 mod values;
 
-use okl_parser::Scalar;
-use okl_parser::analysis::{Frame, Pointers, Root};
-use okl_parser::operator::BinaryOp;
-use okl_parser::source::{Sources, Span};
-use okl_parser::tree::{
-    Body, Expr, Function, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId,
-};
+use okl_ir::Scalar;
+use okl_ir::analysis::{Frame, Pointers, Root};
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::{Sources, Span};
+use okl_ir::tree::{Body, Expr, Function, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::code::{number, tell};

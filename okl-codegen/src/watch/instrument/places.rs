@@ -1,9 +1,9 @@
 //! Finds, reads and writes places in watched memory.
 
-use okl_parser::Scalar;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 use super::code::{Value, after, ask, assignment, number, raw_address, tell, through};
 use super::{Rewriter, is_watched, shapes};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use okl_parser::tree::{Program, Type, TypeKind};
+use okl_ir::tree::{Program, Type, TypeKind};
 
 use crate::query::byte_size;
 use crate::watch::legend::Contents;
@@ -44,7 +44,7 @@ fn collect(program: &Program, ty: &Type, start: usize, fields: &mut Vec<Range<us
         }
         TypeKind::Record(record) => {
             for field in program[*record].fields.iter().filter(|field| field.bit_width != Some(0)) {
-                let ty = if field.bit_width.is_some() { &okl_parser::Scalar::U8.into() } else { &field.ty };
+                let ty = if field.bit_width.is_some() { &okl_ir::Scalar::U8.into() } else { &field.ty };
                 collect(program, ty, start + field.offset as usize, fields, pointers);
             }
         }

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use okl_parser::Scalar;
-use okl_parser::operator::UnaryOp;
-use okl_parser::source::Span;
-use okl_parser::tree::{Asm, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::operator::UnaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Asm, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
 
 use super::code::{Value, after, number, raw_address, tell, through};
 use super::{Rewriter, is_watched, taint_type};

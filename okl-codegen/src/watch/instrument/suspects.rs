@@ -1,7 +1,7 @@
 //! Finds the plain variables that may come to hold an unknown value. The others need no taint.
 
-use okl_parser::operator::UnaryOp;
-use okl_parser::tree::{Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::operator::UnaryOp;
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::is_watched;

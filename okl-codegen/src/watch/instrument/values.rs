@@ -1,9 +1,9 @@
 //! Expressions, and the taints that flow through them.
 
-use okl_parser::Scalar;
-use okl_parser::operator::{BinaryOp, UnaryOp};
-use okl_parser::source::Span;
-use okl_parser::tree::{Expr, ExprKind, TypeKind, VarId};
+use okl_ir::Scalar;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, TypeKind, VarId};
 
 use super::code::{Value, after, ask, tell, through};
 use super::places::Use;

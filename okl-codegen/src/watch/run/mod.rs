@@ -18,7 +18,7 @@ mod wording;
 use std::ffi::c_void;
 use std::mem;
 
-use okl_parser::source::Span;
+use okl_ir::source::Span;
 use rustc_hash::FxHashSet;
 
 use self::accesses::OpenWrite;

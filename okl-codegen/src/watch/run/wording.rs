@@ -1,7 +1,7 @@
 //! Puts findings into words.
 
-use okl_parser::diagnostic::Diagnostic;
-use okl_parser::source::Span;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
 use rustc_hash::FxHashSet;
 
 use super::clock::Relation;

@@ -40,7 +40,7 @@ pub enum BinaryOp {
 }
 
 /// The precedence of assignment and `?:`, which group from the right: between that of `,` and that of `||`.
-pub(crate) const ASSIGNMENT: u8 = 2;
+pub const ASSIGNMENT: u8 = 2;
 
 impl UnaryOp {
     pub fn spelling(self) -> &'static str {
@@ -68,7 +68,7 @@ impl UnaryOp {
 
 impl BinaryOp {
     /// The operator that is spelled `text`.
-    pub(crate) fn spelled(text: &str) -> Option<Self> {
+    pub fn spelled(text: &str) -> Option<Self> {
         use BinaryOp::*;
         [Add, Mul, Sub, Lt, Div, Eq, And, Rem, Shl, Shr, Gt, Le, Ge, Ne, BitAnd, BitXor, BitOr, Or, Comma]
             .into_iter()
@@ -114,7 +114,7 @@ impl BinaryOp {
     }
 
     /// Whether there is an assignment like `+=` for it.
-    pub(crate) fn has_compound_form(self) -> bool {
+    pub fn has_compound_form(self) -> bool {
         !self.is_comparison() && !matches!(self, Self::And | Self::Or | Self::Comma)
     }
 

@@ -169,7 +169,7 @@ impl Level {
 
 impl Parallel {
     /// The levels of the loops that it stands for, outermost first.
-    pub(crate) fn levels(&self) -> impl Iterator<Item = Level> + use<> {
+    pub fn levels(&self) -> impl Iterator<Item = Level> + use<> {
         [self.role, self.tile.as_ref().and_then(|tile| tile.role)].into_iter().flatten().map(|role| role.level)
     }
 }

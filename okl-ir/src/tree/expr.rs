@@ -135,7 +135,7 @@ impl Expr {
     }
 
     /// The elements or fields that a braced initialiser sets, by position.
-    pub(crate) fn parts(&self) -> Option<impl Iterator<Item = (usize, &Self)>> {
+    pub fn parts(&self) -> Option<impl Iterator<Item = (usize, &Self)>> {
         match self.kind {
             ExprKind::List(_) => Some((0..).zip(self.operands())),
             ExprKind::Union(position, _) => Some((position..).zip(self.operands())),

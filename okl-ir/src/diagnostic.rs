@@ -12,10 +12,10 @@ const LINE_REACH: usize = 100;
 const MESSAGE_LENGTH: usize = 1000;
 
 /// The result of a step that stops at its first error.
-pub(crate) type Fallible<T> = Result<T, Box<Diagnostic>>;
+pub type Fallible<T> = Result<T, Box<Diagnostic>>;
 
 /// Stops with an error at `span`.
-pub(crate) fn fail<T>(span: Span, message: impl Into<String>) -> Fallible<T> {
+pub fn fail<T>(span: Span, message: impl Into<String>) -> Fallible<T> {
     Err(Diagnostic::error(span, message).into())
 }
 
@@ -85,7 +85,7 @@ impl Diagnostic {
     }
 
     /// Says what to do about it, if there is anything to say.
-    pub(crate) fn optional_help(self, help: Option<impl Into<String>>) -> Self {
+    pub fn optional_help(self, help: Option<impl Into<String>>) -> Self {
         help.into_iter().fold(self, Self::help)
     }
 
@@ -160,7 +160,7 @@ fn printable(text: &str) -> String {
 }
 
 /// The candidate that `name` is most likely a misspelling of, if any is close.
-pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance takes quadratic time, and nobody types a name this long.
     if name.len() > 100 {
         return None;

@@ -133,7 +133,7 @@ impl Math {
         real(name).map(|math| (math, None)).or_else(|| Some((single()?, Some(Scalar::F32))))
     }
 
-    pub(crate) fn arity(self) -> usize {
+    pub fn arity(self) -> usize {
         match self.shape() {
             Shape::Real1(_) | Shape::Test(_) | Shape::Whole(..) => 1,
             Shape::Real2(_) | Shape::Scaled(_) | Shape::Split(_) => 2,

@@ -186,7 +186,7 @@ impl Program {
     }
 
     /// The width of the bit-field that `expr` stands for.
-    pub(crate) fn bit_width(&self, expr: &Expr) -> Option<u64> {
+    pub fn bit_width(&self, expr: &Expr) -> Option<u64> {
         match &expr.kind {
             ExprKind::Member(base, position) => self[base.ty.record()?].fields[*position].bit_width,
             ExprKind::Binary(BinaryOp::Comma, _, last) => self.bit_width(last),
@@ -202,7 +202,7 @@ impl Program {
     }
 
     /// The initialiser of a constant, or of the part of one that `place` names.
-    pub(crate) fn constant_part(&self, place: &Expr) -> Option<&Expr> {
+    pub fn constant_part(&self, place: &Expr) -> Option<&Expr> {
         let (whole, position) = match &place.kind {
             ExprKind::Variable(variable) => return self[*variable].constant.as_ref(),
             ExprKind::Member(whole, position) => (whole, *position),

@@ -54,7 +54,7 @@ impl Expr {
     }
 
     /// An array becomes a pointer to its first element; anything else stays.
-    pub(crate) fn decay(self) -> Self {
+    pub fn decay(self) -> Self {
         if self.ty.is_array() {
             let pointer = self.ty.decayed();
             return self.wrap(ExprKind::Convert, pointer);
@@ -159,7 +159,7 @@ impl Loop {
 
 impl Program {
     /// `&place`
-    pub(crate) fn address_of(&mut self, place: Expr) -> Expr {
+    pub fn address_of(&mut self, place: Expr) -> Expr {
         if let ExprKind::Unary(UnaryOp::Deref, pointer) = place.kind {
             return *pointer;
         }

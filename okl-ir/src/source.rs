@@ -15,21 +15,21 @@ pub struct Span {
 
 impl Span {
     /// The bytes `range`, counted from the start of this span.
-    pub(crate) fn part(self, range: Range<usize>) -> Self {
+    pub fn part(self, range: Range<usize>) -> Self {
         Self { start: self.start + range.start as u32, end: self.start + range.end as u32, ..self }
     }
 
     /// The place just after it.
-    pub(crate) fn after(self) -> Self {
+    pub fn after(self) -> Self {
         Self { start: self.end, ..self }
     }
 
     /// The same text of a macro's body, as one use of the macro produced it.
-    pub(crate) fn produced_by(self, expansion: ExpansionId) -> Self {
+    pub fn produced_by(self, expansion: ExpansionId) -> Self {
         Self { expansion: expansion.0, ..self }
     }
 
-    pub(crate) fn len(self) -> usize {
+    pub fn len(self) -> usize {
         (self.end - self.start) as usize
     }
 }
@@ -70,7 +70,7 @@ struct Renumbering {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct ExpansionId(u32);
+pub struct ExpansionId(u32);
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Expansion {
@@ -81,7 +81,7 @@ struct Expansion {
 }
 
 /// The line on which a span starts.
-pub(crate) struct Line<'a> {
+pub struct Line<'a> {
     pub text: &'a str,
     /// The span's offset in `text`.
     pub offset: usize,
@@ -89,7 +89,7 @@ pub(crate) struct Line<'a> {
 }
 
 /// The text of a file, with every line ended by a line feed alone.
-pub(crate) fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
 }
@@ -116,7 +116,7 @@ impl Sources {
     }
 
     /// Adds a file and returns the span of all of it.
-    pub(crate) fn add_file(&mut self, path: String, text: String, included_at: Span) -> Span {
+    pub fn add_file(&mut self, path: String, text: String, included_at: Span) -> Span {
         let start = self.files.last().map_or(0, File::end) + 1;
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
         let file = File { path, text, start, included_at, line_starts, renumberings: Vec::new() };
@@ -126,13 +126,13 @@ impl Sources {
     }
 
     /// Records a use of the macro whose definition has its name at `name`.
-    pub(crate) fn add_expansion(&mut self, name: Span, used_at: Span) -> ExpansionId {
+    pub fn add_expansion(&mut self, name: Span, used_at: Span) -> ExpansionId {
         self.expansions.push(Expansion { name, used_at, outermost_use: self.outermost(used_at) });
         ExpansionId(self.expansions.len() as u32)
     }
 
     /// Gives the number `line`, and perhaps another path, to the line after the one that holds `span`.
-    pub(crate) fn renumber(&mut self, span: Span, line: u32, path: Option<String>) {
+    pub fn renumber(&mut self, span: Span, line: u32, path: Option<String>) {
         let span = self.outermost(span);
         let Some(index) = self.file_index(span) else { return };
         let file = &mut self.files[index];
@@ -141,31 +141,31 @@ impl Sources {
     }
 
     /// The text that `span` covers.
-    pub(crate) fn text(&self, span: Span) -> &str {
+    pub fn text(&self, span: Span) -> &str {
         let Some(file) = self.file_index(span).map(|index| &self.files[index]) else { return "" };
         &file.text[(span.start - file.start) as usize..(span.end - file.start) as usize]
     }
 
     /// `span` itself or, if a macro's body produced it, the use of a macro that the user wrote.
-    pub(crate) fn outermost(&self, span: Span) -> Span {
+    pub fn outermost(&self, span: Span) -> Span {
         self.expansion(span).map_or(span, |expansion| expansion.outermost_use)
     }
 
     /// The macros that produced `span`, innermost first: each one's name and the place in its body.
-    pub(crate) fn macro_trail(&self, span: Span) -> impl Iterator<Item = (&str, Span)> {
+    pub fn macro_trail(&self, span: Span) -> impl Iterator<Item = (&str, Span)> {
         successors(Some(span), |&span| Some(self.expansion(span)?.used_at))
             .filter_map(|span| Some((self.text(self.expansion(span)?.name), span)))
     }
 
     /// The `#include` lines that led to `span`, innermost first.
-    pub(crate) fn include_trail(&self, span: Span) -> impl Iterator<Item = Location<'_>> {
+    pub fn include_trail(&self, span: Span) -> impl Iterator<Item = Location<'_>> {
         successors(Some(span), |&span| Some(self.files[self.file_index(self.outermost(span))?].included_at))
             .skip(1)
             .filter_map(|span| self.locate(span))
     }
 
     /// The line on which `span` is spelled, which may be in a macro's definition.
-    pub(crate) fn line(&self, span: Span) -> Option<Line<'_>> {
+    pub fn line(&self, span: Span) -> Option<Line<'_>> {
         let file = &self.files[self.file_index(span)?];
         let offset = span.start - file.start;
         let index = file.line_index(offset);

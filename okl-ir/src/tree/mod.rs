@@ -5,21 +5,30 @@
 
 mod build;
 mod expr;
+mod records;
 mod stmt;
 mod types;
 mod visit;
 
 use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
 pub use stmt::{Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, Unroll};
-pub use types::{Field, Layout, Record, Space, Type, TypeKind};
+pub use types::{Field, Layout, Qualifiers, Record, Space, Type, TypeKind};
 pub use visit::Body;
 
 use rustc_hash::FxHashMap;
 
 use crate::source::Span;
-pub use crate::syntax::{Ident, Name, Qualifiers};
+
+pub type Name = Rc<str>;
+
+#[derive(Clone, Debug)]
+pub struct Ident {
+    pub name: Name,
+    pub span: Span,
+}
 
 /// Everything that one file declares.
 #[derive(Debug, Default)]
@@ -116,7 +125,7 @@ impl Program {
     }
 
     /// Adds a target for `goto`.
-    pub(crate) fn label(&mut self, name: impl Into<Name>, span: Span) -> VarId {
+    pub fn label(&mut self, name: impl Into<Name>, span: Span) -> VarId {
         let label = self.local(name, TypeKind::Void.into(), span);
         self[label].storage = Storage::Label;
         label

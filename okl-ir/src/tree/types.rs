@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Name, Program, Qualifiers, RecordId};
+use super::{Name, Program, RecordId};
 use crate::Scalar;
 use crate::source::Span;
 
@@ -67,6 +67,14 @@ pub struct Field {
 pub struct Layout {
     pub size: u64,
     pub align: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Qualifiers {
+    pub constant: bool,
+    pub volatile: bool,
+    /// `restrict`, `__restrict` or `__restrict__`.
+    pub restrict: bool,
 }
 
 impl From<TypeKind> for Type {
@@ -151,7 +159,7 @@ impl Type {
         ty
     }
 
-    pub(crate) fn qualified(&self, more: Qualifiers) -> Self {
+    pub fn qualified(&self, more: Qualifiers) -> Self {
         self.requalified(|qualifiers| {
             qualifiers.constant |= more.constant;
             qualifiers.volatile |= more.volatile;
@@ -197,7 +205,7 @@ impl Program {
     }
 
     /// The component type and count of a built-in vector.
-    pub(crate) fn vector(&self, ty: &Type) -> Option<(Scalar, usize)> {
+    pub fn vector(&self, ty: &Type) -> Option<(Scalar, usize)> {
         let record = &self[ty.record()?];
         Some((record.component?, record.fields.len()))
     }
