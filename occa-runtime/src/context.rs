@@ -16,7 +16,10 @@ pub(crate) struct Context {
     pub backend: Rc<dyn Backend>,
     pub info: DeviceInfo,
     pub compiler: Compiler,
-    pub default_queue: Rc<Queue>,
+    /// The queue of the work that names no other.
+    pub current_queue: RefCell<Rc<Queue>>,
+    /// Whether conflicting work on two queues is ordered here, and not by the user.
+    pub orders_streams: Cell<bool>,
     queues: RefCell<Vec<Weak<Queue>>>,
     pub usage: Rc<Cell<MemoryUsage>>,
     pub scratch: RefCell<Scratch>,
@@ -28,11 +31,12 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(backend: Rc<dyn Backend>, options: Options) -> Result<Rc<Self>> {
         let info = backend.info().clone();
-        let default_queue = Queue::new(Handle::own(&backend, Kind::Stream, backend.create_stream()?));
+        let first_queue = Queue::new(Handle::own(&backend, Kind::Stream, backend.create_stream()?));
         Ok(Rc::new(Self {
             compiler: Compiler::for_device(&info, backend.toolchain()?, options),
-            queues: RefCell::new(vec![Rc::downgrade(&default_queue)]),
-            default_queue,
+            queues: RefCell::new(vec![Rc::downgrade(&first_queue)]),
+            current_queue: RefCell::new(first_queue),
+            orders_streams: Cell::new(true),
             backend,
             info,
             usage: Rc::default(),
@@ -50,15 +54,31 @@ impl Context {
         queue
     }
 
+    #[inline]
+    pub fn queue(&self) -> Rc<Queue> {
+        self.current_queue.borrow().clone()
+    }
+
+    fn live_queues(&self) -> Vec<Rc<Queue>> {
+        self.queues.borrow().iter().filter_map(Weak::upgrade).collect()
+    }
+
     /// Waits for every queue, even if one of them fails.
     pub fn finish(&self) -> Result<()> {
-        self.queues.borrow().iter().filter_map(Weak::upgrade).map(|queue| queue.finish()).fold(Ok(()), Result::and)
+        let mut outcome = Ok(());
+        for queue in self.live_queues() {
+            let finished = queue.finish();
+            outcome = outcome.and(finished);
+        }
+        outcome
     }
 
     /// Runs an allocation, and again once queued work has let go of the memory that was dropped under it.
     pub fn allocating<R>(&self, allocate: impl Fn() -> Result<R>) -> Result<R> {
         self.not_recording("allocate")?;
-        self.queues.borrow().iter().filter_map(Weak::upgrade).for_each(|queue| queue.release_finished());
+        for queue in self.live_queues() {
+            queue.release_finished();
+        }
         match allocate() {
             Err(Error::OutOfMemory { .. }) => self.finish().and_then(|()| allocate()),
             result => result,

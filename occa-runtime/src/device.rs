@@ -140,6 +140,23 @@ impl Device {
         Ok(memory)
     }
 
+    /// Allocates `len` elements without setting them, which on a GPU saves a fill and a wait.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read into Rust before it has been written.
+    pub unsafe fn uninitialized<T: Pod>(&self, len: usize) -> Result<Memory<T>> {
+        Memory::undefined(&self.context, len)
+    }
+
+    /// Allocates `len` zeros of page-locked host memory that kernels can use too. [`Memory::host_address`] says where
+    /// it is. On OpenCL a kernel works on a copy, which is made before its launch and written back after.
+    pub fn host_memory<T: Pod>(&self, len: usize) -> Result<Memory<T>> {
+        let bytes = byte_size::<T>(len)?;
+        let buffer = Buffer::allocate_on_host(&self.context, bytes)?;
+        Ok(Memory::new(View::new(&self.context, buffer, bytes, Weak::new())))
+    }
+
     /// Allocates a copy of `host`.
     pub fn upload<T: Pod>(&self, host: &[T]) -> Result<Memory<T>> {
         let memory = Memory::undefined(&self.context, host.len())?;
@@ -154,7 +171,7 @@ impl Device {
 
     /// Makes an empty pool.
     pub fn create_pool(&self) -> Pool {
-        Pool::with_shelves(self.context.clone(), Rc::default())
+        Pool::with_free_lists(self.context.clone(), Rc::default())
     }
 
     /// Uses memory that other code owns and frees: a device address, a `cl_mem`, or on the CPU a host address.
@@ -167,12 +184,8 @@ impl Device {
         if raw.is_null() && len > 0 {
             return Err(Error::Invalid("cannot wrap a null pointer".into()));
         }
-        Ok(Memory::new(View::new(
-            &self.context,
-            Buffer::foreign(&self.context, raw),
-            byte_size::<T>(len)?,
-            Weak::new(),
-        )))
+        let buffer = Buffer::foreign(&self.context, raw);
+        Ok(Memory::new(View::new(&self.context, buffer, byte_size::<T>(len)?, Weak::new())))
     }
 
     /// How much memory has been allocated through this device.
@@ -180,15 +193,40 @@ impl Device {
         self.context.usage.get()
     }
 
-    /// The default stream, which everything uses that is given no other.
+    /// The current stream, which everything uses that is given no other.
     pub fn stream(&self) -> Stream {
-        Stream { queue: self.context.default_queue.clone(), context: self.context.clone() }
+        Stream::current(&self.context)
+    }
+
+    /// Makes `stream` the current one.
+    pub fn set_stream(&self, stream: &Stream) -> Result<()> {
+        self.context.owns(&stream.context, "stream")?;
+        self.context.current_queue.replace(stream.queue.clone());
+        Ok(())
     }
 
     /// Makes another stream.
     pub fn create_stream(&self) -> Result<Stream> {
         let backend = &self.context.backend;
         Ok(self.adopt_stream(Handle::own(backend, Kind::Stream, backend.create_stream()?)))
+    }
+
+    /// Makes a stream that takes turns with CUDA's or HIP's null stream, which foreign code uses when it names none.
+    /// On other back ends it is like any other stream.
+    pub fn create_blocking_stream(&self) -> Result<Stream> {
+        let backend = &self.context.backend;
+        Ok(self.adopt_stream(Handle::own(backend, Kind::Stream, backend.create_blocking_stream()?)))
+    }
+
+    /// Chooses whether work on two streams is ordered where it conflicts, as it is at first. Without that, a copy can
+    /// fill one part of an array while a kernel, which was given all of it, reads another.
+    ///
+    /// # Safety
+    ///
+    /// While it is off, the caller orders conflicting work with events or by waiting. That includes the methods of
+    /// [`Memory`], which then wait for the current stream alone, and the reuse of a [`Pool`]'s blocks.
+    pub unsafe fn order_streams(&self, automatically: bool) {
+        self.context.orders_streams.set(automatically);
     }
 
     /// Uses a stream that other code owns and destroys.

@@ -72,6 +72,7 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_CACHE_DIR", "the folder that holds the cache"),
     ("OCCA_INCLUDE_PATH", "more folders for #include"),
     ("OCCA_KERNEL_PATH", "more folders in which to look for kernel files"),
+    ("OCCA_MEM_BYTE_ALIGN", "the alignment of allocations on the CPU, if 64 bytes are too few"),
     ("OCCA_VERBOSE", "log each compiler command"),
     ("OKL_CHECK", "1 or nan: open the Check device in place of any other"),
     ("OCCA_CXX", "the C++ compiler"),

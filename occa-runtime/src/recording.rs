@@ -114,14 +114,14 @@ impl Recording {
         Ok(Self { graph, tape, context: context.clone() })
     }
 
-    /// Queues the work on the default stream.
+    /// Queues the work on the current stream.
     ///
     /// # Safety
     ///
     /// The kernels must stay in bounds on the data that the memory holds now.
     pub unsafe fn replay(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.run(&self.context.default_queue) }
+        unsafe { self.run(&self.context.queue()) }
     }
 
     /// Queues the work on `stream`.

@@ -21,6 +21,8 @@ pub(super) struct Cpu {
     info: DeviceInfo,
     frame: RefCell<Frame>,
     checker: Option<Checker>,
+    /// The alignment of each allocation, which is a power of two.
+    alignment: usize,
 }
 
 pub(super) fn info(mode: Mode) -> DeviceInfo {
@@ -49,6 +51,7 @@ impl Cpu {
             info: info(mode),
             frame: RefCell::new(Frame::new()),
             checker: (mode == Mode::Check).then(Checker::default),
+            alignment: wanted_alignment(),
         }
     }
 
@@ -67,6 +70,18 @@ impl Cpu {
             }
         }
         Ok(())
+    }
+}
+
+/// `OCCA_MEM_BYTE_ALIGN` can ask for more than the usual alignment.
+fn wanted_alignment() -> usize {
+    let Ok(text) = std::env::var("OCCA_MEM_BYTE_ALIGN") else { return ALIGNMENT };
+    match text.trim().parse::<usize>() {
+        Ok(bytes) if bytes.is_power_of_two() => bytes.max(ALIGNMENT),
+        _ => {
+            log::warn!("ignoring OCCA_MEM_BYTE_ALIGN, since `{text}` is not a power of two");
+            ALIGNMENT
+        }
     }
 }
 
@@ -93,18 +108,18 @@ impl Backend for Cpu {
     }
 
     /// `calloc` leaves large blocks untouched, so that each page lands near the thread that first writes it. It has
-    /// no aligned form: the byte before the aligned address says how far back the block starts.
+    /// no aligned form: the word before the aligned address says how far back the block starts.
     fn allocate(&self, bytes: usize) -> Result<Raw> {
         // SAFETY: `calloc` takes any size.
-        let block = unsafe { libc::calloc(bytes.saturating_add(ALIGNMENT), 1) }.cast::<u8>();
+        let block = unsafe { libc::calloc(bytes.saturating_add(self.alignment), 1) }.cast::<u8>();
         if block.is_null() {
             return Err(Error::out_of_memory(bytes));
         }
         prefer_huge_pages(block, bytes);
-        let padding = ALIGNMENT - block.addr() % ALIGNMENT;
-        // SAFETY: the padding is between 1 and the `ALIGNMENT` extra bytes.
-        unsafe { block.add(padding - 1).write(padding as u8) };
+        let padding = self.alignment - block.addr() % self.alignment;
         let start = block.wrapping_add(padding);
+        // SAFETY: `calloc` aligns to at least a word, so the padding holds one, and is within the extra bytes.
+        unsafe { start.cast::<usize>().sub(1).write(padding) };
         self.checker.iter().for_each(|checker| checker.allocated(start, bytes));
         Ok(start.cast())
     }
@@ -174,13 +189,18 @@ impl Backend for Cpu {
         Ok(unsafe { shared_object::function(module, name) })
     }
 
+    unsafe fn link(&self, function: Raw) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { shared_object::entry_point(function) }.map(drop)
+    }
+
     unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
         // SAFETY: each kind is undone as it was made above, once.
         unsafe {
             match kind {
                 Kind::Buffer | Kind::Pinned => {
                     self.checker.iter().for_each(|checker| checker.freed(raw.cast()));
-                    libc::free(raw.byte_sub(raw.cast::<u8>().sub(1).read().into()));
+                    libc::free(raw.byte_sub(raw.cast::<usize>().sub(1).read()));
                 }
                 Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),
                 Kind::Module | Kind::Function => shared_object::release(kind, raw),

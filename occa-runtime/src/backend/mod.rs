@@ -45,6 +45,10 @@ pub(crate) trait Backend {
 
     /// A queue that runs its commands in order.
     fn create_stream(&self) -> Result<Raw>;
+    /// A queue that is also ordered with the driver's null stream, if it has one.
+    fn create_blocking_stream(&self) -> Result<Raw> {
+        self.create_stream()
+    }
     unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()>;
     /// Fails if the launches since the last call were watched, and were at fault.
     fn take_findings(&self) -> Result<()> {
@@ -68,6 +72,10 @@ pub(crate) trait Backend {
     /// The device can run `binary`, which outlives the module.
     unsafe fn load(&self, binary: &Binary) -> Result<Raw>;
     unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>>;
+    /// Does whatever loading was put off until the function's first launch.
+    unsafe fn link(&self, _function: Raw) -> Result<()> {
+        Ok(())
+    }
     unsafe fn resources(&self, _function: Raw) -> Result<Resources> {
         Ok(Resources::default())
     }

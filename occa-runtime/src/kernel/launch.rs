@@ -49,6 +49,34 @@ impl Kernel {
         &self,
         queue: &Rc<Queue>,
         arguments: &[Arg<'_>],
+        spans: Option<&mut Vec<Span>>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_all(queue, arguments, spans) }?;
+        for (index, argument) in arguments.iter().enumerate() {
+            if let Given::Memory(view, _) = argument.0
+                && view.is_mirrored()
+                && self.may_write(index)
+            {
+                // SAFETY: the launch claimed it for writing.
+                unsafe { view.write_mirror_back(queue) }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the kernel may write through the argument at `index`. Nothing is known of a native kernel's.
+    #[inline]
+    fn may_write(&self, index: usize) -> bool {
+        let Some(plan) = self.plan() else { return true };
+        matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. })
+    }
+
+    #[inline]
+    unsafe fn submit_all(
+        &self,
+        queue: &Rc<Queue>,
+        arguments: &[Arg<'_>],
         mut spans: Option<&mut Vec<Span>>,
     ) -> Result<()> {
         let Scratch { values, operands } = &mut *self.context.scratch.borrow_mut();
@@ -71,16 +99,14 @@ impl Kernel {
 
         let Some(plan) = plan else {
             let (grid, lanes) = self.native_size(arguments.len())?;
-            self.claim(queue, arguments, |_| true)?;
+            self.claim(queue, arguments)?;
             operands.clear();
             operands.extend(arguments.iter().map(native_operand));
             return if grid.contains(&0) || lanes.contains(&0) { Ok(()) } else { submit(0, grid, lanes, operands) };
         };
 
         self.bind_all(plan, arguments, values)?;
-        let writable =
-            |index: usize| matches!(plan.parameters[index].kind, ParameterKind::Pointer { writable: true, .. });
-        self.claim(queue, arguments, writable)?;
+        self.claim(queue, arguments)?;
         let structs = |index: usize| if let Given::Struct(bytes) = arguments[index].0 { bytes } else { &[] };
         let launched = self.loaded.evaluator.borrow_mut().run(plan, values, &structs, |launch| {
             let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
@@ -114,13 +140,17 @@ impl Kernel {
 
     /// Orders the launch after the work that it conflicts with, and keeps its memory and code alive.
     #[inline]
-    fn claim(&self, queue: &Rc<Queue>, arguments: &[Arg<'_>], writable: impl Fn(usize) -> bool) -> Result<()> {
+    fn claim(&self, queue: &Rc<Queue>, arguments: &[Arg<'_>]) -> Result<()> {
         for (index, argument) in arguments.iter().enumerate() {
             if let Given::Memory(view, _) = argument.0 {
-                self.context.access(queue, view, writable(index)).map_err(|error| match error {
+                self.context.access(queue, view, self.may_write(index)).map_err(|error| match error {
                     Error::Mapped | Error::Invalid(_) => self.bad_argument(index, error.to_string()),
                     other => other,
                 })?;
+                if view.is_mirrored() {
+                    // SAFETY: it has just been claimed.
+                    unsafe { view.refresh_mirror(queue) }?;
+                }
             }
         }
         Code::hold(&self.loaded.code, &self.context, queue)

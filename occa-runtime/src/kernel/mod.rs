@@ -99,7 +99,7 @@ impl Kernel {
         Self { loaded, size: None, context: context.clone() }
     }
 
-    /// Queues the kernel on the default stream. Anything that it uses may be dropped at once.
+    /// Queues the kernel on the current stream. Anything that it uses may be dropped at once.
     ///
     /// The number of arguments, their types and their device are checked, and the error names the parameter.
     ///
@@ -110,7 +110,7 @@ impl Kernel {
     #[inline]
     pub unsafe fn launch<'a>(&self, arguments: impl Arguments<'a>) -> Result<()> {
         // SAFETY: the caller's promise.
-        arguments.with(|arguments| unsafe { self.run(&self.context.default_queue, arguments, None) })
+        arguments.with(|arguments| unsafe { self.run(&self.context.queue(), arguments, None) })
     }
 
     /// Queues the kernel on `stream`.
@@ -132,7 +132,8 @@ impl Kernel {
     /// As [`launch`](Self::launch).
     pub unsafe fn time_blocks<'a>(&self, arguments: impl Arguments<'a>) -> Result<Vec<BlockTime>> {
         self.context.not_recording("time a kernel")?;
-        let (queue, mut spans) = (&self.context.default_queue, Vec::new());
+        let queue = &self.context.queue();
+        let mut spans = Vec::new();
         // SAFETY: the caller's promise.
         arguments.with(|arguments| unsafe { self.run(queue, arguments, Some(&mut spans)) })?;
         queue.finish()?;
@@ -154,6 +155,20 @@ impl Kernel {
             return Err(Error::Invalid(format!("`{}` is OKL: its loops give its launch size", self.name())));
         }
         Ok(Self { size: Some((grid, block)), ..self.clone() })
+    }
+
+    /// Loads a native C++ kernel's shared object now, and not at its first launch, so that a missing symbol is
+    /// reported here. Other kernels are loaded already.
+    ///
+    /// # Safety
+    ///
+    /// The source's static initialisers are sound to run.
+    pub unsafe fn link(&self) -> Result<()> {
+        for entry in &self.loaded.entries {
+            // SAFETY: the function is live, and the caller vouches for the initialisers.
+            unsafe { self.context.backend.link(entry.function) }?;
+        }
+        Ok(())
     }
 
     /// Its name.

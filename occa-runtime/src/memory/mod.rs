@@ -1,5 +1,7 @@
 //! Typed device memory.
 
+mod buffer;
+mod copy;
 mod mapping;
 mod pinned;
 mod pool;
@@ -12,12 +14,13 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::rc::{Rc, Weak};
 
+pub(crate) use buffer::Buffer;
 use bytemuck::{Pod, Zeroable};
 pub use mapping::Mapping;
 pub use pinned::Pinned;
+pub(crate) use pool::FreeLists;
 pub use pool::Pool;
-pub(crate) use pool::Shelves;
-pub(crate) use view::{Buffer, View};
+pub(crate) use view::View;
 
 use crate::context::Context;
 use crate::{Device, Error, Result};
@@ -204,6 +207,15 @@ impl<T: Pod> Memory<T> {
     pub fn as_raw(&self) -> *mut c_void {
         let region = self.view.region();
         if self.view.context().info.mode == crate::Mode::OpenCl { region.buffer } else { region.address().cast() }
+    }
+
+    /// Where the host can read and write its elements: on the CPU, and for [`Device::host_memory`]. The host must
+    /// order its own accesses against queued work.
+    pub fn host_address(&self) -> Option<*mut T> {
+        if self.view.context().info.mode.is_host() {
+            return Some(self.view.region().address().cast());
+        }
+        self.view.pinned_address().map(<*mut u8>::cast)
     }
 
     /// How far into its allocation it starts.

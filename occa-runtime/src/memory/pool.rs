@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, View, byte_size};
 use crate::context::Context;
-use crate::{Error, Memory, Result};
+use crate::{Error, Memory, Result, Stream};
 
 /// Hands out memory, and keeps it for reuse when it is dropped, so that temporaries cost no driver call and no wait.
 /// A live block never moves, and may outlive the pool.
@@ -23,15 +23,15 @@ use crate::{Error, Memory, Result};
 /// ```
 #[derive(Clone)]
 pub struct Pool {
-    idle: Rc<Shelves>,
+    idle: Rc<FreeLists>,
     context: Rc<Context>,
 }
 
 /// Idle buffers, by size. Each remembers its queued work, so its next user is ordered after its last.
 #[derive(Default)]
-pub(crate) struct Shelves(RefCell<BTreeMap<usize, Vec<Rc<Buffer>>>>);
+pub(crate) struct FreeLists(RefCell<BTreeMap<usize, Vec<Rc<Buffer>>>>);
 
-impl Shelves {
+impl FreeLists {
     pub(super) fn put_back(&self, buffer: Rc<Buffer>) {
         self.0.borrow_mut().entry(buffer.bytes).or_default().push(buffer);
     }
@@ -43,7 +43,7 @@ fn size_class(bytes: usize) -> usize {
 }
 
 impl Pool {
-    pub(crate) fn with_shelves(context: Rc<Context>, idle: Rc<Shelves>) -> Self {
+    pub(crate) fn with_free_lists(context: Rc<Context>, idle: Rc<FreeLists>) -> Self {
         Self { idle, context }
     }
 
@@ -70,10 +70,10 @@ impl Pool {
         Ok(buffer)
     }
 
-    /// `len` zeros, written on the default stream without waiting.
+    /// `len` zeros, written on the current stream without waiting.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Memory<T>> {
         let memory = self.alloc(len)?;
-        memory.view.fill(&memory.view.default_stream(), &[0])?;
+        memory.view.fill(&Stream::current(&self.context), &[0])?;
         Ok(memory)
     }
 

@@ -4,7 +4,7 @@ use super::{Helper, Number};
 use crate::{Arg, Error, Memory, Result};
 
 impl<T: Number> Memory<T> {
-    /// Queues `self[i] = expression` for every `i`, on the default stream.
+    /// Queues `self[i] = expression` for every `i`, on the current stream.
     ///
     /// The expression is OKL. It can use `i`, and each of the named `operands`: a number stands for itself, and memory,
     /// which must be as long as `self`, for its element `i`. `self` may be among them.

@@ -15,7 +15,7 @@ pub use reduce::Reduction;
 
 use crate::context::Context;
 use crate::kernel::Loaded;
-use crate::memory::Shelves;
+use crate::memory::FreeLists;
 use crate::{Job, Kernel, Module, Options, Pool, Result, Source};
 
 /// An element type that the ready-made operations work on: Rust's floats, and its integers of up to 64 bits.
@@ -62,7 +62,7 @@ numbers!(integers: i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u6
 pub(crate) struct Helpers {
     /// By their names and defines.
     kernels: RefCell<HashMap<String, Rc<Loaded>>>,
-    scratch: Rc<Shelves>,
+    scratch: Rc<FreeLists>,
 }
 
 /// One of the library's kernels.
@@ -95,5 +95,5 @@ fn lanes(context: &Context) -> usize {
 }
 
 fn scratch(context: &Rc<Context>) -> Pool {
-    Pool::with_shelves(context.clone(), context.helpers.scratch.clone())
+    Pool::with_free_lists(context.clone(), context.helpers.scratch.clone())
 }

@@ -127,7 +127,7 @@ impl<T: Number> Memory<T> {
 
     fn reduce(&self, fold: Fold, other: &Self) -> Result<T> {
         let mut result = [T::zeroed()];
-        enqueue(&self.view().default_stream(), fold, self, other)?.read(&mut result)?;
+        enqueue(&self.device().stream(), fold, self, other)?.read(&mut result)?;
         Ok(result[0])
     }
 }

@@ -38,6 +38,10 @@ pub struct Stream {
 }
 
 impl Stream {
+    pub(crate) fn current(context: &Rc<Context>) -> Self {
+        Self { queue: context.queue(), context: context.clone() }
+    }
+
     /// Starts a copy from the host into `memory`, which must be as long. Only a [`Pinned`](crate::Pinned) buffer is
     /// sure to be copied while the host goes on.
     pub fn write<T: Pod, H: HostBuffer<T>>(&self, memory: &Memory<T>, host: H) -> Result<Transfer<H>> {
@@ -47,6 +51,26 @@ impl Stream {
     /// Starts a copy of `memory` into a host buffer of the same length, which [`Transfer::wait`] hands back.
     pub fn read<T: Pod, H: HostBuffer<T>>(&self, memory: &Memory<T>, host: H) -> Result<Transfer<H>> {
         Transfer::start(self, memory, host, false)
+    }
+
+    /// Starts a copy into `memory` from host memory that the stream does not own.
+    ///
+    /// # Safety
+    ///
+    /// `host` points at as many elements as `memory` has, which stay as they are until the copy has finished.
+    pub unsafe fn write_borrowed<T: Pod>(&self, memory: &Memory<T>, host: *const T) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { memory.view().start_write(self, host.cast()) }
+    }
+
+    /// Starts a copy of `memory` into host memory that the stream does not own.
+    ///
+    /// # Safety
+    ///
+    /// `host` has room for the elements of `memory`, and nothing else uses it until the copy has finished.
+    pub unsafe fn read_borrowed<T: Pod>(&self, memory: &Memory<T>, host: *mut T) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { memory.view().start_read(self, host.cast()) }
     }
 
     /// Starts a copy within the device. The two must be of one length, and must not overlap.
@@ -111,6 +135,11 @@ impl Event {
     /// Whether it has happened.
     pub fn is_done(&self) -> Result<bool> {
         self.marker.is_reached()
+    }
+
+    /// The `CUevent`, `hipEvent_t`, `cl_event` or `sycl::event *`; null on the CPU.
+    pub fn as_raw(&self) -> *mut c_void {
+        if self.context.info.mode.is_host() { std::ptr::null_mut() } else { self.marker.event.raw() }
     }
 
     /// Waits for both events, and gives the time between them by the device's clock: zero if `start` came later.

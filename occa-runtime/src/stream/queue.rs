@@ -169,6 +169,11 @@ impl<T> Tracked<T> {
         Self { value: Rc::new(value), uses: RefCell::new(Vec::with_capacity(4)) }
     }
 
+    /// Lets the resource be dropped at once, whatever is queued.
+    pub fn forget_uses(&mut self) {
+        self.uses.get_mut().clear();
+    }
+
     /// Notes that the next commands on `queue` use the resource, without changing it.
     #[inline]
     pub fn hold(&self, queue: &Rc<Queue>) -> Result<()> {

@@ -1,8 +1,59 @@
 use occa_runtime::{Device, Mode};
 
-use crate::support::{Outcome, assert_fails, iota, kernel};
+use crate::support::{Outcome, assert_fails, iota, kernel, reopen};
 
-on_every_back_end!(foreign_handles_are_used_and_not_freed, threads_open_their_own_devices);
+on_every_back_end!(
+    foreign_handles_are_used_and_not_freed,
+    threads_open_their_own_devices,
+    work_goes_to_the_current_stream,
+    the_caller_can_order_streams,
+    a_blocking_stream_takes_turns_with_the_null_stream,
+);
+
+const N: usize = 4096;
+
+fn work_goes_to_the_current_stream(device: &Device) -> Outcome {
+    let out = device.zeros::<i32>(N)?;
+    let stream = device.create_stream()?;
+    unsafe { device.order_streams(false) };
+    device.set_stream(&stream)?;
+    assert_eq!(device.stream().as_raw(), stream.as_raw());
+
+    unsafe { kernel(device, "slowIota")?.launch((N, 0, &out)) }?;
+    assert_eq!(stream.read(&out, vec![0; N])?.wait()?, iota(N));
+    assert_fails(device.set_stream(&reopen(device)?.stream()), "the stream belongs to another device");
+    Ok(())
+}
+
+fn the_caller_can_order_streams(device: &Device) -> Outcome {
+    let all = unsafe { device.uninitialized::<i32>(2 * N) }?;
+    let copies = device.create_stream()?;
+    let halo = vec![-1; N];
+    let mut result = vec![0; 2 * N];
+    unsafe {
+        device.order_streams(false);
+        kernel(device, "slowIota")?.launch((N, 0, &all))?;
+        copies.write_borrowed(&all.slice(N..)?, halo.as_ptr())?;
+        copies.wait_for(&device.stream().event()?)?;
+        copies.read_borrowed(&all, result.as_mut_ptr())?;
+    }
+    copies.finish()?;
+    assert_eq!(result, [iota(N), halo].concat());
+    Ok(())
+}
+
+fn a_blocking_stream_takes_turns_with_the_null_stream(device: &Device) -> Outcome {
+    let out = device.zeros::<i32>(N)?;
+    let blocking = device.create_blocking_stream()?;
+    let reader = match device.mode() {
+        Mode::Cuda | Mode::Hip => unsafe { device.wrap_stream(std::ptr::null_mut()) },
+        _ => blocking.clone(),
+    };
+    unsafe { device.order_streams(false) };
+    unsafe { kernel(device, "slowIota")?.launch_on(&blocking, (N, 0, &out)) }?;
+    assert_eq!(reader.read(&out, vec![0; N])?.wait()?, iota(N));
+    Ok(())
+}
 
 fn foreign_handles_are_used_and_not_freed(owner: &Device) -> Outcome {
     let (memory, stream) = (owner.zeros::<i32>(100)?, owner.create_stream()?);

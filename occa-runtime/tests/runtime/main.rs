@@ -9,6 +9,7 @@ mod ahead_of_time;
 mod cache;
 mod cache_processes;
 mod checking;
+mod host_memory;
 mod interop;
 mod kernels;
 mod memory;

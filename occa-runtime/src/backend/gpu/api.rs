@@ -17,6 +17,7 @@ use crate::{Error, Mode, Result};
 pub(super) const OUT_OF_MEMORY: c_int = CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
 pub(super) const NOT_FOUND: c_int = CUresult::CUDA_ERROR_NOT_FOUND as c_int;
 pub(super) const NOT_READY: c_int = CUresult::CUDA_ERROR_NOT_READY as c_int;
+pub(super) const STREAM_BLOCKING: c_uint = cuda::CUstream_flags::CU_STREAM_DEFAULT as c_uint;
 pub(super) const STREAM_NON_BLOCKING: c_uint = cuda::CUstream_flags::CU_STREAM_NON_BLOCKING as c_uint;
 pub(super) const CAPTURE_RELAXED: c_int = cuda::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED as c_int;
 pub(super) const FUNCTION_MAX_THREADS: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK as c_int;

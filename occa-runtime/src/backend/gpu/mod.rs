@@ -118,6 +118,12 @@ impl Backend for Gpu {
         unsafe { fetch!(api, api.calls.create_stream, api::STREAM_NON_BLOCKING) }
     }
 
+    fn create_blocking_stream(&self) -> Result<Raw> {
+        let api = self.enter()?;
+        // SAFETY: the device is current.
+        unsafe { fetch!(api, api.calls.create_stream, api::STREAM_BLOCKING) }
+    }
+
     unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()> {
         let api = self.enter()?;
         let calls = &api.calls;

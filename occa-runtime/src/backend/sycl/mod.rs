@@ -168,6 +168,11 @@ impl Backend for Sycl {
         Ok(unsafe { shared_object::function(module, name) })
     }
 
+    unsafe fn link(&self, function: Raw) -> Result<()> {
+        // SAFETY: the trait's contract.
+        unsafe { shared_object::entry_point(function) }.map(drop)
+    }
+
     unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
         // SAFETY: the trait's contract.
         unsafe {
