@@ -12,7 +12,7 @@ okl_macros::include_okl! {
     struct Kernels = "examples/cudarc_interop/square.okl";
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     // Both libraries work in the GPU's primary context, so each can use the other's pointers.
     let device = Device::open(Mode::Cuda)?;
     let their_stream = CudaContext::new(device.info().device_id)?.new_stream()?;
@@ -40,18 +40,4 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{}\nsquares: {:?} ...", device.info(), &squares[..6]);
     assert_eq!(squares, Vec::from_iter(host.iter().map(|x| x * x)));
     Ok(())
-}
-
-#[test]
-fn each_library_reads_the_other_s_memory() -> Result<(), Box<dyn Error>> {
-    use std::io::Write;
-
-    let required = std::env::var("OKL_REQUIRE").unwrap_or_default();
-    match Mode::Cuda.devices() {
-        // The test harness would swallow `eprintln!`.
-        Err(why) if !required.split(',').any(|mode| mode.trim().eq_ignore_ascii_case("cuda")) => {
-            Ok(writeln!(std::io::stderr(), "skipped: {why}")?)
-        }
-        _ => main(),
-    }
 }

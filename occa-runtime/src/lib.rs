@@ -36,6 +36,10 @@
 //! A compiler that you name, its flags and the system headers that a kernel includes are trusted, as they are in a
 //! build script. Apart from what they add, no code of a kernel file runs until a launch, which is `unsafe`.
 
+#[cfg(test)]
+#[macro_use]
+extern crate okl_testing;
+
 mod backend;
 mod build;
 mod cache;
@@ -90,3 +94,8 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("ROCM_PATH", "the ROCm installation"),
     ("ONEAPI_ROOT", "the oneAPI installation"),
 ];
+
+#[cfg(test)]
+fn main() -> std::process::ExitCode {
+    okl_testing::main()
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use occa_runtime::{Binary, Device, Mode};
 
-use crate::support::{AXPY, Sandbox, can_compile};
+use crate::support::{AXPY, Sandbox, skip_unless_it_compiles};
 
 const BROKEN: &str =
     "@kernel void broken(int *out) {\n for (int i = 0; i < 1; ++i; @tile(1, @outer, @inner)) out[i] = typo;\n}\n";
@@ -60,17 +60,27 @@ fn a_file_with_no_kernel_gets_a_warning() {
 }
 
 #[test]
-fn an_architecture_needs_no_gpu() {
+fn an_unknown_architecture_is_refused() {
+    Sandbox::with(&[("axpy.okl", AXPY)]).okl("compile --arch z80 axpy.okl").fails(1, "z80");
+}
+
+#[test]
+fn nvrtc_needs_no_gpu() {
+    an_architecture_needs_no_gpu("nvrtc", "sm_90", Mode::Cuda);
+}
+
+#[test]
+fn hiprtc_needs_no_gpu() {
+    an_architecture_needs_no_gpu("hiprtc", "gfx90a", Mode::Hip);
+}
+
+fn an_architecture_needs_no_gpu(compiler: &str, architecture: &str, mode: Mode) {
+    skip_unless_it_compiles(compiler, &["--arch", architecture]);
     let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
-    sandbox.okl("compile --arch z80 axpy.okl").fails(1, "z80");
-    for (compiler, architecture, mode) in [("nvrtc", "sm_90", Mode::Cuda), ("hiprtc", "gfx90a", Mode::Hip)] {
-        if can_compile(compiler, &["--arch", architecture]) {
-            sandbox.okl(&format!("compile --arch {architecture} axpy.okl -o out.bin")).success();
-            let binary = exported(&sandbox, "out.bin");
-            assert_eq!((binary.mode(), binary.architecture()), (mode, architecture));
-            sandbox.okl(&format!("compile -m {mode} --arch {architecture}99 axpy.okl")).fails(1, "architecture");
-        }
-    }
+    sandbox.okl(&format!("compile --arch {architecture} axpy.okl -o out.bin")).success();
+    let binary = exported(&sandbox, "out.bin");
+    assert_eq!((binary.mode(), binary.architecture()), (mode, architecture));
+    sandbox.okl(&format!("compile -m {mode} --arch {architecture}99 axpy.okl")).fails(1, "architecture");
 }
 
 #[test]

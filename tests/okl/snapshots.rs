@@ -5,7 +5,7 @@ use std::process::Command;
 
 use occa_runtime::Mode;
 
-use crate::support::{Outcome, can_compile, judge_all, kernel_files, okl};
+use crate::support::{Outcome, judge_all, kernel_files, okl, skip_unless_it_compiles};
 
 fn command(words: &[&str], file: &Path) -> Command {
     let mut command = okl();
@@ -29,9 +29,7 @@ fn every_example_on_every_target() {
 
 /// The snapshot's own text goes to the compiler, as a native kernel.
 fn snapshots_compile(compiler: &str, mode: Mode, architecture: &str) {
-    if !can_compile(compiler, &["--arch", architecture]) {
-        return;
-    }
+    skip_unless_it_compiles(compiler, &["--arch", architecture]);
     judge_all(&kernel_files("examples"), |file| {
         let source = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&source, Outcome::of(&mut command(&["translate", "-m", mode.name()], file)).success()).unwrap();

@@ -1,10 +1,9 @@
 //! Running the binary, and skipping what this machine cannot run.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
-use std::{env, fs, io, thread};
+use std::{fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -99,22 +98,16 @@ impl Sandbox {
     }
 }
 
-/// Says that a test is skipped for want of `what`, or fails it if `OKL_REQUIRE` lists that.
-pub fn skip(what: &str, reason: &str) {
-    let required = env::var("OKL_REQUIRE").unwrap_or_default();
-    assert!(!required.split(',').any(|name| name.trim().eq_ignore_ascii_case(what)), "{what} is required: {reason}");
-    // The test harness swallows `eprintln!`.
-    writeln!(io::stderr(), "skipped {}: {}", thread::current().name().unwrap(), reason.trim()).ok();
-}
-
-/// Whether `okl compile` with `flags` has what it needs. If not, the test is skipped for want of `what`.
-pub fn can_compile(what: &str, flags: &[&str]) -> bool {
+/// Skips the test for want of `what`, if `okl compile` with `flags` says that its back end is absent.
+#[track_caller]
+pub fn skip_unless_it_compiles(what: &str, flags: &[&str]) {
     let outcome = Outcome::of(okl().arg("compile").args(flags).arg("tests/cases/tile-remainder.okl"));
-    match outcome.stderr.strip_prefix("error: ").filter(|reason| reason.contains("is not available")) {
-        Some(reason) => skip(what, reason),
-        None => return true,
+    if let Some(reason) = outcome.stderr.strip_prefix("error: ")
+        && reason.contains(" is not available: ")
+    {
+        okl_testing::skip(what, reason);
     }
-    false
+    outcome.success();
 }
 
 /// The `.okl` files below a folder of the repository, relative to its root.

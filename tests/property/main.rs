@@ -1,5 +1,8 @@
 //! Seeded property tests. `OKL_SEEDS=1000..5000 cargo test --test property` tries other seeds, and more of them.
 
+#[macro_use]
+extern crate okl_testing;
+
 mod faults;
 mod generate;
 mod mangled;
@@ -7,9 +10,8 @@ mod meaning;
 mod model;
 mod rivals;
 
-use std::io::Write;
+use std::env;
 use std::ops::Range;
-use std::{env, io};
 
 use occa_runtime::{Device, Error, Mode, Module, Options, Source};
 
@@ -17,6 +19,10 @@ use crate::model::{HELPERS, Kernel};
 
 /// Starting a compiler costs more than a kernel does.
 const KERNELS_IN_A_FILE: usize = 40;
+
+fn main() -> std::process::ExitCode {
+    okl_testing::main()
+}
 
 #[test]
 fn serial() {
@@ -61,7 +67,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
-    let Some(device) = open(mode) else { return };
+    let device = okl_testing::open(mode);
     let mut failures = Vec::new();
     for seeds in Vec::from_iter(seeds(usual_seeds)).chunks(KERNELS_IN_A_FILE) {
         let kernels: Vec<_> = seeds.iter().copied().map(generate::kernel).collect();
@@ -91,18 +97,6 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
         failures.len(),
         failures[..failures.len().min(3)].join("\n")
     );
-}
-
-fn open(mode: Mode) -> Option<Device> {
-    let reason = match Device::open(mode) {
-        Err(reason @ Error::Unavailable { .. }) => reason,
-        opened => return Some(opened.unwrap()),
-    };
-    let required = env::var("OKL_REQUIRE").unwrap_or_default();
-    assert!(!required.split(',').any(|name| name.trim().eq_ignore_ascii_case(mode.name())), "{reason}");
-    // The test harness swallows `eprintln!`.
-    writeln!(io::stderr(), "skipped the generated kernels: {reason}").ok();
-    None
 }
 
 fn build<'a>(

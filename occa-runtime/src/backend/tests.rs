@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Backend, Command, Kind, Raw};
@@ -13,8 +13,6 @@ use crate::options::DeviceSpec;
 use crate::toolchain::Toolchain;
 use crate::{Binary, Device, DeviceInfo, Error, Mode, Options, Resources, Result, Source};
 
-#[path = "../../tests/runtime/support/skipping.rs"]
-mod skipping;
 #[path = "../../tests/runtime/support/workout.rs"]
 mod workout;
 
@@ -25,12 +23,20 @@ struct Spy {
     fail_at: Option<usize>,
     alive: RefCell<Vec<(Kind, Raw)>>,
     unloads: Cell<usize>,
+    /// How often a stream or the host was made to wait.
+    waits: Cell<usize>,
 }
 
 impl Spy {
     fn new(real: &Rc<dyn Backend>, fail_at: Option<usize>) -> Rc<Self> {
-        let (calls, alive, unloads) = Default::default();
-        Rc::new(Self { real: real.clone(), calls, fail_at, alive, unloads })
+        Rc::new(Self {
+            real: real.clone(),
+            calls: Cell::new(0),
+            fail_at,
+            alive: RefCell::default(),
+            unloads: Cell::new(0),
+            waits: Cell::new(0),
+        })
     }
 
     fn device(self: &Rc<Self>) -> Result<Device> {
@@ -66,8 +72,6 @@ macro_rules! pass_on {
 impl Backend for Spy {
     pass_on! {
         submit(stream: Raw, command: &Command<'_>) -> ();
-        wait_in_stream(stream: Raw, event: Raw) -> ();
-        wait_on_host(event: Raw) -> ();
         has_happened(event: Raw) -> bool;
         elapsed(start: Raw, end: Raw) -> Duration;
         resources(function: Raw) -> Resources;
@@ -97,7 +101,18 @@ impl Backend for Spy {
         Ok(self.made(Kind::Stream, self.pass()?.create_stream()?))
     }
 
+    unsafe fn wait_in_stream(&self, stream: Raw, event: Raw) -> Result<()> {
+        self.waits.update(|waits| waits + 1);
+        unsafe { self.pass()?.wait_in_stream(stream, event) }
+    }
+
+    unsafe fn wait_on_host(&self, event: Raw) -> Result<()> {
+        self.waits.update(|waits| waits + 1);
+        unsafe { self.pass()?.wait_on_host(event) }
+    }
+
     unsafe fn finish(&self, stream: Raw) -> Result<()> {
+        self.waits.update(|waits| waits + 1);
         self.position(Kind::Stream, stream);
         unsafe { self.real.finish(stream) }.and(self.pass().map(drop))
     }
@@ -127,53 +142,104 @@ impl Backend for Spy {
     }
 }
 
-fn back_ends() -> impl Iterator<Item = Rc<dyn Backend>> {
-    Mode::ALL.iter().filter_map(|mode| {
-        let real = DeviceSpec::parse(mode.name()).and_then(|spec| super::open(&spec));
-        let usable = |real| Spy::new(&real, None).device()?.compiler().tool().map(|_| real);
-        skipping::skip(mode.name(), real.and_then(usable))
-    })
+/// Makes a test for each back end out of each named `fn(&Rc<dyn Backend>) -> Result<()>`.
+macro_rules! on_every_back_end {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            on_every_back_end!(@ $test: serial Serial, openmp OpenMp, cuda Cuda, hip Hip, opencl OpenCl, sycl Sycl);
+        }
+    )*};
+    (@ $test:ident: $($name:ident $mode:ident),*) => {$(
+        #[test]
+        fn $name() -> crate::Result<()> {
+            super::run_on(crate::Mode::$mode, super::$test)
+        }
+    )*};
 }
 
-/// OCCA #624: each sub-kernel of a kernel with several blocks unloaded the module that they shared.
-#[test]
-fn one_module_freed_once() -> Result<()> {
-    let source = Source::text("kernels.okl", include_str!("../../tests/runtime/kernels.okl"));
-    for real in back_ends() {
-        for mut order in 0..5 * 4 * 3 * 2 {
-            let spy = Spy::new(&real, None);
-            let device = spy.device()?;
-            let module = device.build_module(&source, &Options::new())?;
-            let (kernel, sibling) = (module.kernel("doubleThenAdd")?, module.kernel("axpy")?);
-            // SAFETY: the memory holds one element.
-            unsafe { kernel.launch((1, 1, &device.zeros::<i32>(1)?)) }?;
+on_every_back_end!(
+    one_module_freed_once,
+    a_failure_at_any_call_leaks_nothing_and_frees_nothing_twice,
+    a_copy_waits_only_for_kernels_on_its_own_slice,
+);
 
-            let mut handles: Vec<Box<dyn Any>> =
-                vec![Box::new(kernel.clone()), Box::new(kernel), Box::new(sibling), Box::new(module), Box::new(device)];
-            for left in (1..=handles.len()).rev() {
-                assert!(spy.unloads.get() == 0 || handles.iter().all(|handle| handle.is::<Device>()));
-                drop(handles.remove(order % left));
-                order /= left;
-            }
-            assert_eq!((spy.unloads.get(), spy.alive.take()), (1, vec![]), "on {}", real.info());
+fn run_on(mode: Mode, test: fn(&Rc<dyn Backend>) -> Result<()>) -> Result<()> {
+    // PoCL before 6.0 can abort when two threads run the same kernel.
+    static OPENCL: Mutex<()> = Mutex::new(());
+    let _turn = (mode == Mode::OpenCl).then(|| OPENCL.lock());
+    let open = || {
+        let real = super::open(&DeviceSpec::parse(mode.name())?)?;
+        Spy::new(&real, None).device()?.compiler().tool()?;
+        Ok(real)
+    };
+    match open() {
+        Err(reason @ Error::Unavailable { .. }) => okl_testing::skip(mode.name(), reason),
+        real => test(&real?),
+    }
+}
+
+fn kernels() -> Source {
+    Source::text("kernels.okl", include_str!("../../tests/runtime/kernels.okl"))
+}
+
+/// OCCA #624: each sub-kernel of a kernel unloaded the module that they shared.
+fn one_module_freed_once(real: &Rc<dyn Backend>) -> Result<()> {
+    for mut order in 0..5 * 4 * 3 * 2 {
+        let spy = Spy::new(real, None);
+        let device = spy.device()?;
+        let module = device.build_module(kernels(), &Options::new())?;
+        let kernel = module.kernel("doubleThenAdd")?;
+        let sibling = module.kernel("axpy")?;
+        // SAFETY: the memory holds one element.
+        unsafe { kernel.launch((1, 1, &device.zeros::<i32>(1)?)) }?;
+
+        let mut handles: Vec<Box<dyn Any>> =
+            vec![Box::new(kernel.clone()), Box::new(kernel), Box::new(sibling), Box::new(module), Box::new(device)];
+        for left in (1..=handles.len()).rev() {
+            assert!(spy.unloads.get() == 0 || handles.iter().all(|handle| handle.is::<Device>()));
+            drop(handles.remove(order % left));
+            order /= left;
         }
+        assert_eq!(spy.unloads.get(), 1);
+        assert_eq!(spy.alive.take(), []);
     }
     Ok(())
 }
 
-#[test]
-fn a_failure_at_any_call_leaks_nothing_and_frees_nothing_twice() -> Result<()> {
-    for real in back_ends() {
-        let whole = Spy::new(&real, None);
-        assert_eq!(workout::run(&whole.device()?, &Options::new())?, [15, 15]);
-        for call in 0..whole.calls.get() {
-            let spy = Spy::new(&real, Some(call));
-            match spy.device().and_then(|device| workout::run(&device, &Options::new())) {
-                Ok(result) => assert_eq!(result, [15, 15], "call {call} on {}", real.info()),
-                Err(error) => assert_eq!(error.to_string(), "a call failed: injected"),
-            }
-            assert_eq!(spy.alive.take(), [], "call {call} on {}", real.info());
+fn a_failure_at_any_call_leaks_nothing_and_frees_nothing_twice(real: &Rc<dyn Backend>) -> Result<()> {
+    let whole = Spy::new(real, None);
+    assert_eq!(workout::run(&whole.device()?, &Options::new())?, [15, 15]);
+    for call in 0..whole.calls.get() {
+        let spy = Spy::new(real, Some(call));
+        match spy.device().and_then(|device| workout::run(&device, &Options::new())) {
+            Ok(result) => assert_eq!(result, [15, 15], "call {call}"),
+            Err(error) => assert_eq!(error.to_string(), "a call failed: injected"),
         }
+        assert_eq!(spy.alive.take(), [], "call {call}");
     }
+    Ok(())
+}
+
+/// The driver is free to overlap a copy with a kernel if nothing is made to wait between them.
+fn a_copy_waits_only_for_kernels_on_its_own_slice(real: &Rc<dyn Backend>) -> Result<()> {
+    let spy = Spy::new(real, None);
+    let device = spy.device()?;
+    let kernel = device.build_module(kernels(), &Options::new())?.kernel("slowIota")?;
+    let memory = device.zeros::<i32>(128)?;
+    let interior = memory.slice(..64)?;
+    let halo = memory.slice(64..)?;
+    let copies = device.create_stream()?;
+    let [first_buffer, second_buffer] = [device.pinned(64)?, device.pinned(64)?];
+    device.finish()?;
+    spy.waits.set(0);
+
+    // SAFETY: the slice holds 64 elements.
+    unsafe { kernel.launch((64, 0, &interior)) }?;
+    let _beside_the_kernel = copies.write(&halo, first_buffer)?;
+    assert_eq!(spy.waits.get(), 0);
+
+    // On the CPU, the kernel has finished by the time that its launch returns.
+    let _after_the_kernel = copies.write(&interior, second_buffer)?;
+    assert_eq!(spy.waits.get(), usize::from(!device.mode().is_host()));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use occa_runtime::{Binary, Compiler, Device, Job, Mode, Options, Source};
 
-use crate::support::{Outcome, assert_fails, logged, module, reopen, skip, stored, storing};
+use crate::support::{Outcome, assert_fails, logged, module, reopen, stored, storing};
 
 on_every_back_end!(exported_kernels_load_on_another_device);
 
@@ -25,9 +25,12 @@ fn store(value: &str) -> Job {
     Job::new(Source::text("store.okl", storing(value)), &Options::new().cache(None))
 }
 
-fn gpu_compiler(mode: Mode) -> Option<Compiler> {
+/// The test is skipped if the compiler is absent.
+fn gpu_compiler(mode: Mode) -> Compiler {
     let (name, architecture) = if mode == Mode::Cuda { ("nvrtc", "sm_80") } else { ("hiprtc", "gfx90a:xnack-") };
-    skip(name, Compiler::new(mode, architecture).and_then(|compiler| compiler.tool().map(|_| compiler)))
+    let compiler = okl_testing::skip_if_absent(name, Compiler::new(mode, architecture));
+    okl_testing::skip_if_absent(name, compiler.tool());
+    compiler
 }
 
 /// `kernels.okl` for Serial on any x86-64, as the first release exported it. Never write it again.
@@ -85,23 +88,30 @@ fn unknown_architectures_are_refused_before_any_compiler_sees_them() {
 }
 
 #[test]
-fn gpu_kernels_build_with_no_gpu() -> Outcome {
-    for compiler in [Mode::Cuda, Mode::Hip].into_iter().filter_map(gpu_compiler) {
-        let habitual =
-            "#include <hip/hip_runtime.h>\n#include <cstdint>\nextern \"C\" __global__ void k(int64_t *x) { *x = 1; }";
-        let jobs =
-            [store("1"), Job::new(Source::text("k.cu", habitual), &Options::new().native(true)), store("unknown(1)")];
-        let [okl, native, broken] = <[_; 3]>::try_from(compiler.compile_all(&jobs, |_| {})).unwrap();
-        assert!(okl?.to_bytes().windows(4).any(|magic| magic == b"\x7fELF"));
-        assert_eq!(native?.architecture(), compiler.architecture());
-        assert_fails(broken, "store.okl");
-    }
+fn nvrtc_builds_with_no_gpu() -> Outcome {
+    builds_with_no_gpu(&gpu_compiler(Mode::Cuda))
+}
+
+#[test]
+fn hiprtc_builds_with_no_gpu() -> Outcome {
+    builds_with_no_gpu(&gpu_compiler(Mode::Hip))
+}
+
+fn builds_with_no_gpu(compiler: &Compiler) -> Outcome {
+    let habitual =
+        "#include <hip/hip_runtime.h>\n#include <cstdint>\nextern \"C\" __global__ void k(int64_t *x) { *x = 1; }";
+    let jobs =
+        [store("1"), Job::new(Source::text("k.cu", habitual), &Options::new().native(true)), store("unknown(1)")];
+    let [okl, native, broken] = <[_; 3]>::try_from(compiler.compile_all(&jobs, |_| {})).unwrap();
+    assert!(okl?.to_bytes().windows(4).any(|magic| magic == b"\x7fELF"));
+    assert_eq!(native?.architecture(), compiler.architecture());
+    assert_fails(broken, "store.okl");
     Ok(())
 }
 
 #[test]
 fn nvrtc_takes_nvccs_flags_and_the_toolkits_headers() -> Outcome {
-    let Some(compiler) = gpu_compiler(Mode::Cuda) else { return Ok(()) };
+    let compiler = gpu_compiler(Mode::Cuda);
     let flags = "-O3 --use_fast_math -Xptxas -dlcm=ca,-v -lineinfo -ccbin g++ --ftz=true --fmad true -std=c++20 -maxrregcount 64";
     let options =
         Options::parse(&format!("{{compiler: 'nvcc', compiler_flags: '{flags}', verbose: true}}"))?.cache(None);

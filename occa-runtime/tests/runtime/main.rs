@@ -3,6 +3,9 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is given arrays of the length that it is told")]
 
 #[macro_use]
+extern crate okl_testing;
+
+#[macro_use]
 mod support;
 
 mod ahead_of_time;
@@ -21,3 +24,7 @@ mod ownership;
 mod recording;
 mod resources;
 mod streams;
+
+fn main() -> std::process::ExitCode {
+    okl_testing::main()
+}

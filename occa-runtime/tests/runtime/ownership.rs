@@ -6,7 +6,7 @@ use std::ptr;
 use occa_runtime::{Arg, Device, Mode};
 use opencl3::command_queue as queue;
 
-use crate::support::{Outcome, assert_fails, iota, kernel, open, reopen};
+use crate::support::{Outcome, assert_fails, iota, kernel, reopen, take_turn};
 
 on_every_back_end!(
     a_mapping_owns_its_allocation,
@@ -87,7 +87,8 @@ fn a_finished_write_is_finished(device: &Device) -> Outcome {
 #[test]
 fn a_finished_write_is_finished_for_a_foreign_opencl_queue() -> Outcome {
     const LEN: usize = 1 << 16;
-    let Some(device) = open(Mode::OpenCl) else { return Ok(()) };
+    let _turn = take_turn(Mode::OpenCl);
+    let device = okl_testing::open(Mode::OpenCl);
     let id = queue::get_command_queue_info(device.stream().as_raw(), queue::CL_QUEUE_DEVICE).unwrap().to_ptr();
     let foreign = unsafe { queue::create_command_queue(device.as_raw(), id as _, 0) }.unwrap();
     let memory = device.zeros::<i32>(LEN)?;

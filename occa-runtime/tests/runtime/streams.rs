@@ -8,7 +8,7 @@ on_every_back_end!(
     a_stream_waits_for_an_event,
     conflicting_work_is_ordered_by_itself,
     a_write_waits_for_earlier_reads,
-    copies_overlap_kernels_on_other_slices,
+    a_copy_and_a_kernel_share_one_allocation,
     events_measure_time,
     handles_of_another_device_are_refused,
 );
@@ -46,7 +46,7 @@ fn a_write_waits_for_earlier_reads(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn copies_overlap_kernels_on_other_slices(device: &Device) -> Outcome {
+fn a_copy_and_a_kernel_share_one_allocation(device: &Device) -> Outcome {
     let (all, copies, mut halo) = (device.zeros::<i32>(2 * N)?, device.create_stream()?, device.pinned(N)?);
     halo.fill(-1);
     unsafe { kernel(device, "slowIota")?.launch((N, 0, &all.slice(..N)?)) }?;

@@ -7,22 +7,20 @@ use std::path::Path;
 
 pub use case::Case;
 
-use crate::support::{Sandbox, can_compile, judge_all, skip};
+use crate::support::{Sandbox, judge_all, skip_unless_it_compiles};
 
 pub fn accepted() -> Vec<Case> {
     Case::all_in("tests/cases").into_iter().filter(|case| !case.is_refused()).collect()
 }
 
 fn compute_on(mode: &str) {
-    if can_compile(mode, &["-m", mode]) {
-        judge_all(&accepted(), |case| case.computes(&["-m", mode]));
-    }
+    skip_unless_it_compiles(mode, &["-m", mode]);
+    judge_all(&accepted(), |case| case.computes(&["-m", mode]));
 }
 
 fn compile_with(compiler: &str, architecture: &str) {
-    if can_compile(compiler, &["--arch", architecture]) {
-        judge_all(&accepted(), |case| case.succeeds(&mut case.command(&["compile", "--arch", architecture])).map(drop));
-    }
+    skip_unless_it_compiles(compiler, &["--arch", architecture]);
+    judge_all(&accepted(), |case| case.succeeds(&mut case.command(&["compile", "--arch", architecture])).map(drop));
 }
 
 #[test]
@@ -101,7 +99,7 @@ fn oclgrind_log(case: &Case) -> Result<String, String> {
 #[test]
 fn oclgrind_finds_no_fault() {
     if !Path::new(OCLGRIND).exists() {
-        return skip("oclgrind", "Oclgrind is not installed");
+        okl_testing::skip("oclgrind", "Oclgrind is not installed");
     }
     // An empty log means something only if a race does fill it.
     let racy = Case::all_in("tests/bugs").into_iter().find(|case| case.path.ends_with("sum-without-atomic.okl"));

@@ -6,10 +6,6 @@ use std::{env, fmt};
 
 use occa_runtime::{Device, Kernel, Mode, Module, Options, Source};
 
-mod skipping;
-
-pub use skipping::skip;
-
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 /// Makes a test for each back end out of each named `fn(&Device) -> Outcome`.
@@ -23,7 +19,7 @@ macro_rules! on_every_back_end {
         #[test]
         fn $name() -> crate::support::Outcome {
             let _turn = crate::support::take_turn(occa_runtime::Mode::$mode);
-            crate::support::open(occa_runtime::Mode::$mode).map_or(Ok(()), |device| super::$test(&device))
+            super::$test(&okl_testing::open(occa_runtime::Mode::$mode))
         }
     )*};
 }
@@ -32,11 +28,6 @@ macro_rules! on_every_back_end {
 pub fn take_turn(mode: Mode) -> Option<MutexGuard<'static, ()>> {
     static OPENCL: Mutex<()> = Mutex::new(());
     (mode == Mode::OpenCl).then(|| OPENCL.lock().unwrap_or_else(PoisonError::into_inner))
-}
-
-/// The mode's first device, or `None` after saying why not.
-pub fn open(mode: Mode) -> Option<Device> {
-    skip(mode.name(), Device::open(mode).and_then(|device| device.compiler().tool().map(|_| device)))
 }
 
 /// Opens the same device again.
