@@ -4,8 +4,11 @@
 //! A kernel is lowered to host code and blocks, the same for every target. The host code becomes its plan. Each block
 //! is specialised by address space, scheduled on lanes or in loops, and printed.
 
+#![forbid(unsafe_code)]
+
 mod calls;
 mod emit;
+mod instrument;
 mod lower;
 mod optimize;
 mod plan;
@@ -15,12 +18,10 @@ mod schedule;
 mod specialize;
 mod target;
 mod translate;
-mod watch;
 
 pub use emit::pocl::UNSAFE_ON_POCL;
 pub use okl_parser::{Input, Loader, Scalar};
-pub use plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
+pub use okl_plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
+pub use okl_sanitizer::Legend;
 pub use request::{Refusal, Request, Target, Translation, Watch};
 pub use translate::{tokens, translate};
-#[doc(hidden)]
-pub use watch::{Extent, Legend, WatchedLaunch, Watcher};

@@ -4,7 +4,7 @@ use okl_ir::Scalar;
 use okl_ir::tree::{Counted, Expr};
 
 use crate::Target;
-use crate::plan::GridLimits;
+use okl_plan::GridLimits;
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
 /// The largest group that a GPU allows.

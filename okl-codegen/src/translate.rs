@@ -10,11 +10,12 @@ use okl_parser::{Input, Loader, parse, rules};
 use rustc_hash::FxHashSet;
 
 use crate::emit::{Entry, emit};
+use crate::instrument::Instrumenter;
 use crate::lower::lower;
 use crate::optimize::optimize;
+use crate::plan::plan;
 use crate::schedule::schedule;
 use crate::specialize::Specializer;
-use crate::watch::Instrumenter;
 use crate::{Plan, Refusal, Request, Translation};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
@@ -102,7 +103,7 @@ fn generate(
                         .for_each(|block| optimize(program, &mut lowered.pointers, block, request));
                 }
             }
-            let plan = Plan::of(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
+            let plan = plan(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
             if let Some(plan) = plan.ok().filter(|_| !has_errors(&found)) {
                 for (mut block, planned) in lowered.blocks.into_iter().zip(&plan.blocks) {
                     if let Some(instrumenter) = instrumenter {

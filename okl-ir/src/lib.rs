@@ -12,11 +12,8 @@ pub mod library;
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
-pub mod operator;
-mod scalar;
-#[doc(hidden)]
 pub mod source;
 #[doc(hidden)]
 pub mod tree;
 
-pub use scalar::Scalar;
+pub use okl_plan::{Scalar, operator};

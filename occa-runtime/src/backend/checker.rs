@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use okl_codegen::{Extent, WatchedLaunch, Watcher};
+use okl_sanitizer::{Extent, WatchedLaunch, Watcher};
 
 use super::shared_object::{self, Function};
 use super::{Operand, Raw};

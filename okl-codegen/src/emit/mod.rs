@@ -23,8 +23,8 @@ pub use self::names::entry_name;
 use self::uses::Uses;
 use crate::lower::Block;
 use crate::schedule::Schedule;
-use crate::watch::PRELUDE;
 use crate::{Request, Target};
+use okl_sanitizer::PRELUDE;
 
 /// A block that is ready to print.
 pub struct Entry {

@@ -32,8 +32,8 @@ pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
 use self::facts::Facts;
 use crate::Request;
+use crate::instrument::mark_inner_barriers;
 use crate::query::byte_size;
-use crate::watch::mark_inner_barriers;
 
 pub struct LoweredKernel {
     /// Its body is the host code, with a `Launch` in place of each block.

@@ -1,19 +1,14 @@
 //! The launch plan: a kernel's signature, and its host code as data. Exported kernels store it.
 
-mod build;
-mod evaluate;
-mod repeat;
-
 use std::fmt;
 
-use okl_ir::Scalar;
-use okl_ir::machine::Code;
 use serde::{Deserialize, Serialize};
 
-pub use self::evaluate::{Evaluator, PlanError};
+use crate::Scalar;
+use crate::machine::Code;
 
 /// A launch's values start with its groups and its lanes along each axis.
-const LAUNCH_SIZES: usize = 6;
+pub const LAUNCH_SIZES: usize = 6;
 
 /// How to launch one kernel. `Display` shows it to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,18 +19,22 @@ pub struct Plan {
     pub parameters: Vec<Parameter>,
     /// Its sub-kernels.
     pub blocks: Vec<Block>,
-    code: Code,
+    /// Its host code.
+    pub code: Code,
     /// The parameters that host code looks at. It only hands the others to blocks.
-    steering: Vec<usize>,
+    pub steering: Vec<usize>,
     /// The first operation of each statement, with its file and line.
-    places: Vec<(usize, String)>,
-    limits: GridLimits,
-    listing: String,
+    pub places: Vec<(usize, String)>,
+    /// A larger grid is split into several launches.
+    pub limits: GridLimits,
+    /// The host code, for a person to read.
+    pub listing: String,
 }
 
 /// The largest launch that a target allows along each axis.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct GridLimits {
+pub struct GridLimits {
+    /// The most groups.
     pub groups: [u64; 3],
     /// Of all groups together.
     pub lanes: u64,
@@ -96,9 +95,9 @@ pub struct Block {
     /// The line of its `@outer` loop.
     pub line: u32,
     /// The axes along which it may take several launches. Its last slots get each launch's first group along them.
-    split_axes: Vec<usize>,
+    pub split_axes: Vec<usize>,
     /// Each slot that gets a parameter which does not steer, with that parameter.
-    forwarded: Vec<(usize, usize)>,
+    pub forwarded: Vec<(usize, usize)>,
 }
 
 /// The kind of one argument of an entry point.

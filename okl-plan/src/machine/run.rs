@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Code, FRAMES, Op, REGION_SHIFT, TABLES, argument_at};
 use crate::Scalar;
 use crate::constant::{Constant, Undefined};
-use crate::library::Shape;
+use crate::math::Shape;
 
 const MAX_CALL_DEPTH: usize = 10_000;
 const MAX_FRAME_BYTES: usize = 64 << 20;

@@ -9,7 +9,7 @@ use super::code::{Value, after, ask, tell, through};
 use super::places::Use;
 use super::{Rewriter, taint_type};
 use crate::Watch;
-use crate::watch::legend::{Event, Purpose};
+use okl_sanitizer::legend::{Event, Purpose};
 
 impl Rewriter<'_> {
     pub(super) fn value(&mut self, mut expr: Expr) -> Value {

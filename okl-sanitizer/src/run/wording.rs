@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::clock::Relation;
 use super::findings::{Finding, Stray, Witness};
 use super::objects::{Object, Target};
-use crate::watch::legend::{Event, Home, Legend, Purpose, Variable};
+use crate::legend::{Event, Home, Legend, Purpose, Variable};
 
 /// Leaves out a race that is another seen from its other end, and a read that is only too early for its write.
 pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {

@@ -10,7 +10,7 @@ use super::Instrumenter;
 use super::code::{number, tell};
 use crate::lower::Block;
 use crate::query::{has_barrier, is_innermost, is_region};
-use crate::watch::legend::Scope;
+use okl_sanitizer::legend::Scope;
 
 /// Counts an iteration's arrivals at a barrier. Until it gets its site, its span is the barrier's.
 pub const ATTEND: &str = "okl_attend";

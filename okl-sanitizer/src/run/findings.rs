@@ -4,7 +4,7 @@ use super::Run;
 use super::accesses::Visit;
 use super::clock::{Kinds, Moment, Relation};
 use super::objects::Target;
-use crate::watch::legend::Home;
+use crate::legend::Home;
 
 /// Something that one iteration did.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 use super::{Rewriter, taint_type};
-use crate::watch::legend::{Event, Purpose};
+use okl_sanitizer::legend::{Event, Purpose};
 
 /// An instrumented expression. Just after it is evaluated, its value is unknown if one of `taints` is not zero.
 pub struct Value {

@@ -22,10 +22,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::code::{number, tell};
 pub use self::marks::mark_inner_barriers;
 use self::suspects::Suspects;
-use super::legend::{self, Event, Home, Legend, Pointer, Site, Variable};
 use crate::calls::helpers_of;
 use crate::lower::Block;
 use crate::{Request, Watch};
+use okl_sanitizer::legend::{self, Event, Home, Legend, Pointer, Site, Variable};
 
 /// Instruments the kernels of one file, which share its legend and its helpers.
 pub struct Instrumenter {

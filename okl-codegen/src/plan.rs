@@ -7,53 +7,51 @@ use okl_ir::source::Sources;
 use okl_ir::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 use crate::Target;
 use crate::emit::{entry_name, list_host_code};
 use crate::lower::{self, LoweredKernel};
 use crate::query::byte_size;
+use okl_plan::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 
-impl Plan {
-    pub(crate) fn of(
-        program: &Program,
-        kernel: &LoweredKernel,
-        target: Target,
-        sources: &Sources,
-    ) -> Result<Self, Box<Diagnostic>> {
-        let host = &kernel.host;
-        let assembly = assemble(program, &host.parameters, &host.body)?;
-        let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
-        let mut places: Vec<_> = assembly.statements.into_iter().filter_map(place).collect();
-        places.dedup_by(|later, earlier| later.1 == earlier.1);
-        let (used, handed_on) = uses_on_host(kernel);
-        let is_steering = |parameter: &usize| used.contains(&host.parameters[*parameter]);
-        let forwarded = |(slot, value): (usize, &Expr)| {
-            let parameter = host.parameters.iter().position(|&id| Some(id) == value.variable())?;
-            (!is_steering(&parameter)).then_some((slot, parameter))
-        };
-        let block = |(number, block): (usize, &lower::Block)| Block {
-            entry: entry_name(&host.name, number),
-            slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
-            shared_bytes: block.shared_bytes(program),
-            line: sources.locate(block.span).map_or(0, |at| at.line),
-            split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
-            forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
-        };
-        Ok(Self {
-            name: host.name.to_string(),
-            parameters: host
-                .parameters
-                .iter()
-                .map(|&id| parameter(program, id, kernel.written_arguments.contains(&id)))
-                .collect(),
-            blocks: kernel.blocks.iter().enumerate().map(block).collect(),
-            code: assembly.code,
-            steering: (0..host.parameters.len()).filter(is_steering).collect(),
-            places,
-            limits: target.grid_limits(),
-            listing: list_host_code(program, kernel, sources),
-        })
-    }
+pub fn plan(
+    program: &Program,
+    kernel: &LoweredKernel,
+    target: Target,
+    sources: &Sources,
+) -> Result<Plan, Box<Diagnostic>> {
+    let host = &kernel.host;
+    let assembly = assemble(program, &host.parameters, &host.body)?;
+    let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
+    let mut places: Vec<_> = assembly.statements.into_iter().filter_map(place).collect();
+    places.dedup_by(|later, earlier| later.1 == earlier.1);
+    let (used, handed_on) = uses_on_host(kernel);
+    let is_steering = |parameter: &usize| used.contains(&host.parameters[*parameter]);
+    let forwarded = |(slot, value): (usize, &Expr)| {
+        let parameter = host.parameters.iter().position(|&id| Some(id) == value.variable())?;
+        (!is_steering(&parameter)).then_some((slot, parameter))
+    };
+    let block = |(number, block): (usize, &lower::Block)| Block {
+        entry: entry_name(&host.name, number),
+        slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
+        shared_bytes: block.shared_bytes(program),
+        line: sources.locate(block.span).map_or(0, |at| at.line),
+        split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
+        forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
+    };
+    Ok(Plan {
+        name: host.name.to_string(),
+        parameters: host
+            .parameters
+            .iter()
+            .map(|&id| parameter(program, id, kernel.written_arguments.contains(&id)))
+            .collect(),
+        blocks: kernel.blocks.iter().enumerate().map(block).collect(),
+        code: assembly.code,
+        steering: (0..host.parameters.len()).filter(is_steering).collect(),
+        places,
+        limits: target.grid_limits(),
+        listing: list_host_code(program, kernel, sources),
+    })
 }
 
 /// The variables that host code does more with than hand to a block, and each block's arguments.

@@ -9,7 +9,7 @@ use okl_ir::tree::{Asm, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, VarI
 
 use super::code::{Value, after, number, raw_address, tell, through};
 use super::{Rewriter, is_watched, taint_type};
-use crate::watch::legend::{Event, Purpose};
+use okl_sanitizer::legend::{Event, Purpose};
 
 impl Rewriter<'_> {
     pub(super) fn body(&mut self, body: &mut [Stmt]) {

@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use super::Extent;
 use super::shadow::Shadow;
-use crate::watch::legend::Home;
+use crate::legend::Home;
 
 /// The unit in which global memory is saved before its first change.
 const PAGE: usize = 4096;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use okl_ir::tree::{Program, Type, TypeKind};
 
 use crate::query::byte_size;
-use crate::watch::legend::Contents;
+use okl_sanitizer::legend::Contents;
 
 /// A larger struct is copied as if all of it were known.
 const MAX_DESCRIBED_BYTES: usize = 1 << 16;

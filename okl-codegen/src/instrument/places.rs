@@ -7,7 +7,7 @@ use okl_ir::tree::{Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 use super::code::{Value, after, ask, assignment, number, raw_address, tell, through};
 use super::{Rewriter, is_watched, shapes};
-use crate::watch::legend::{Access, Contents, Event, Purpose};
+use okl_sanitizer::legend::{Access, Contents, Event, Purpose};
 
 /// A write that has begun. The code does it natively at `place`, and then calls `okl_close`.
 pub struct Opened {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Run;
 use super::findings::Finding;
 use super::progress::Health;
-use crate::watch::legend::{Access, Contents, Event, Home};
+use crate::legend::{Access, Contents, Event, Home};
 
 /// The taint of memory that nothing has written or read. `okl_unwritten` in prelude.h is the same.
 const UNWRITTEN: u64 = 1;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::memory::Memory;
 use super::taints::stored;
 use super::{Extent, WatchedLaunch};
-use crate::watch::legend::{Block, Home};
+use crate::legend::{Block, Home};
 
 const NUMBER_SHIFT: u32 = 48;
 /// Added to each offset, which may be negative.

@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Legend {
     /// The agreement between the code and its watcher.
-    pub(super) protocol: String,
-    pub(super) sources: Sources,
-    pub(super) sites: Vec<Site>,
-    pub(super) variables: Vec<Variable>,
-    pub(super) scopes: Vec<Scope>,
+    pub protocol: String,
+    pub sources: Sources,
+    pub sites: Vec<Site>,
+    pub variables: Vec<Variable>,
+    pub scopes: Vec<Scope>,
     /// The names of the iterators of OKL loops.
-    pub(super) iterators: Vec<String>,
-    pub(super) blocks: Vec<Block>,
-    pub(super) adds_barriers: bool,
+    pub iterators: Vec<String>,
+    pub blocks: Vec<Block>,
+    pub adds_barriers: bool,
 }
 
 impl Legend {
@@ -27,20 +27,20 @@ impl Legend {
     }
 }
 
-pub(super) fn protocol() -> String {
+pub fn protocol() -> String {
     format!("{} {}", env!("CARGO_PKG_VERSION"), blake3::hash(super::PRELUDE.as_bytes()))
 }
 
 /// One place where the code reports something.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Site {
+pub struct Site {
     pub span: Span,
     pub event: Event,
     pub is_in_helper: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Event {
+pub enum Event {
     Access(Access),
     /// A read of this plain variable, which may not have been assigned.
     Variable(String),
@@ -59,14 +59,14 @@ pub(super) enum Event {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Purpose {
+pub enum Purpose {
     Branch,
     Address,
     Output,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Access {
+pub struct Access {
     pub reads: bool,
     pub writes: bool,
     pub is_atomic: bool,
@@ -78,7 +78,7 @@ pub(super) struct Access {
 
 /// Which bytes of an accessed value count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Contents {
+pub enum Contents {
     /// All of them, as one.
     Scalar,
     /// These, each for itself. The rest is padding.
@@ -91,7 +91,7 @@ pub(super) enum Contents {
 
 /// A variable that lives in watched memory, or a pointer that a block is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Variable {
+pub struct Variable {
     pub name: String,
     pub span: Span,
     pub home: Home,
@@ -100,7 +100,7 @@ pub(super) struct Variable {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Home {
+pub enum Home {
     Global,
     Shared,
     Exclusive,
@@ -110,7 +110,7 @@ pub(super) enum Home {
 
 /// The body of a group, of an inner loop or of a `Once`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Scope {
+pub struct Scope {
     pub iterators: Vec<usize>,
     /// Whether a GPU has several lanes run it alike.
     pub is_collective: bool,
@@ -121,7 +121,7 @@ pub(super) struct Scope {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Block {
+pub struct Block {
     pub entry: String,
     /// One for each of its slots that is a pointer.
     pub pointers: Vec<Pointer>,
@@ -130,7 +130,7 @@ pub(super) struct Block {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Pointer {
+pub struct Pointer {
     pub variable: usize,
     pub is_written: bool,
 }

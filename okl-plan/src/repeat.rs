@@ -1,7 +1,7 @@
 //! A solver launches a kernel again and again at one size. Host code is pure, so with the same steering arguments it
 //! would make the same launches, and need not run.
 
-use super::{Element, Launch, ParameterKind, Plan, Value};
+use crate::{Element, Launch, ParameterKind, Plan, Value};
 
 /// The launches that a plan last made.
 #[derive(Debug, Default)]

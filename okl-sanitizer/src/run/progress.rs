@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::findings::Finding;
-use crate::watch::legend::Event;
+use crate::legend::Event;
 
 /// How many passes the loops of one group may make once there is a finding.
 const PASSES_AFTER_A_FAULT: u64 = 1 << 24;

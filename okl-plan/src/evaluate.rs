@@ -1,9 +1,9 @@
 //! Runs a plan's host code.
 
-use okl_ir::machine::{Fault, Host, Machine, argument_address, argument_at};
+use crate::machine::{Fault, Host, Machine, argument_address, argument_at};
 
-use super::repeat::LastRun;
-use super::{LAUNCH_SIZES, Launch, Plan, Slot, Value};
+use crate::repeat::LastRun;
+use crate::{LAUNCH_SIZES, Launch, Plan, Slot, Value};
 
 /// Host code did something that C leaves undefined, such as a division by zero, or broke a promise of its kernel.
 #[derive(Clone, Debug, thiserror::Error)]

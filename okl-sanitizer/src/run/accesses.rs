@@ -10,7 +10,7 @@ use super::memory::Storage;
 use super::objects::{Target, trusted_address};
 use super::port::Place;
 use super::progress::Health;
-use crate::watch::legend::{Access, Contents, Event, Home, Legend};
+use crate::legend::{Access, Contents, Event, Home, Legend};
 
 /// An access that is in bounds.
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use super::code::{Value, after, ask, raw_address, tell, through};
 use super::marks::{ATTEND, is_attendance};
 use super::places::Use;
 use super::{Rewriter, taint_type};
-use crate::watch::legend::{Access, Contents, Event, Purpose};
+use okl_sanitizer::legend::{Access, Contents, Event, Purpose};
 
 impl Rewriter<'_> {
     pub(super) fn call(&mut self, mut call: Expr) -> Value {
