@@ -20,7 +20,8 @@ mod target;
 mod translate;
 
 pub use emit::pocl::UNSAFE_ON_POCL;
-pub use okl_parser::{Input, Loader, Scalar};
+pub use okl_ir::Scalar;
+pub use okl_parser::{Input, Loader};
 pub use okl_plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use okl_sanitizer::Legend;
 pub use request::{Refusal, Request, Target, Translation, Watch};

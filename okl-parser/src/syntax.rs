@@ -1,8 +1,10 @@
 //! The syntax tree: what was written, with no names resolved. The checker reads a template's once for each use.
 
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
-pub use crate::tree::{Ident, Name, Qualifiers};
+#![allow(missing_docs, reason = "most nodes are named after the C construct that they hold")]
+
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+pub use okl_ir::tree::{Ident, Name, Qualifiers};
 
 #[derive(Debug)]
 pub struct Unit {

@@ -3,42 +3,27 @@
 //! An error is recorded where it is found, and `Reported` carries the failure up to the enclosing statement, where
 //! checking goes on. A name whose declaration failed is remembered, so that its uses add no further errors.
 
-mod atomics;
 mod attributes;
 mod calls;
-mod conversions;
 mod declarations;
-mod deduction;
 mod expressions;
-mod functions;
-mod generated;
-mod initializers;
-mod jumps;
-mod literals;
-mod lookup;
-mod loops;
-mod math;
-mod members;
-mod operators;
-mod records;
-mod scope;
-mod standard;
+mod names;
 mod statements;
 mod templates;
 mod types;
-mod vectors;
 
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
+use okl_ir::{Scalar, tree};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::functions::{Context, Signature};
-use self::members::{Method, Structure};
-use self::scope::{Entity, Scope, ScopeId};
+use self::declarations::functions::{Context, Signature};
+use self::names::scope::{Entity, Scope, ScopeId};
 use self::templates::Template;
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use self::types::members::{Method, Structure};
+use crate::limits;
 use crate::syntax::{self, Item};
-use crate::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
-use crate::{Scalar, limits, tree};
 
 /// An error that is already among the diagnostics.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +34,9 @@ type Checked<T> = Result<T, Reported>;
 /// A file with its names and types checked. Where there were errors, statements are missing from it.
 #[derive(Debug, Default)]
 pub struct CheckedFile {
+    /// Everything that the file declares.
     pub program: Program,
+    /// The file's kernels, in the order of their first declarations.
     pub kernels: Vec<FunctionId>,
     /// Each with the function that it is about, if any.
     diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,

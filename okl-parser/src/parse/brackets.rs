@@ -1,10 +1,11 @@
 //! Checks that braces pair up, and that brackets do not nest too deeply for the passes that recurse.
 
+use okl_ir::diagnostic::{Diagnostic, Fallible};
+use okl_ir::source::Sources;
+
 use super::too_deep;
-use crate::diagnostic::{Diagnostic, Fallible};
 use crate::limits;
 use crate::preprocess::{Kind, Symbol, Token};
-use crate::source::Sources;
 
 pub(super) fn check(tokens: &[Token], sources: &Sources) -> Fallible<()> {
     let (mut braces, mut depth) = (Vec::new(), 0usize);

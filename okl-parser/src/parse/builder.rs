@@ -1,11 +1,12 @@
 //! What every part of the tree needs in order to be built from a match: its tokens, names, paths and attributes.
 
+use okl_ir::diagnostic::Fallible;
+use okl_ir::source::Span;
+
 use super::scopes::Scopes;
 use super::{Pair, Pairs, Rule, Source, too_deep, unsupported};
-use crate::diagnostic::Fallible;
 use crate::limits;
 use crate::preprocess::{Symbol, unquote};
-use crate::source::Span;
 use crate::syntax::{Attribute, AttributeArgument, Expr, Ident, Path, Pragma, TypeOrExpr};
 
 /// Builds from the match of one phrase, which holds no syntax error.

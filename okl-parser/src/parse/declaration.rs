@@ -1,9 +1,10 @@
 //! Reads declarations and function definitions, and records the names that they declare.
 
+use okl_ir::diagnostic::{Fallible, fail};
+
 use super::builder::Parts;
 use super::scopes::Meaning;
 use super::{Parser, Place, Rule, unsupported};
-use crate::diagnostic::{Fallible, fail};
 use crate::preprocess::Symbol;
 use crate::syntax::{Attribute, Base, Declaration, Declarator, Enum, Function, Ident, Item, Keyword, Specifiers};
 

@@ -1,10 +1,11 @@
 //! Builds expressions. The grammar gives a flat run of operands and operators, and precedence is applied here.
 
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
+use okl_ir::operator::{ASSIGNMENT, BinaryOp, UnaryOp};
+
 use super::builder::{Builder, Parts};
 use super::{Pair, Rule};
-use crate::diagnostic::{Diagnostic, Fallible, fail};
 use crate::limits;
-use crate::operator::{ASSIGNMENT, BinaryOp, UnaryOp};
 use crate::syntax::{Designator, Expr, ExprKind, TypeName, TypeOrExpr};
 
 /// An expression, with its tokens (parentheses included) and the height of its tree.

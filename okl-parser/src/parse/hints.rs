@@ -1,7 +1,8 @@
 //! Takes out the hints that mean nothing to OKL, and refuses those that would change what the code means.
 
+use okl_ir::diagnostic::{Fallible, fail};
+
 use super::unsupported;
-use crate::diagnostic::{Fallible, fail};
 use crate::preprocess::{Kind, Symbol, Symbols, Token, parenthesised};
 
 /// The GNU and C++ attributes that only advise a compiler.

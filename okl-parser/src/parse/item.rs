@@ -1,9 +1,10 @@
 //! Reads what stands at file scope.
 
+use okl_ir::diagnostic::{Fallible, fail};
+
 use super::builder::{Builder, Parts};
 use super::scopes::Meaning;
 use super::{Pair, Parser, Place, Rule, unsupported};
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::Symbol;
 use crate::syntax::{Attribute, Base, Declaration, Ident, Item, Keyword, Path, TemplateParameter, TypeName};

@@ -1,9 +1,10 @@
 //! Reads the members of a struct.
 
+use okl_ir::diagnostic::Fallible;
+
 use super::builder::Parts;
 use super::item::Using;
 use super::{Parser, Place, Rule, unsupported};
-use crate::diagnostic::Fallible;
 use crate::preprocess::Symbol;
 use crate::syntax::{Attribute, Base, Declarator, Function, Item, Record, Specifiers};
 

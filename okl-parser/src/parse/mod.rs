@@ -18,16 +18,16 @@ mod syntax_error;
 mod types;
 mod words;
 
+use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::source::{Sources, Span};
 use pest::Parser as _;
 
 use self::builder::Builder;
 use self::grammar::{Grammar, Rule};
 use self::scopes::{Meaning, Scopes};
 use self::spelling::Spelling;
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::{Kind, Preprocessed, Symbol, Symbols, Token};
-use crate::source::{Sources, Span};
 use crate::syntax::{Ident, Unit};
 
 mod grammar {

@@ -1,9 +1,10 @@
 //! The text that the grammar reads: one word for each token, from the next one to the end of its statement.
 
+use okl_ir::diagnostic::Fallible;
+
 use super::scopes::{Meaning, Scopes};
 use super::words::word_for;
 use super::{Source, too_deep};
-use crate::diagnostic::Fallible;
 use crate::limits;
 use crate::preprocess::{Kind, Symbol};
 

@@ -1,9 +1,10 @@
 //! Reads statements.
 
+use okl_ir::diagnostic::{Fallible, fail};
+
 use super::builder::{Builder, Parts};
 use super::item::Using;
 use super::{Pair, Parser, Place, Rule};
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
 use crate::preprocess::Symbol;
 use crate::syntax::{Asm, Attribute, Declaration, Expr, ExprKind, For, Stmt, StmtKind, TypeName};

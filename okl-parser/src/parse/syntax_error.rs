@@ -1,9 +1,10 @@
 //! Puts syntax errors in a C programmer's words.
 
+use okl_ir::diagnostic::{Diagnostic, closest};
+
 use super::builder::Builder;
 use super::words::{UNSUPPORTED, word_for};
 use super::{Pair, Rule, Source};
-use crate::diagnostic::{Diagnostic, closest};
 use crate::preprocess::{Kind, Symbol};
 
 /// What one of the grammar's error rules stands for.

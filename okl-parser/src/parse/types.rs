@@ -1,10 +1,11 @@
 //! Builds specifiers, declarators and type names.
 
+use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::source::Span;
+
 use super::builder::{Builder, Parts};
 use super::{Pair, Pairs, Rule, too_deep, unsupported};
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
-use crate::source::Span;
 use crate::syntax::{
     Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName, TypeOf,
 };

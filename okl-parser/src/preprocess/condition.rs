@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering;
 
+use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::operator::{ASSIGNMENT, BinaryOp};
+use okl_ir::source::Span;
+
 use super::{Kind, Symbol, Symbols, Token};
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
-use crate::operator::{ASSIGNMENT, BinaryOp};
-use crate::source::Span;
 
 /// Whether the condition holds. Its macros have been expanded, and `last` is the last token of its line.
 pub(super) fn evaluate(tokens: &[Token], symbols: &Symbols, last: Span) -> Fallible<bool> {

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
+use okl_ir::source::Span;
 use rustc_hash::FxHashMap;
 
 use super::{Kind, Preprocessor, Symbol, Symbols, Token};
-use crate::diagnostic::{Diagnostic, Fallible, fail};
-use crate::source::Span;
 
 pub(super) enum Macro {
     Defined(Definition),

@@ -1,8 +1,9 @@
 //! Directives: which there are, and the conditional ones.
 
+use okl_ir::diagnostic::{Diagnostic, Fallible, closest, fail};
+use okl_ir::source::Span;
+
 use super::{Kind, Preprocessor, Symbol, Token, condition, unquote};
-use crate::diagnostic::{Diagnostic, Fallible, closest, fail};
-use crate::source::Span;
 
 const DIRECTIVES: [&str; 13] = [
     "define", "elif", "else", "endif", "error", "if", "ifdef", "ifndef", "include", "line", "pragma", "undef",

@@ -1,11 +1,12 @@
 //! Macro expansion: arguments, substitution, `#` and `##`.
 
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
+use okl_ir::source::{ExpansionId, Span};
+
 use super::define::{Builtin, Definition, Macro, Part, parenthesised};
 use super::lexer::{escape, first_token};
 use super::{Kind, Preprocessor, Role, Symbol, Token};
-use crate::diagnostic::{Diagnostic, Fallible, fail};
 use crate::limits;
-use crate::source::{ExpansionId, Span};
 
 /// One use of a macro.
 struct Call {

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
+use okl_ir::source::{Span, decode};
+
 use super::lexer::{lex, too_many_tokens};
 use super::{Kind, OpenFile, Preprocessor, Symbol, Token, parenthesised};
-use crate::diagnostic::{Diagnostic, Fallible, fail};
 use crate::limits;
-use crate::source::{Span, decode};
 use crate::syntax::Ident;
 
 /// The C library's headers, which may be named in quotes too, as may their C++ forms such as `cmath`.

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::source::Span;
+
 use super::token::{Kind, Symbols, Token};
-use crate::diagnostic::{Fallible, fail};
 use crate::limits;
-use crate::source::Span;
 
 /// Splits `text` into tokens. `place` gives the span of a range of its bytes.
 pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize) -> Span) -> Fallible<Vec<Token>> {

@@ -18,15 +18,16 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::vec;
 
+use okl_ir::diagnostic::{Diagnostic, Fallible};
+use okl_ir::source::{Sources, Span};
+
 pub(crate) use self::define::parenthesised;
 use self::define::{Macro, Macros};
 use self::directive::Conditional;
 pub(crate) use self::lexer::unquote;
 pub(crate) use self::token::{Kind, Symbol, Symbols, Token};
-use crate::diagnostic::{Diagnostic, Fallible};
 use crate::input::{Input, Loader};
 use crate::limits;
-use crate::source::{Sources, Span};
 use crate::syntax::Ident;
 
 /// What the parser reads.

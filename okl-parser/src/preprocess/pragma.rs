@@ -1,9 +1,10 @@
 //! Pragmas, and the operators that take source text as a string: `_Pragma`, `@directive` and `OKL`.
 
+use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::source::Span;
+
 use super::lexer::lex;
 use super::{Kind, Preprocessor, Role, Symbol, Token, unquote};
-use crate::diagnostic::{Fallible, fail};
-use crate::source::Span;
 
 impl Preprocessor<'_> {
     /// Obeys the `line` after `#pragma`, or passes it on to the parser.

@@ -1,8 +1,8 @@
 //! Preprocessing tokens, and the table of their spellings.
 
+use okl_ir::source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::source::Span;
 use crate::syntax::Name;
 
 #[derive(Clone, Copy, Debug)]

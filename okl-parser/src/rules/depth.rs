@@ -1,10 +1,10 @@
 //! Later passes follow calls by recursion, so the depth of a kernel together with its helpers is bounded.
 
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Program, Stmt};
 use rustc_hash::FxHashMap;
 
 use crate::limits;
-use crate::source::Span;
-use crate::tree::{Callee, Expr, ExprKind, FunctionId, Program, Stmt};
 
 /// Fails with the place at which `kernel` gets too deep.
 pub(super) fn check(program: &Program, kernel: FunctionId) -> Result<(), Span> {

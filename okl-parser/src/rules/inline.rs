@@ -3,13 +3,13 @@
 
 use std::mem;
 
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, Storage, TypeKind, VarId};
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::Diagnostic;
 use crate::limits;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
-use crate::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, Storage, TypeKind, VarId};
 
 pub(super) fn expand(
     program: &mut Program,

@@ -4,8 +4,8 @@ mod depth;
 mod inline;
 mod structure;
 
-use crate::diagnostic::Diagnostic;
-use crate::tree::{Function, FunctionId, Kernel, Program};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::tree::{Function, FunctionId, Kernel, Program};
 
 /// Inlines what the kernel needs inlined and checks it. The result is sound only if no error is added.
 pub fn kernel(program: &mut Program, id: FunctionId, diagnostics: &mut Vec<Diagnostic>) -> Kernel {

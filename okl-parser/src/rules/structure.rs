@@ -1,12 +1,11 @@
 //! Checks a kernel's shape, once its helpers are inlined.
 
+use okl_ir::analysis::{Access, Frame, Pointers, Root};
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Kernel, Level, Parallel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::analysis::{Access, Frame, Pointers, Root};
-use crate::diagnostic::Diagnostic;
-use crate::operator::BinaryOp;
-use crate::source::Span;
-use crate::tree::{Expr, ExprKind, Kernel, Level, Parallel, Program, Stmt, StmtKind, Storage, VarId};
 
 pub(super) fn check(program: &Program, kernel: &Kernel, diagnostics: &mut Vec<Diagnostic>) {
     let mut rules = Rules {

@@ -1,7 +1,7 @@
 //! Defines, includes and places.
 
+use okl_ir::source::Sources;
 use okl_parser::Input;
-use okl_parser::source::Sources;
 use okl_parser::syntax::{Item, Unit};
 
 use crate::parse_input;

@@ -8,7 +8,7 @@ mod shapes;
 use std::io;
 use std::path::Path;
 
-use okl_parser::source::Sources;
+use okl_ir::source::Sources;
 use okl_parser::syntax::Unit;
 use okl_parser::{Input, Loader};
 

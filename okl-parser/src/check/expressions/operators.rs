@@ -1,11 +1,12 @@
 //! Unary, binary, assignment and conditional operators.
 
-use super::conversions::is_null;
-use super::{Checked, Checker, Reported};
-use crate::Scalar;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
-use crate::tree::{Expr, ExprKind, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Type, TypeKind};
+
+use crate::check::expressions::conversions::is_null;
+use crate::check::{Checked, Checker, Reported};
 
 impl Checker<'_> {
     pub fn unary(&mut self, op: UnaryOp, operand: Expr, span: Span) -> Checked<Expr> {

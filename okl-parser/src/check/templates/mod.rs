@@ -1,25 +1,27 @@
 //! Templates of functions and structs. Each set of arguments gets its own checked copy.
 
+mod deduction;
+
 use std::cmp::Reverse;
 
+use okl_ir::constant::Constant;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, FunctionId, Program, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use super::deduction::Deduction;
-use super::scope::{Entity, Overload, ScopeId, ScopeKind};
-use super::{Checked, Checker, Reported, all};
-use crate::constant::Constant;
+use crate::check::names::scope::{Entity, Overload, ScopeId, ScopeKind};
+use crate::check::templates::deduction::Deduction;
+use crate::check::{Checked, Checker, Reported, all};
 use crate::limits;
-use crate::source::Span;
 use crate::syntax::{self, Base, Declarator, Ident, Item, Path, Specifiers, TemplateParameter, TypeOrExpr};
-use crate::tree::{Expr, FunctionId, Program, Type, TypeKind};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Argument {
+pub(crate) enum Argument {
     Type(Type),
     Value(i128),
 }
 
-pub(super) struct Template<'a> {
+pub(crate) struct Template<'a> {
     parameters: &'a [TemplateParameter],
     item: &'a Item,
     scope: ScopeId,

@@ -1,10 +1,11 @@
 //! Numbers, characters and strings.
 
-use super::{Checked, Checker};
-use crate::Scalar::{self, F32, F64, I32, I64, U32, U64};
-use crate::constant::Constant;
-use crate::source::Span;
-use crate::tree::{Expr, ExprKind, Name, Type};
+use okl_ir::Scalar::{self, F32, F64, I32, I64, U32, U64};
+use okl_ir::constant::Constant;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Name, Type};
+
+use crate::check::{Checked, Checker};
 
 impl Checker<'_> {
     pub fn number(&mut self, spelling: &Name, span: Span) -> Checked<Expr> {

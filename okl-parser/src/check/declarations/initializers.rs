@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::constant::Constant;
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
+
+use crate::check::{Checked, Checker};
 use crate::limits;
-use crate::source::Span;
 use crate::syntax::{self, Declarator, Designator};
-use crate::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 type Items = [(Vec<Designator>, syntax::Expr)];
 
@@ -27,12 +28,12 @@ impl<'a> Checker<'a> {
         };
         match &items[..] {
             _ if !self.constructors(ty).is_empty() => {
-                let arguments = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
+                let arguments = crate::check::all(items.iter().map(|(_, item)| self.expr(item)))?;
                 self.construct(ty, arguments, init.span)
             }
             _ if ty.is_aggregate() => self.aggregate(ty, items, init.span),
             _ if ty.is_opaque() => {
-                let values = super::all(items.iter().map(|(_, item)| self.expr(item)))?;
+                let values = crate::check::all(items.iter().map(|(_, item)| self.expr(item)))?;
                 Ok(Expr::new(ExprKind::List(values), ty.unqualified(), init.span))
             }
             [] => Ok(self.program.zero(ty).at(init.span)),

@@ -3,11 +3,10 @@
 
 use std::mem;
 
+use okl_ir::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::FxHashMap;
 
-use crate::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
-
-pub(super) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt>) {
+pub(crate) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt>) {
     let (mut gotos, mut has_switch) = (FxHashMap::default(), false);
     body.walk_stmts(&mut |stmt| match stmt.kind {
         StmtKind::Goto(label) => *gotos.entry(label).or_default() += 1,
@@ -72,7 +71,7 @@ fn move_init_out_if_entered(stmt: &mut Stmt) {
 }
 
 /// Whether control may come to the end of `body`.
-pub(super) fn may_reach_end(body: &[Stmt]) -> bool {
+pub(crate) fn may_reach_end(body: &[Stmt]) -> bool {
     match body.last().map(|last| &last.kind) {
         Some(StmtKind::Return(_) | StmtKind::Goto(_)) => false,
         Some(StmtKind::Block(inner)) => may_reach_end(inner),

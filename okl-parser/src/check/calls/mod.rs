@@ -1,15 +1,20 @@
 //! Calls, and the choice among overloads.
 
-use super::conversions::Fit;
-use super::functions::Formal;
-use super::scope::{Entity, Overload, standard_name};
-use super::templates::Argument;
-use super::{Checked, Checker, Reported, all};
-use crate::diagnostic::Diagnostic;
-use crate::library::Math;
-use crate::source::Span;
+mod generated;
+mod library;
+mod traits;
+
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::library::Math;
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Type};
+
+use crate::check::declarations::functions::Formal;
+use crate::check::expressions::conversions::Fit;
+use crate::check::names::scope::{Entity, Overload, standard_name};
+use crate::check::templates::Argument;
+use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, ExprKind as Syntax, Path};
-use crate::tree::{Callee, Expr, ExprKind, FunctionId, Type};
 
 struct Candidate {
     function: FunctionId,

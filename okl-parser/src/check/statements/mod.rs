@@ -1,19 +1,21 @@
 //! Statements. One whose own expression is bad still has the statements within it checked.
 
+pub(super) mod jumps;
+
 use std::mem;
 
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::diagnostic::{Diagnostic, Severity};
+use okl_ir::operator::UnaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
 use rustc_hash::FxHashMap;
 
-use super::conversions::is_addressable;
-use super::declarations::deduce_auto;
-use super::{Checked, Checker, Reported, all};
-use crate::Scalar;
-use crate::constant::Constant;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::operator::UnaryOp;
-use crate::source::Span;
+use crate::check::declarations::deduce_auto;
+use crate::check::expressions::conversions::is_addressable;
+use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
-use crate::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
 
 const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
 

@@ -1,11 +1,15 @@
 //! Variables and typedefs.
 
-use super::attributes::Attributes;
-use super::scope::Entity;
-use super::types::Declared;
-use super::{Checked, Checker};
+pub(super) mod functions;
+mod initializers;
+
+use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
+
+use crate::check::attributes::Attributes;
+use crate::check::names::scope::Entity;
+use crate::check::types::Declared;
+use crate::check::{Checked, Checker};
 use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Specifiers};
-use crate::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 const VARIABLE_ATTRIBUTES: &[&str] =
     &["shared", "exclusive", "restrict", "global", "globalPtr", "dim", "dimOrder", "atomic"];
@@ -140,7 +144,7 @@ impl<'a> Checker<'a> {
         let Ok(init) = self.initializer(&ty, init) else {
             if ty.is_const() || ty.is_array() {
                 self.scopes[self.scope.0].names.remove(&name.name);
-                return Err(super::Reported);
+                return Err(crate::check::Reported);
             }
             return Ok((variable, None));
         };
@@ -213,7 +217,7 @@ impl<'a> Checker<'a> {
 }
 
 /// `pattern` with its `auto` replaced so that it matches `value`.
-pub(super) fn deduce_auto(pattern: &Type, value: &Type) -> Option<Type> {
+pub(crate) fn deduce_auto(pattern: &Type, value: &Type) -> Option<Type> {
     match (&pattern.kind, &value.kind) {
         (TypeKind::Unknown, _) => Some(value.qualified(pattern.qualifiers)),
         (TypeKind::Pointer(inner), TypeKind::Pointer(pointee)) => {

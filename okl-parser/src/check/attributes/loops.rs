@@ -1,14 +1,15 @@
 //! The headers of `@outer`, `@inner` and `@tile` loops.
 
-use super::attributes::Attributes;
-use super::{Checked, Checker, Reported, all};
-use crate::Scalar;
-use crate::diagnostic::Diagnostic;
-use crate::library::Math;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::library::Math;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Hints, Level, Parallel, Range, Role, Stmt, StmtKind, Tile, VarId};
+
+use crate::check::attributes::Attributes;
+use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Attribute, AttributeArgument};
-use crate::tree::{Expr, ExprKind, Hints, Level, Parallel, Range, Role, Stmt, StmtKind, Tile, VarId};
 
 const EXAMPLE: &str = "write it like `for (int i = start; i < end; i += step)`";
 
@@ -192,7 +193,7 @@ impl<'a> Checker<'a> {
     }
 
     fn require_end(&mut self, iterator: VarId, range: &Range) -> Checked<()> {
-        let is_unsigned = |ty: &crate::tree::Type| ty.scalar().is_some_and(|scalar| !scalar.is_signed());
+        let is_unsigned = |ty: &okl_ir::tree::Type| ty.scalar().is_some_and(|scalar| !scalar.is_signed());
         let wraps = is_unsigned(&self.program[iterator].ty) || is_unsigned(&range.bound.ty);
         if wraps && range.descending && range.inclusive && self.program.fold_integer(&range.bound) == Some(0) {
             return Err(

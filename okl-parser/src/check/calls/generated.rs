@@ -1,13 +1,14 @@
 //! Built-in operations that are written as small helpers, each made on its first use.
 
-use super::conversions::is_addressable;
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::constant::Constant;
-use crate::library::Math;
-use crate::operator::BinaryOp;
-use crate::source::Span;
-use crate::tree::{AtomicOp, Callee, Expr, ExprKind, Function, Stmt, StmtKind, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::library::Math;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{AtomicOp, Callee, Expr, ExprKind, Function, Stmt, StmtKind, Type, TypeKind};
+
+use crate::check::expressions::conversions::is_addressable;
+use crate::check::{Checked, Checker};
 
 /// A helper's statements, and what it then returns.
 type Generated = (Vec<Stmt>, Option<Expr>);
@@ -92,8 +93,9 @@ impl Checker<'_> {
 
     fn swap(&mut self, places: Vec<Expr>, span: Span) -> Checked<Expr> {
         let ty = places[0].ty.unqualified();
-        let addresses =
-            super::all(places.into_iter().map(|place| self.writable(place).and_then(|place| self.address(place))))?;
+        let addresses = crate::check::all(
+            places.into_iter().map(|place| self.writable(place).and_then(|place| self.address(place))),
+        )?;
         self.call_generated("swap", &ty, addresses, span, |this, pointers| {
             let [a, b] = [0, 1].map(|at| pointers[at].clone().pointee());
             let first = this.program.local("first", ty.constant(), span);
@@ -104,7 +106,8 @@ impl Checker<'_> {
 
     fn sine_and_cosine(&mut self, ty: Type, arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
         let types = [ty.clone(), ty.clone().pointer(), ty.clone().pointer()];
-        let arguments = super::all(arguments.into_iter().zip(&types).map(|(argument, ty)| self.convert(argument, ty)))?;
+        let arguments =
+            crate::check::all(arguments.into_iter().zip(&types).map(|(argument, ty)| self.convert(argument, ty)))?;
         self.call_generated("sincos", &ty, arguments, span, |this, parameters| {
             let stores = [Math::Sin, Math::Cos].into_iter().zip(&parameters[1..]).map(|(math, result)| {
                 let value = this.math_call(math, None, vec![parameters[0].clone()], span)?;

@@ -4,16 +4,17 @@
 
 use std::collections::BTreeMap;
 
-use super::conversions::is_addressable;
-use super::functions::Formal;
-use super::scope::{Entity, Overload, ScopeId};
-use super::{Checked, Checker, Reported, all};
-use crate::source::Span;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
+
+use crate::check::declarations::functions::Formal;
+use crate::check::expressions::conversions::is_addressable;
+use crate::check::names::scope::{Entity, Overload, ScopeId};
+use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Ident, Item, Keyword};
-use crate::tree::{Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
 
 /// What a struct has besides its fields.
-pub(super) struct Structure {
+pub(crate) struct Structure {
     pub scope: ScopeId,
     /// How deep its type is.
     pub nesting: usize,
@@ -26,7 +27,7 @@ pub(super) struct Structure {
     default: Option<Expr>,
 }
 
-pub(super) struct Method<'a> {
+pub(crate) struct Method<'a> {
     record: RecordId,
     definition: &'a syntax::Function,
     /// Holds its parameters.

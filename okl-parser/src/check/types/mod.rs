@@ -1,23 +1,28 @@
 //! Specifiers and declarators to types.
 
+pub(super) mod members;
+mod records;
+mod vectors;
+
 use std::rc::Rc;
 
-use super::conversions::is_lvalue;
-use super::scope::{Entity, spelling, standard_name};
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::diagnostic::Diagnostic;
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Type, TypeKind};
+
+use crate::check::expressions::conversions::is_lvalue;
+use crate::check::names::scope::{Entity, spelling, standard_name};
+use crate::check::{Checked, Checker};
 use crate::limits;
-use crate::source::Span;
 use crate::syntax::{self, Attribute, Base, Derived, Name, Path, Specifiers, TypeName, TypeOf};
-use crate::tree::{Type, TypeKind};
 
 const COMMON_TYPES: &[&str] =
     &["bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t", "void"];
 
 /// A type as a declaration gives it. With `auto`, the type at the bottom is `Unknown`.
 #[derive(Clone)]
-pub(super) struct Declared<'a> {
+pub(crate) struct Declared<'a> {
     pub ty: Type,
     /// Whether it is a reference to `ty`.
     pub is_reference: bool,
@@ -183,7 +188,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-pub(super) fn builtin_scalar(name: &str) -> Option<Scalar> {
+pub(crate) fn builtin_scalar(name: &str) -> Option<Scalar> {
     Some(match name {
         "int8_t" => Scalar::I8,
         "uint8_t" | "uchar" => Scalar::U8,

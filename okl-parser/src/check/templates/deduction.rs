@@ -1,12 +1,13 @@
 //! Works out a template's arguments by matching its patterns against types.
 
-use super::Checker;
-use super::templates::Argument;
+use okl_ir::tree::{Type, TypeKind};
+
+use crate::check::Checker;
+use crate::check::templates::Argument;
 use crate::syntax::{self, Base, Derived, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr};
-use crate::tree::{Type, TypeKind};
 
 /// The arguments of a template, as far as they are known.
-pub(super) struct Deduction<'a> {
+pub(crate) struct Deduction<'a> {
     parameters: &'a [TemplateParameter],
     known: Vec<Option<Argument>>,
     explicit: usize,

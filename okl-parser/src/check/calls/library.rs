@@ -1,13 +1,14 @@
 //! Calls of the built-in library, and of functions that only the back end's compiler knows.
 
-use super::scope::standard_name;
-use super::{Checked, Checker, all};
-use crate::Scalar;
-use crate::diagnostic::Diagnostic;
-use crate::library::{Math, Shape};
-use crate::source::Span;
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::library::{Math, Shape};
+use okl_ir::source::Span;
+use okl_ir::tree::{Callee, Expr, ExprKind, Name, Type, TypeKind};
+
+use crate::check::names::scope::standard_name;
+use crate::check::{Checked, Checker, all};
 use crate::syntax::{Path, TypeOrExpr};
-use crate::tree::{Callee, Expr, ExprKind, Name, Type, TypeKind};
 
 impl<'a> Checker<'a> {
     /// A call of a function that the file does not define.

@@ -1,14 +1,19 @@
 //! Expressions: the dispatch, names, indexing, casts and `sizeof`.
 
-use super::scope::{Entity, standard_name};
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::constant::Constant;
-use crate::diagnostic::Diagnostic;
-use crate::library::named_constant;
-use crate::source::Span;
+pub(super) mod conversions;
+mod literals;
+mod operators;
+
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::library::named_constant;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Storage, Type, TypeKind};
+
+use crate::check::names::scope::{Entity, standard_name};
+use crate::check::{Checked, Checker};
 use crate::syntax::{self, ExprKind as Syntax, Path, TypeName, TypeOrExpr};
-use crate::tree::{Expr, ExprKind, Storage, Type, TypeKind};
 
 impl<'a> Checker<'a> {
     pub fn expr(&mut self, expr: &'a syntax::Expr) -> Checked<Expr> {

@@ -2,13 +2,13 @@
 
 use std::iter;
 
+use okl_ir::tree::Expr;
 use rustc_hash::FxHashSet;
 
-use super::Checker;
-use super::scope::{Entity, Overload, Scope, ScopeId, ScopeKind, Tag, UsedNamespace};
-use super::templates::Argument;
+use crate::check::Checker;
+use crate::check::names::scope::{Entity, Overload, Scope, ScopeId, ScopeKind, Tag, UsedNamespace};
+use crate::check::templates::Argument;
 use crate::syntax::Ident;
-use crate::tree::Expr;
 
 /// The horizon of code that is checked where it stands.
 const NO_HORIZON: usize = usize::MAX;

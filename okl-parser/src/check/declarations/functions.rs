@@ -2,22 +2,23 @@
 
 use std::mem;
 
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::source::Span;
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
 use rustc_hash::FxHashMap;
 
-use super::attributes::Attributes;
-use super::scope::{Entity, Overload, ScopeId};
-use super::{Checked, Checker, Reported, all, jumps};
-use crate::Scalar;
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::check::attributes::Attributes;
+use crate::check::names::scope::{Entity, Overload, ScopeId};
+use crate::check::statements::jumps;
+use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
-use crate::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
 
 #[derive(Clone, Default)]
-pub(super) struct Signature {
+pub(crate) struct Signature {
     pub formals: Vec<Formal>,
     pub returns_reference: bool,
     /// Whether the first formal is the struct that it is called on.
@@ -27,7 +28,7 @@ pub(super) struct Signature {
 }
 
 #[derive(Clone)]
-pub(super) struct Formal {
+pub(crate) struct Formal {
     pub ty: Type,
     pub is_reference: bool,
     pub default: Option<Expr>,
@@ -35,7 +36,7 @@ pub(super) struct Formal {
 
 /// What checking a statement needs to know of the function around it.
 #[derive(Default)]
-pub(super) struct Context {
+pub(crate) struct Context {
     pub function: Option<FunctionId>,
     /// In a constructor, the struct that it makes.
     pub constructed: Option<VarId>,

@@ -1,16 +1,17 @@
 //! Implicit conversions, casts and reference binding.
 
-use super::scope::FILE_SCOPE_IS_CONSTANT;
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::diagnostic::Diagnostic;
-use crate::operator::BinaryOp;
-use crate::source::Span;
-use crate::tree::{Expr, ExprKind, Storage, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Storage, Type, TypeKind};
+
+use crate::check::names::scope::FILE_SCOPE_IS_CONSTANT;
+use crate::check::{Checked, Checker};
 
 /// How well an argument fits a parameter, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
+pub(crate) enum Fit {
     Exact,
     AddsQualifier,
     Promotion,
@@ -181,7 +182,7 @@ fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
     }
 }
 
-pub(super) fn is_addressable(value: &Expr) -> bool {
+pub(crate) fn is_addressable(value: &Expr) -> bool {
     match &value.kind {
         ExprKind::Conditional(_, then, otherwise) => is_addressable(then) && is_addressable(otherwise),
         ExprKind::Foreign(_) => true,
@@ -190,7 +191,7 @@ pub(super) fn is_addressable(value: &Expr) -> bool {
 }
 
 /// Whether C++ takes it to name a place, as it does the result of an assignment.
-pub(super) fn is_lvalue(value: &Expr) -> bool {
+pub(crate) fn is_lvalue(value: &Expr) -> bool {
     match &value.kind {
         ExprKind::Binary(BinaryOp::Comma, _, last) => is_lvalue(last),
         ExprKind::Unary(op, _) if op.is_postfix() => false,
@@ -198,7 +199,7 @@ pub(super) fn is_lvalue(value: &Expr) -> bool {
     }
 }
 
-pub(super) fn is_null(value: &Expr) -> bool {
+pub(crate) fn is_null(value: &Expr) -> bool {
     let is_untyped = value.kind == ExprKind::Null && value.ty.pointee().is_some_and(Type::is_void);
     is_untyped || value.integer() == Some(0)
 }

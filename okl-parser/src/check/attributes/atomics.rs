@@ -3,12 +3,13 @@
 //! In order of preference: one operation for each of several independent updates; one operation that also gives the
 //! old value; a compare-and-swap loop around anything that writes just one place; a critical section.
 
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::library::Math;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
-use crate::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, Type};
+use okl_ir::Scalar;
+use okl_ir::library::Math;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, Type};
+
+use crate::check::{Checked, Checker};
 
 struct Update {
     target: Expr,

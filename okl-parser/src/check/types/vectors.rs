@@ -1,12 +1,13 @@
 //! The built-in vector types. Each is a struct, and each operation on one a small function that is made on first use.
 
-use super::types::builtin_scalar;
-use super::{Checked, Checker, Reported, all};
-use crate::Scalar;
-use crate::library::Math;
-use crate::operator::{BinaryOp, UnaryOp};
-use crate::source::Span;
-use crate::tree::{Expr, ExprKind, Field, Record, RecordId, Type, TypeKind};
+use okl_ir::Scalar;
+use okl_ir::library::Math;
+use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Type, TypeKind};
+
+use crate::check::types::builtin_scalar;
+use crate::check::{Checked, Checker, Reported, all};
 
 const COMPONENTS: &[(&str, Scalar)] = &[
     ("char", Scalar::I8),

@@ -2,30 +2,30 @@
 
 use std::mem;
 
+use okl_ir::diagnostic::{Diagnostic, closest};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, FunctionId, Type, VarId};
 use rustc_hash::FxHashMap;
 
-use super::types::Declared;
-use super::{Checked, Checker, Reported};
-use crate::diagnostic::{Diagnostic, closest};
-use crate::source::Span;
+use crate::check::types::Declared;
+use crate::check::{Checked, Checker, Reported};
 use crate::syntax::{Ident, Name, Path};
-use crate::tree::{Expr, FunctionId, Type, VarId};
 
 /// Past this many diagnostics, a search of every name for each new one would be slow and of no help.
 const SUGGESTION_CUTOFF: usize = 50;
 
-pub(super) const FILE_SCOPE_IS_CONSTANT: &str =
+pub(crate) const FILE_SCOPE_IS_CONSTANT: &str =
     "variables at file scope are constants; pass anything else as an argument";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct ScopeId(pub usize);
+pub(crate) struct ScopeId(pub usize);
 
 impl ScopeId {
     pub const FILE: Self = Self(0);
 }
 
 #[derive(Default)]
-pub(super) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub parent: Option<ScopeId>,
     pub names: FxHashMap<Name, Entity<'a>>,
     /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
@@ -38,7 +38,7 @@ pub(super) struct Scope<'a> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum ScopeKind {
+pub(crate) enum ScopeKind {
     #[default]
     Block,
     Namespace,
@@ -49,7 +49,7 @@ pub(super) enum ScopeKind {
 
 /// The effect of a `using namespace`.
 #[derive(Clone, Copy)]
-pub(super) struct UsedNamespace {
+pub(crate) struct UsedNamespace {
     pub namespace: ScopeId,
     /// Its names count as this scope's: the innermost that holds both the namespace and the `using`.
     pub host: ScopeId,
@@ -57,13 +57,13 @@ pub(super) struct UsedNamespace {
 }
 
 #[derive(Clone)]
-pub(super) struct Tag {
+pub(crate) struct Tag {
     pub ty: Type,
     pub enumerators: Option<ScopeId>,
 }
 
 #[derive(Clone)]
-pub(super) enum Entity<'a> {
+pub(crate) enum Entity<'a> {
     Variable(VarId),
     /// The variable is a pointer to what the name means.
     Reference(VarId),
@@ -82,7 +82,7 @@ pub(super) enum Entity<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Overload {
+pub(crate) enum Overload {
     Function(FunctionId),
     Template(usize),
 }
@@ -271,11 +271,11 @@ impl<'a> Scope<'a> {
 }
 
 /// `path` as it was written, without template arguments.
-pub(super) fn spelling(path: &Path) -> Name {
+pub(crate) fn spelling(path: &Path) -> Name {
     path.scopes.iter().chain([&path.name]).map(|part| &*part.name).collect::<Vec<_>>().join("::").into()
 }
 
 /// The name within `path` if it may be one of the standard library's.
-pub(super) fn standard_name(path: &Path) -> Option<&str> {
+pub(crate) fn standard_name(path: &Path) -> Option<&str> {
     path.scopes.iter().all(|scope| &*scope.name == "std").then_some(&path.name.name)
 }

@@ -1,14 +1,15 @@
 //! Structs, unions and enums.
 
-use super::members::Structure;
-use super::scope::{Entity, ScopeKind, Tag};
-use super::{Checked, Checker, all};
-use crate::Scalar;
-use crate::constant::Constant;
-use crate::diagnostic::{Diagnostic, closest};
-use crate::source::Span;
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::diagnostic::{Diagnostic, closest};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Storage, Type, TypeKind, VarId};
+
+use crate::check::names::scope::{Entity, ScopeKind, Tag};
+use crate::check::types::members::Structure;
+use crate::check::{Checked, Checker, all};
 use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
-use crate::tree::{Expr, ExprKind, Field, Record, RecordId, Storage, Type, TypeKind, VarId};
 
 impl<'a> Checker<'a> {
     pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {

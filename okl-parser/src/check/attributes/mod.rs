@@ -1,11 +1,15 @@
 //! Which attributes exist, where each belongs, and their arguments.
 
-use super::{Checked, Checker, all};
-use crate::diagnostic::{Diagnostic, closest};
-use crate::operator::BinaryOp;
-use crate::source::Span;
+mod atomics;
+mod loops;
+
+use okl_ir::diagnostic::{Diagnostic, closest};
+use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, VarId};
+
+use crate::check::{Checked, Checker, all};
 use crate::syntax::{self, Attribute, AttributeArgument};
-use crate::tree::{Expr, VarId};
 
 /// Each attribute, what it applies to, and whether it takes arguments.
 const ATTRIBUTES: &[(&str, &str, bool)] = &[
@@ -30,7 +34,7 @@ const ATTRIBUTES: &[(&str, &str, bool)] = &[
 
 /// Attributes that are known to belong where they stand.
 #[derive(Clone, Default)]
-pub(super) struct Attributes<'a>(pub Vec<&'a Attribute>);
+pub(crate) struct Attributes<'a>(pub Vec<&'a Attribute>);
 
 impl<'a> Attributes<'a> {
     /// The last of that name, so that a variable's overrides its typedef's.
@@ -122,7 +126,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<Expr> {
         let dimensions = self.dimensions[&variable].clone();
         let indices = all(indices.iter().map(|index| self.integer(index, "an index")))?;
-        let ((slowest, last_extent), faster) = dimensions.split_last().ok_or(super::Reported)?;
+        let ((slowest, last_extent), faster) = dimensions.split_last().ok_or(crate::check::Reported)?;
         if indices.len() != dimensions.len() {
             let (name, wanted, given) = (&self.program[variable].name, dimensions.len(), indices.len());
             return Err(self.error(span, format!("the `@dim` of `{name}` has {wanted} dimensions, not {given}")));

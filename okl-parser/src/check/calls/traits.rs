@@ -1,12 +1,13 @@
 //! What `std::numeric_limits` and the commonest type traits say of a type.
 
-use super::scope::standard_name;
-use super::templates::Argument;
-use super::{Checked, Checker};
-use crate::Scalar;
-use crate::constant::Constant;
+use okl_ir::Scalar;
+use okl_ir::constant::Constant;
+use okl_ir::tree::Expr;
+
+use crate::check::names::scope::standard_name;
+use crate::check::templates::Argument;
+use crate::check::{Checked, Checker};
 use crate::syntax::Path;
-use crate::tree::Expr;
 
 impl<'a> Checker<'a> {
     /// The constant that `path` names, if it is one of these.

@@ -1,0 +1,4 @@
+//! Scopes, and the lookup of names in them.
+
+mod lookup;
+pub(super) mod scope;
