@@ -1,0 +1,90 @@
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cstdlib>
+#include <occa/utils/env.hpp>
+#include <occa/utils/io.hpp>
+
+#include "support.hpp"
+
+namespace occa {
+namespace {
+
+std::string withFinalSlash(const std::string &path) { return path.empty() || path.back() == '/' ? path : path + "/"; }
+
+std::string variableOr(const char *name, const std::string &fallback) {
+  const std::string value = env::var(name);
+  return value.empty() ? fallback : value;
+}
+
+/// The prefix that holds `lib/libocca.so`, wherever it has been moved to.
+std::string installedPrefix() {
+  Dl_info library;
+  if (!dladdr(reinterpret_cast<void *>(&installedPrefix), &library)) {
+    return "";
+  }
+  const std::string path = library.dli_fname;
+  const std::string folder = path.substr(0, path.rfind('/'));
+  return folder.substr(0, folder.rfind('/'));
+}
+
+/// The runtime's own default, so that the `okl` command sees the same cache.
+std::string defaultCacheFolder() { return variableOr("XDG_CACHE_HOME", env::var("HOME") + "/.cache"); }
+
+json initialSettings() {
+  json initial{{"version", OCCA_VERSION_STR}, {"okl_version", OKL_VERSION_STR}};
+  const std::string verbose = variableOr("OCCA_VERBOSE", "0");
+  if (verbose != "0" && verbose != "false" && verbose != "no" && verbose != "off") {
+    initial += json{{"device/verbose", true}, {"kernel/verbose", true}, {"memory/verbose", true}};
+  }
+  const std::string configFolder = variableOr("OCCA_CACHE_DIR", env::var("HOME") + "/.occa");
+  const std::string config = variableOr("OCCA_CONFIG", configFolder + "/config.json");
+  if (io::exists(config)) {
+    initial += json::read(config);
+  }
+  return initial;
+}
+
+/// Unlike a `thread_local` object, the main thread's value under a key outlives the static destructors.
+pthread_key_t createSettingsKey() {
+  pthread_key_t key;
+  if (pthread_key_create(&key, [](void *settings) { delete static_cast<json *>(settings); }) != 0) {
+    internal::fail("there is no thread-local storage left for occa::settings()");
+  }
+  return key;
+}
+
+}  // namespace
+
+json &settings() {
+  static const pthread_key_t key = createSettingsKey();
+  json *current = static_cast<json *>(pthread_getspecific(key));
+  if (!current) {
+    current = new json(initialSettings());
+    pthread_setspecific(key, current);
+  }
+  return *current;
+}
+
+namespace env {
+
+OKL_BEFORE_OTHER_GLOBALS
+std::string OCCA_DIR = withFinalSlash(variableOr("OCCA_DIR", installedPrefix()));
+OKL_BEFORE_OTHER_GLOBALS
+std::string OCCA_INSTALL_DIR = withFinalSlash(variableOr("OCCA_INSTALL_DIR", installedPrefix()));
+OKL_BEFORE_OTHER_GLOBALS
+std::string OCCA_CACHE_DIR = withFinalSlash(variableOr("OCCA_CACHE_DIR", defaultCacheFolder()));
+
+void setOccaCacheDir(const std::string &path) {
+  const std::string folder = io::expandFilename(path.empty() ? defaultCacheFolder() : path);
+  internal::createFolders(folder);
+  OCCA_CACHE_DIR = withFinalSlash(folder);
+}
+
+std::string var(const std::string &name) {
+  const char *value = std::getenv(name.c_str());
+  return value ? value : "";
+}
+
+}  // namespace env
+}  // namespace occa

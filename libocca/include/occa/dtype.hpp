@@ -1,0 +1,5 @@
+#pragma once
+
+#include <occa/dtype/builtins.hpp>
+#include <occa/dtype/dtype.hpp>
+#include <occa/dtype/utils.hpp>
