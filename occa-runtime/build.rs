@@ -1,10 +1,32 @@
-//! Fingerprints the compiler's source for the cache key: two git revisions can share a version number.
+//! Refuses systems other than Linux, builds hipRTC's worker, and fingerprints the compiler's source.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
-use std::{fs, io};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
+    let system = env::var("CARGO_CFG_TARGET_OS").unwrap_or_default();
+    if system != "linux" {
+        println!("cargo::error=okl supports only Linux, but this build is for {system}");
+        return Ok(());
+    }
+    build_worker()?;
+    fingerprint_source()
+}
+
+/// The library embeds this program. The C compiler is the one that the parser's dependencies need anyway.
+fn build_worker() -> io::Result<()> {
+    let output = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default()).join("hiprtc-worker");
+    let mut command = cc::Build::new().opt_level(1).debug(false).get_compiler().to_command();
+    command.args(["src/toolchain/rtc/worker.c", "-ldl", "-o"]).arg(output);
+    if !command.status()?.success() {
+        return Err(io::Error::other(format!("{command:?} failed")));
+    }
+    Ok(())
+}
+
+/// The cache key needs this because two git revisions can share a version number.
+fn fingerprint_source() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     // A registry's copy has no neighbours, and there the version number is enough.
     for package in [".", "../okl-codegen", "../okl-ir", "../okl-parser", "../okl-plan", "../okl-sanitizer"] {
@@ -19,12 +41,17 @@ fn main() -> io::Result<()> {
 }
 
 fn hash_tree(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    if path.is_dir() {
-        let mut children = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        children.sort();
-        children.iter().try_for_each(|child| hash_tree(child, hasher))?;
-    } else if path.is_file() {
+    if path.is_file() {
         fs::read(path)?.hash(hasher);
+    } else if path.is_dir() {
+        let mut children = Vec::new();
+        for entry in fs::read_dir(path)? {
+            children.push(entry?.path());
+        }
+        children.sort();
+        for child in children {
+            hash_tree(&child, hasher)?;
+        }
     }
     Ok(())
 }

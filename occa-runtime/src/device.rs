@@ -92,9 +92,15 @@ impl Device {
     /// Opens the first GPU that CUDA, HIP or OpenCL can build for, or else OpenMP.
     pub fn best() -> Result<Self> {
         for mode in [Mode::Cuda, Mode::Hip, Mode::OpenCl] {
-            let Some(gpu) = mode.devices().unwrap_or_default().into_iter().find(|device| device.is_gpu) else {
-                continue;
+            let devices = match mode.devices() {
+                Ok(devices) => devices,
+                Err(Error::Unavailable { .. }) => continue,
+                Err(error) => {
+                    log::warn!("passing over {mode}: {error}");
+                    continue;
+                }
             };
+            let Some(gpu) = devices.into_iter().find(|device| device.is_gpu) else { continue };
             match Self::open(gpu.properties()).and_then(|device| device.compiler().tool().map(|_| device)) {
                 Ok(device) => return Ok(device),
                 Err(error) => log::warn!("passing over {gpu}: {error}"),

@@ -1,11 +1,13 @@
-//! The one error type.
+//! The one error type, and warnings.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use std::{fmt, io};
 
 use okl_codegen::{PlanError, Refusal};
 
-use crate::Mode;
+use crate::{Diagnostic, Mode};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -38,6 +40,8 @@ pub enum Error {
     Diagnostics {
         /// Shows each with its line, and already starts with `error`.
         text: String,
+        /// The same errors as values, with the file's warnings among them.
+        diagnostics: Vec<Diagnostic>,
     },
     /// The back end's compiler failed.
     #[error("{compiler} failed:\n{log}")]
@@ -125,6 +129,14 @@ fn alternatives(found: &[String]) -> String {
 }
 
 impl Error {
+    /// What it has to say about lines of OKL source. Most kinds of error have nothing.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        match self {
+            Self::Diagnostics { diagnostics, .. } => diagnostics,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Io { path: path.into(), cause }
     }
@@ -138,9 +150,10 @@ impl Error {
     }
 
     pub(crate) fn refused(refusal: Refusal) -> Self {
+        let text = refusal.to_string();
         match refusal {
             Refusal::NoSuchKernel { wanted, found } => Self::NoSuchKernel { wanted, found },
-            other => Self::Diagnostics { text: other.to_string() },
+            Refusal::Diagnostics(diagnostics) => Self::Diagnostics { text, diagnostics },
         }
     }
 }
@@ -164,4 +177,13 @@ impl From<PlanError> for LaunchError {
 #[inline]
 pub(crate) fn within_limit(wanted: u64, limit: u64, what: impl FnOnce() -> String) -> Result<()> {
     if wanted <= limit { Ok(()) } else { Err(Error::Limit { what: what(), wanted, limit }) }
+}
+
+/// Logs a warning the first time that this process meets it, since a program may make hundreds of builds alike.
+pub(crate) fn warn_once(message: String) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_new = SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone());
+    if is_new {
+        log::warn!("{message}");
+    }
 }

@@ -27,6 +27,7 @@
 //! | overlap and time work | [`Stream`], [`Event`] |
 //! | find races and stray accesses | [`Mode::Check`] |
 //! | find the fastest variant | [`tune`] |
+//! | read errors and warnings as values | [`Diagnostic`], [`Error::diagnostics`] |
 //! | read the generated code | [`translate`] |
 //!
 //! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
@@ -64,7 +65,7 @@ pub use error::{Error, Result};
 pub use kernel::{Arg, Arguments, BlockTime, Kernel, Module, Parameter, Resources, Signature};
 pub use memory::{Mapping, Memory, MemoryUsage, Pinned, Pool, Untyped};
 pub use mode::Mode;
-pub use okl_codegen::Scalar;
+pub use okl_codegen::{Diagnostic, Note, NoteKind, Scalar, Severity, SourceRange};
 pub use ops::{Integer, Number, Reduction};
 pub use options::Options;
 pub use recording::Recording;
@@ -83,10 +84,20 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("CXX", "the C++ compiler, if nothing else names one"),
     ("OCCA_CXXFLAGS", "flags for the C++ compiler"),
     ("CXXFLAGS", "flags for the C++ compiler, if nothing else gives any"),
+    ("OCCA_COMPILER_LANGUAGE", "c: native CPU kernels are in C"),
+    ("OCCA_CC", "the C compiler"),
+    ("CC", "the C compiler, if nothing else names one"),
+    ("OCCA_CFLAGS", "flags for the C compiler"),
+    ("CFLAGS", "flags for the C compiler, if nothing else gives any"),
+    ("OCCA_COMPILER_SHARED_FLAGS", "more flags for CPU and SYCL kernels"),
+    ("OCCA_LIBRARY_PATH", "more folders for linking native kernels"),
     ("OCCA_LDFLAGS", "flags for linking CPU kernels"),
+    ("OCCA_CUDA_COMPILER", "an nvcc, whose toolkit's NVRTC is to be used"),
     ("OCCA_CUDA_COMPILER_FLAGS", "nvcc or NVRTC flags"),
-    ("OCCA_HIP_COMPILER_FLAGS", "hipRTC flags"),
+    ("OCCA_HIP_COMPILER", "a hipcc, whose ROCm is to be used"),
+    ("OCCA_HIP_COMPILER_FLAGS", "hipcc or hipRTC flags"),
     ("OCCA_OPENCL_COMPILER_FLAGS", "OpenCL build options"),
+    ("OCCA_OPENCL_C_VERSION", "the version of OpenCL C, such as 2.0"),
     ("OCCA_DPCPP_COMPILER", "the SYCL compiler"),
     ("OCCA_DPCPP_COMPILER_FLAGS", "flags for the SYCL compiler"),
     ("OCCA_DPCPP_LINKER_FLAGS", "flags for linking SYCL kernels"),

@@ -78,6 +78,11 @@ impl Mode {
         matches!(self, Self::Serial | Self::OpenMp | Self::Check)
     }
 
+    /// Whether its compiler is a program that we start, and not a library.
+    pub(crate) fn runs_a_compiler(self) -> bool {
+        self.is_host() || self == Self::Sycl
+    }
+
     pub(crate) fn unavailable(self, reason: impl Into<String>) -> Error {
         Error::Unavailable { mode: self, reason: reason.into() }
     }

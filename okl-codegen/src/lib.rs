@@ -21,6 +21,7 @@ mod translate;
 
 pub use emit::pocl::UNSAFE_ON_POCL;
 pub use okl_ir::Scalar;
+pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
 pub use okl_parser::{Input, Loader};
 pub use okl_plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use okl_sanitizer::Legend;

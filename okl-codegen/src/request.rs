@@ -5,7 +5,7 @@ use std::sync::Arc;
 use okl_parser::Input;
 use serde::{Deserialize, Serialize};
 
-use crate::{Legend, Plan};
+use crate::{Diagnostic, Legend, Plan};
 
 /// A language to emit. Each block of a kernel becomes one entry point, whose arguments are its [`Slot`](crate::Slot)s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub enum Watch {
 }
 
 /// What to translate, and how.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 #[non_exhaustive]
 pub struct Request {
     /// The file and its defines. OCCA's predefined macros are added to them.
@@ -76,8 +76,8 @@ pub struct Translation {
     pub source: String,
     /// One for each kernel, in the file's order.
     pub plans: Vec<Plan>,
-    /// Each rendered for a person.
-    pub warnings: Vec<String>,
+    /// In the order in which they were found.
+    pub warnings: Vec<Diagnostic>,
     /// What the watcher needs, if the code is watched.
     #[doc(hidden)]
     pub legend: Option<Arc<Legend>>,
@@ -86,9 +86,9 @@ pub struct Translation {
 /// Why a file was not translated.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
-    /// Its errors and warnings, each rendered for a person.
-    #[error("{}", .0.join("\n\n"))]
-    Diagnostics(Vec<String>),
+    /// Its errors and warnings.
+    #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))]
+    Diagnostics(Vec<Diagnostic>),
     /// It has no kernel of the name that was asked for.
     #[error("no kernel is named `{wanted}`; the file has: {}", .found.join(", "))]
     NoSuchKernel {

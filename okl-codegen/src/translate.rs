@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use okl_ir::diagnostic::{Diagnostic, Severity};
+use okl_ir::diagnostic::{Diagnostic, LocatedDiagnostic, Severity};
 use okl_ir::source::Sources;
 use okl_ir::tree::FunctionId;
 use okl_parser::check::{CheckedFile, check};
@@ -35,7 +35,7 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
             let kernels = choose_kernels(&file, request, &mut diagnostics)?;
             outcome = generate(&mut file, &kernels, request, &mut instrumenter, &sources, &mut diagnostics);
         }
-        let messages = render(&diagnostics, &sources);
+        let messages = locate(&diagnostics, &sources);
         match outcome {
             Some((source, plans)) => {
                 let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
@@ -126,7 +126,7 @@ pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
 }
 
 /// A helper that is used in several places gives each of its messages once.
-fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
+fn locate(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<LocatedDiagnostic> {
     let (mut seen, mut messages) = (FxHashSet::default(), Vec::new());
     let (mut errors, mut warnings) = (0, 0);
     for diagnostic in diagnostics {
@@ -135,11 +135,14 @@ fn render(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<String> {
             Severity::Warning => (&mut warnings, "warning"),
         };
         let message = match *shown {
-            ..MAX_MESSAGES => diagnostic.render(sources),
-            MAX_MESSAGES => format!("{kind}: there are more {kind}s than these {MAX_MESSAGES}"),
+            ..MAX_MESSAGES => diagnostic.locate(sources),
+            MAX_MESSAGES => {
+                let message = format!("there are more {kind}s than these {MAX_MESSAGES}");
+                LocatedDiagnostic::unplaced(diagnostic.severity, message)
+            }
             _ => continue,
         };
-        if seen.insert(message.clone()) {
+        if seen.insert(message.to_string()) {
             *shown += 1;
             messages.push(message);
         }

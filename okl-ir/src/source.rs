@@ -158,10 +158,10 @@ impl Sources {
     }
 
     /// The `#include` lines that led to `span`, innermost first.
-    pub fn include_trail(&self, span: Span) -> impl Iterator<Item = Location<'_>> {
+    pub fn include_trail(&self, span: Span) -> impl Iterator<Item = Span> {
         successors(Some(span), |&span| Some(self.files[self.file_index(self.outermost(span))?].included_at))
             .skip(1)
-            .filter_map(|span| self.locate(span))
+            .filter(|&span| self.locate(span).is_some())
     }
 
     /// The line on which `span` is spelled, which may be in a macro's definition.

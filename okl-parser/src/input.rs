@@ -10,7 +10,7 @@ pub trait Loader {
 }
 
 /// One OKL file and what comes before it. The parts are read in the order `defines`, `includes`, `headers`, `text`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 #[non_exhaustive]
 pub struct Input {
     /// The name that diagnostics and `#line` use. `#include "..."` looks beside it first.

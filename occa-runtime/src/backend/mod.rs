@@ -16,6 +16,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use shared_object::memory_file;
+
 use crate::options::DeviceSpec;
 use crate::toolchain::Toolchain;
 use crate::{Binary, DeviceInfo, Error, Mode, Resources, Result};

@@ -135,7 +135,8 @@ fn symbol(library: &Library, name: &str) -> Option<Raw> {
     unsafe { library.get::<Raw>(name) }.ok().map(|symbol| symbol.into_raw())
 }
 
-fn memory_file(contents: &[u8]) -> io::Result<File> {
+/// A file that is on no disk.
+pub(crate) fn memory_file(contents: &[u8]) -> io::Result<File> {
     // SAFETY: the name ends in a NUL.
     let descriptor = unsafe { libc::memfd_create(c"okl-kernel".as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {

@@ -1,13 +1,15 @@
 //! Compiled kernels, and their exported form.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use okl_codegen::{Legend, Plan};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Envelope;
-use crate::{Error, Mode, Result, Signature};
+use super::Probe;
+use crate::cache::{Envelope, Fault, Key};
+use crate::{Diagnostic, Error, Mode, Result, Signature};
 
 pub(super) const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 1 };
 
@@ -29,11 +31,13 @@ pub(super) const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 1 }
 pub struct Binary {
     metadata: Arc<Metadata>,
     code: Arc<[u8]>,
+    /// Its file in the cache.
+    path: Option<Arc<Path>>,
     was_cached: bool,
 }
 
 /// All but the code. It is stored by its fields' names, so a new field needs a default.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Metadata {
     #[serde(with = "crate::mode::by_name")]
     pub mode: Mode,
@@ -43,14 +47,45 @@ pub(crate) struct Metadata {
     /// `None` if the source was native.
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<String>,
+    /// The warnings about OKL, as values.
+    #[serde(default)]
+    pub diagnostics: Vec<Diagnostic>,
+    /// The cache key of the build. The first release's exports have none.
+    #[serde(default)]
+    pub key: Option<String>,
+    /// The files that the build looked for. It is `None` if they are not all known, and then the cache never hits.
+    #[serde(default)]
+    pub probes: Option<Vec<Probe>>,
     /// Of OKL that was built for Check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub legend: Option<Arc<Legend>>,
 }
 
 impl Binary {
-    pub(crate) fn new(metadata: Metadata, code: &[u8], was_cached: bool) -> Self {
-        Self { metadata: Arc::new(metadata), code: code.into(), was_cached }
+    pub(crate) fn new(metadata: Metadata, code: &[u8]) -> Self {
+        Self { metadata: Arc::new(metadata), code: code.into(), path: None, was_cached: false }
+    }
+
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Fault> {
+        let (metadata, code) = EXPORT.open(bytes)?;
+        Ok(Self::new(metadata, code))
+    }
+
+    pub(crate) fn stored_at(self, path: PathBuf) -> Self {
+        Self { path: Some(path.into()), ..self }
+    }
+
+    pub(crate) fn found_at(self, path: PathBuf) -> Self {
+        Self { was_cached: true, ..self.stored_at(path) }
+    }
+
+    /// The same code with only the kernel `name` on show, if it has one of that name.
+    pub(super) fn narrowed_to(mut self, name: &str) -> Option<Self> {
+        let plan = self.plans()?.iter().find(|plan| plan.name == name)?.clone();
+        Arc::make_mut(&mut self.metadata).plans = Some(vec![plan]);
+        // Exported again, it must not pass for the whole file in a cache.
+        Arc::make_mut(&mut self.metadata).probes = None;
+        Some(self)
     }
 
     /// Its exported form, which later releases can load too.
@@ -65,8 +100,7 @@ impl Binary {
     /// The bytes hold machine code, and their checksum detects accidents but not forgery: they must have come from
     /// [`to_bytes`](Self::to_bytes), by a way that you trust as you would with a shared library.
     pub unsafe fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (metadata, code) = EXPORT.open(bytes).map_err(|fault| Error::Binary(fault.to_string()))?;
-        Ok(Self::new(metadata, code, false))
+        Self::parse(bytes).map_err(|fault| Error::Binary(fault.to_string()))
     }
 
     /// The back end that it was built for.
@@ -87,6 +121,29 @@ impl Binary {
     /// The warnings about its source, each rendered for a person. A cache hit has them too.
     pub fn warnings(&self) -> &[String] {
         &self.metadata.warnings
+    }
+
+    /// The warnings about its OKL source, as values. What a compiler says of a native source is not among them.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.metadata.diagnostics
+    }
+
+    /// The 32 hexadecimal digits that name its build in the cache. They cover the source, the options, the target and
+    /// the compiler, but not the contents of included files.
+    pub fn key(&self) -> String {
+        match &self.metadata.key {
+            Some(key) => key.clone(),
+            None => Key::of(&self.code).to_string(),
+        }
+    }
+
+    /// Its file in the cache, unless it came from bytes or no cache could hold it.
+    ///
+    /// The file is an exported kernel, which [`from_bytes`](Self::from_bytes) reads. It is alone in a folder that is
+    /// named by the [key](Self::key). A copy of that folder is a hit in another cache, and also in the subfolder
+    /// `cache` of another `OCCA_CACHE_DIR`.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     /// Whether the build found it in the cache.

@@ -1,18 +1,19 @@
 //! One build: look in the cache, or else translate, compile and store.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Instant, SystemTime};
 use std::{fmt, thread};
 
-use okl_codegen::Request;
-
-use super::files::{Files, Probe};
+use super::files::Files;
+use super::specification::Specification;
 use super::translation::{generate, request};
 use super::{Binary, BuildProgress, Job, Metadata, check_shared_memory, native, parallel};
 use crate::cache::Key;
+use crate::error::warn_once;
 use crate::options::{DeviceSpec, Settings};
-use crate::toolchain::{self, Recipe, Toolchain, Unit};
-use crate::{DeviceInfo, Mode, Options, Result};
+use crate::toolchain::{self, NATIVE, Toolchain, Unit, processor};
+use crate::{Cache, DeviceInfo, Diagnostic, Mode, Options, Result};
 
 /// Builds for one back end and architecture. It can be shared between threads.
 ///
@@ -30,14 +31,10 @@ pub struct Compiler {
     max_shared_bytes: u64,
     toolchain: Arc<dyn Toolchain>,
     options: Options,
-}
-
-/// A job, with all that its result depends on worked out.
-struct Build<'a> {
-    job: &'a Job,
-    settings: Settings,
-    request: Request,
-    recipe: Recipe,
+    /// Whether the architecture is a device's own, and not one that the user named.
+    is_for_device: bool,
+    /// The same compiler for other architectures, each of which is looked for once.
+    other_toolchains: Arc<Mutex<HashMap<String, Arc<dyn Toolchain>>>>,
 }
 
 impl Compiler {
@@ -47,14 +44,42 @@ impl Compiler {
     /// for SYCL. An OpenCL driver builds only for a device that is present: see [`Device::compiler`](crate::Device::compiler).
     pub fn new(properties: impl AsRef<str>, architecture: &str) -> Result<Self> {
         let DeviceSpec { mode, kernel: options, .. } = DeviceSpec::parse(properties.as_ref())?;
-        let toolchain = toolchain::for_architecture(mode, architecture)?;
-        let max_shared_bytes = toolchain::shared_limit(mode, architecture);
-        Ok(Self { mode, architecture: architecture.into(), max_shared_bytes, toolchain, options })
+        Ok(Self {
+            mode,
+            architecture: architecture.into(),
+            toolchain: toolchain::for_architecture(mode, architecture)?,
+            max_shared_bytes: toolchain::shared_limit(mode, architecture),
+            options,
+            is_for_device: false,
+            other_toolchains: Arc::default(),
+        })
     }
 
     pub(crate) fn for_device(device: &DeviceInfo, toolchain: Arc<dyn Toolchain>, options: Options) -> Self {
-        let (mode, max_shared_bytes) = (device.mode, device.max_shared_bytes);
-        Self { mode, architecture: device.architecture.clone(), max_shared_bytes, toolchain, options }
+        Self {
+            mode: device.mode,
+            architecture: device.architecture.clone(),
+            toolchain,
+            max_shared_bytes: device.max_shared_bytes,
+            options,
+            is_for_device: true,
+            other_toolchains: Arc::default(),
+        }
+    }
+
+    /// The compiler that a user gets by naming `architecture`.
+    fn retargeted(&self, architecture: &str) -> Result<Self> {
+        let mut known = self.other_toolchains.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(architecture) {
+            known.insert(architecture.into(), self.toolchain.retargeted(architecture)?);
+        }
+        Ok(Self {
+            architecture: architecture.into(),
+            toolchain: known[architecture].clone(),
+            max_shared_bytes: toolchain::shared_limit(self.mode, architecture),
+            is_for_device: false,
+            ..self.clone()
+        })
     }
 
     /// The same tools, for the library's own kernels.
@@ -78,27 +103,24 @@ impl Compiler {
 
     /// The program or library that would compile. If there is none, the error says how to get one.
     pub fn tool(&self) -> Result<String> {
-        Ok(self.toolchain.prepare(&Settings::resolve(self.mode, &[&self.options])?)?.tool.display().to_string())
+        let settings = Settings::resolve(self.mode, &[&self.options])?;
+        let recipe = self.toolchain.prepare(&settings)?;
+        Ok(recipe.tool.display().to_string())
     }
 
     /// Builds one job, or takes it from the cache.
     pub fn compile(&self, job: &Job) -> Result<Binary> {
-        let started = Instant::now();
         let settings = Settings::resolve(self.mode, &[&self.options, &job.options])?;
-        let (request, recipe) = (request(job, self.mode, &settings)?, self.toolchain.prepare(&settings)?);
-        let build = Build { job, settings, request, recipe };
-        let key = self.key(&build);
-        let binary = match &build.settings.cache {
-            Some(cache) => cache.find_or_build(&key, |probe| probe.still_holds(&job.source), || self.run(&build))?,
-            None => self.run(&build)?.0,
-        };
-        let (path, mode, time) = (build.request.input.path.display(), self.mode, started.elapsed());
-        if binary.was_cached() {
-            build.settings.log_detail(format_args!("cache hit: {path} for {mode} in {time:.1?}"));
-        } else {
-            log::info!("built: {path} for {mode} in {time:.1?}");
+        if settings.environment_script.is_some() && !self.mode.runs_a_compiler() {
+            warn_once(format!(
+                "the property `compiler_env_script` has no effect, since {} starts no compiler",
+                self.mode
+            ));
         }
-        Ok(binary)
+        match settings.architecture.in_place_of(self.mode, &self.architecture) {
+            Some(architecture) => self.retargeted(&architecture)?.compile_with(job, &settings),
+            None => self.compile_with(job, &settings),
+        }
     }
 
     /// Builds on all cores, and gives one result for each job, in order. `progress` is called on this thread as each
@@ -107,26 +129,77 @@ impl Compiler {
         parallel::compile_all(self, jobs, progress)
     }
 
-    /// All but the included files, which are known only after a build and are checked against its entry.
-    fn key(&self, Build { settings, request, recipe, .. }: &Build<'_>) -> Key {
-        let input = &request.input;
-        Key::of(&(
-            (env!("CARGO_PKG_VERSION"), env!("OKL_SOURCE_FINGERPRINT")),
-            (self.mode, &self.architecture, recipe),
-            (
-                input.path.as_os_str(),
-                &input.text,
-                &input.defines,
-                &input.includes,
-                &input.headers,
-                &input.include_paths,
-            ),
-            (&request.kernel, request.add_barriers, request.optimize, request.watch, settings.native),
-        ))
+    fn compile_with(&self, job: &Job, settings: &Settings) -> Result<Binary> {
+        let started = Instant::now();
+        let specification = self.specify(job, settings)?;
+        let binary = match &*settings.cache {
+            Some(cache) => self.find_or_build(cache, job, &specification)?,
+            None => self.build(job, &specification)?,
+        };
+
+        let path = specification.request.input.path.display();
+        let mut summary = format!("{path} for {} in {:.1?}", self.mode, started.elapsed());
+        if binary.architecture() != self.architecture {
+            summary += &format!(", built ahead of time for {}", binary.architecture());
+        }
+        if binary.was_cached() {
+            settings.log_detail(format_args!("cache hit: {summary}"));
+        } else {
+            log::info!("built: {summary}");
+        }
+        Ok(binary)
     }
 
-    /// The binary and, if it is fit for the cache, the files that it depends on.
-    fn run(&self, Build { job, settings, request, recipe }: &Build<'_>) -> Result<(Binary, Option<Vec<Probe>>)> {
+    fn specify<'a>(&'a self, job: &Job, settings: &'a Settings) -> Result<Specification<'a>> {
+        Ok(Specification {
+            mode: self.mode,
+            architecture: &self.architecture,
+            settings,
+            request: request(job, self.mode, settings)?,
+            recipe: self.toolchain.prepare(settings)?,
+        })
+    }
+
+    fn find_or_build(&self, cache: &Cache, job: &Job, specification: &Specification<'_>) -> Result<Binary> {
+        if let Some(binary) = specification.find_in(cache, &job.source) {
+            return Ok(binary);
+        }
+        if self.is_for_device
+            && let Some(binary) = self.find_built_ahead(cache, job, specification.settings)
+        {
+            return Ok(binary);
+        }
+
+        let is_current = |binary: &Binary| job.source.is_unchanged_since(binary);
+        let binary = cache.build_once(specification.key(), is_current, || self.build(job, specification))?;
+        if !self.is_for_device && self.architecture != NATIVE {
+            cache.note_filled_architecture(self.mode, &self.architecture);
+        }
+        Ok(binary)
+    }
+
+    /// The best of the builds for a named architecture that this device can run. Users name `znver3` or `gfx90a`,
+    /// where the device calls itself `native` or `gfx90a:sramecc+:xnack-`.
+    fn find_built_ahead(&self, cache: &Cache, job: &Job, settings: &Settings) -> Option<Binary> {
+        let mut found = Vec::new();
+        for architecture in cache.filled_architectures(self.mode) {
+            if !toolchain::may_run_on(self.mode, &architecture, &self.architecture) {
+                continue;
+            }
+            let Ok(compiler) = self.retargeted(&architecture) else { continue };
+            let Ok(specification) = compiler.specify(job, settings) else { continue };
+            let Some(binary) = specification.find_in(cache, &job.source) else { continue };
+            if !self.mode.is_host() || processor::is_well_served_by(&binary.metadata().features) {
+                found.push(binary);
+            }
+        }
+        // Of two GPU architectures that one device runs, the closer one has the later name.
+        found.into_iter().max_by_key(|binary| (binary.metadata().features.len(), binary.architecture().to_owned()))
+    }
+
+    /// Translates and compiles.
+    fn build(&self, job: &Job, specification: &Specification<'_>) -> Result<Binary> {
+        let Specification { settings, request, recipe, .. } = specification;
         let files = Files::new(&job.source);
         let generated = thread::scope(|scope| {
             if let Some(load) = self.toolchain.pending_load() {
@@ -137,26 +210,40 @@ impl Compiler {
         })?;
         check_shared_memory(generated.plans.as_deref().unwrap_or_default(), self.max_shared_bytes)?;
 
-        let recipe = if settings.native { recipe } else { &recipe.for_generated(&generated.text) };
-        let folders = if settings.native { native::include_folders(&request.input) } else { Vec::new() };
-        let all_known = native::probe_includes(&generated.text, &folders, &recipe.flags, &files);
+        let text = &generated.text;
+        let recipe = if settings.native { recipe } else { &recipe.for_generated(text) };
+        let include_folders = if settings.native { native::include_folders(&request.input) } else { Vec::new() };
+        let all_flags = [recipe.arguments.as_slice(), &recipe.flags].concat();
+        let all_known = native::probe_includes(text, &include_folders, &all_flags, &files);
         let probes = files.into_probes();
-        let fingerprint = Key::of(&(&generated.text, recipe, &probes, (!all_known).then(std::time::SystemTime::now)));
-        let unit =
-            Unit { text: &generated.text, include_folders: &folders, fingerprint: fingerprint.to_string(), settings };
+        // A text that reads unknown files may mean something else each time.
+        let nonce = (!all_known).then(SystemTime::now);
+        let fingerprint = Key::of(&(text, recipe, &probes, nonce)).to_string();
+        let unit = Unit { text, include_folders: &include_folders, fingerprint, settings };
         let output = self.toolchain.compile(recipe, &unit)?;
 
-        let mut warnings = generated.warnings;
-        if !output.log.trim().is_empty() {
-            settings.log_detail(output.log.trim_end());
-            warnings.extend(settings.native.then(|| output.log.trim_end().to_owned()));
+        let mut warnings: Vec<_> = generated.warnings.iter().map(Diagnostic::to_string).collect();
+        let log = output.log.trim_end();
+        if !log.is_empty() {
+            settings.log_detail(log);
+            if settings.native {
+                warnings.push(log.into());
+            }
         }
-        let (architecture, features) = (self.architecture.clone(), output.features);
-        let (plans, legend) = (generated.plans, generated.legend);
-        let metadata = Metadata { mode: self.mode, architecture, features, plans, warnings, legend };
         // The compiler read the headers after we did, and one may have been edited in between.
-        let cacheable = all_known && probes.iter().all(|probe| probe.still_holds(&job.source));
-        Ok((Binary::new(metadata, &output.code, false), cacheable.then_some(probes)))
+        let is_reusable = all_known && probes.iter().all(|probe| probe.still_holds(&job.source));
+        let metadata = Metadata {
+            mode: self.mode,
+            architecture: self.architecture.clone(),
+            features: output.features,
+            plans: generated.plans,
+            warnings,
+            diagnostics: generated.warnings,
+            key: Some(specification.key().to_string()),
+            probes: is_reusable.then_some(probes),
+            legend: generated.legend,
+        };
+        Ok(Binary::new(metadata, &output.code))
     }
 }
 

@@ -6,6 +6,7 @@ mod files;
 mod native;
 mod parallel;
 mod source;
+mod specification;
 mod translation;
 
 pub use binary::Binary;

@@ -9,7 +9,7 @@ use super::binary::EXPORT;
 use super::files::{Files, Probe};
 use super::{Job, native};
 use crate::options::Settings;
-use crate::{Error, Mode, Result, Signature};
+use crate::{Diagnostic, Error, Mode, Result, Severity, Signature};
 
 /// Translates OKL to the language of `mode`. It needs no device, driver or compiler, and uses no cache.
 ///
@@ -31,7 +31,8 @@ pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
     let generated = generate(&request, &settings, &files)?;
     let main = job.source.is_on_disk().then_some(request.input.path);
     let files = main.into_iter().chain(files.into_probes().into_iter().filter_map(Probe::found)).collect();
-    Ok(Translation { generated, files })
+    let warnings = generated.warnings.iter().map(Diagnostic::to_string).collect();
+    Ok(Translation { generated, warnings, files })
 }
 
 /// What the user wrote, with no comment or macro left, and the switches that change how it is translated.
@@ -45,6 +46,7 @@ pub(crate) fn user_code(job: &Job, mode: Mode) -> Option<(Vec<String>, [bool; 2]
 #[derive(Clone, Debug)]
 pub struct Translation {
     generated: Generated,
+    warnings: Vec<String>,
     files: Vec<PathBuf>,
 }
 
@@ -66,6 +68,11 @@ impl Translation {
 
     /// Each with its source line, and starting with `warning`.
     pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The same warnings, as values.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.generated.warnings
     }
 
@@ -85,7 +92,7 @@ pub(super) struct Generated {
     pub text: String,
     /// `None` if the source is native.
     pub plans: Option<Vec<Plan>>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
     pub legend: Option<Arc<Legend>>,
 }
 
@@ -120,6 +127,9 @@ pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>
     }
     let okl_codegen::Translation { source, plans, mut warnings, legend, .. } =
         okl_codegen::translate(request, files).map_err(Error::refused)?;
-    warnings.extend(plans.is_empty().then(|| format!("warning: {} has no `@kernel`", request.input.path.display())));
+    if plans.is_empty() {
+        let message = format!("{} has no `@kernel`", request.input.path.display());
+        warnings.push(Diagnostic::unplaced(Severity::Warning, message));
+    }
     Ok(Generated { text: source, plans: Some(plans), warnings, legend })
 }

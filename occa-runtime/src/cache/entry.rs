@@ -1,128 +1,84 @@
 //! Finding and publishing entries. Nothing that goes wrong here fails a build.
+//!
+//! An entry is a folder, named by its key, that holds one exported kernel.
 
-use std::fmt;
-use std::fs::{DirBuilder, File};
-use std::hash::{Hash, Hasher};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::fs;
+use std::io::{self, Read};
+use std::path::{self, Path};
 use std::time::{Duration, SystemTime};
 
-use super::envelope::{Envelope, Fault};
+use super::envelope::Fault;
+use super::files::{age, create_private_folder, open_trusted, write_whole};
 use super::lock::{self, Turn};
-use super::{Cache, age};
-use crate::build::{Metadata, Probe};
+use super::{Cache, Key};
 use crate::{Binary, Result};
 
-pub(super) const SUFFIX: &str = "kernel";
-const ENTRY: Envelope = Envelope { magic: *b"OKL-CACH", version: 1 };
+pub(super) const BINARY_FILE: &str = "binary.okl-kernel";
+
 /// A hit marks its entry as used no more often than this, to spare a shared file system.
 const TOUCH_INTERVAL: Duration = Duration::from_secs(3600);
 
-/// A hash that names a build.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Key(u128);
-
-impl Key {
-    pub fn of(value: &impl Hash) -> Self {
-        let mut hasher = Blake3(blake3::Hasher::new());
-        value.hash(&mut hasher);
-        Self(hasher.wide())
-    }
-
-    /// What follows the key in the name of one of our files.
-    pub(super) fn suffix_of(name: &str) -> Option<&str> {
-        let (key, suffix) = name.split_once('.')?;
-        let ours = suffix == SUFFIX || suffix == "lock" || suffix.ends_with(".partial");
-        (ours && key.len() == 32 && key.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(suffix)
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", self.0)
-    }
-}
-
-struct Blake3(blake3::Hasher);
-
-impl Blake3 {
-    fn wide(&self) -> u128 {
-        bytemuck::pod_read_unaligned(&self.0.finalize().as_bytes()[..16])
-    }
-}
-
-impl Hasher for Blake3 {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.wide() as u64
-    }
-}
-
 impl Cache {
-    /// The entry for `key` if all its probes still hold, or else what `build` makes, which is stored if it has probes.
-    pub(crate) fn find_or_build(
-        &self,
-        key: &Key,
-        holds: impl Fn(&Probe) -> bool,
-        build: impl FnOnce() -> Result<(Binary, Option<Vec<Probe>>)>,
-    ) -> Result<Binary> {
-        match self.find(key, &holds) {
-            Ok(Some(binary)) => return Ok(binary),
-            Ok(None) => {}
-            Err(error) => log::warn!("ignoring the cache entry {}: {error}", self.file(key, SUFFIX).display()),
+    /// The build that is stored under `key`, provided that `is_current` accepts it.
+    pub(crate) fn find(&self, key: Key, is_current: impl Fn(&Binary) -> bool) -> Option<Binary> {
+        for path in self.places_of(key) {
+            match read_entry(&path, key, &is_current) {
+                Ok(Some(binary)) => return Some(binary),
+                Ok(None) => {}
+                Err(error) => log::warn!("ignoring the cache entry {}: {error}", path.display()),
+            }
         }
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        let _lock = match lock::wait_for_turn(self.file(key, "lock"), || self.find(key, &holds).ok().flatten()) {
-            Turn::Needless(binary) => return Ok(binary),
+        None
+    }
+
+    /// Runs `build` and stores its result, unless another process or thread gets there first.
+    pub(crate) fn build_once(
+        &self,
+        key: Key,
+        is_current: impl Fn(&Binary) -> bool,
+        build: impl FnOnce() -> Result<Binary>,
+    ) -> Result<Binary> {
+        let [path, _] = self.places_of(key);
+        // If this fails then so does publishing, which says why.
+        let _ = create_private_folder(&self.folder);
+        let lock_file = self.folder.join(format!("{key}.lock"));
+        let published = || read_entry(&path, key, &is_current).unwrap_or_default();
+        let _lock = match lock::wait_for_turn(lock_file, published) {
+            Turn::Done(binary) => return Ok(binary),
             Turn::Ours(lock) => lock,
         };
-        let (binary, probes) = build()?;
-        if let Some(Err(error)) = probes.map(|probes| made.and_then(|()| self.publish(key, &probes, &binary))) {
+
+        let binary = build()?;
+        if let Err(error) = write_whole(&path, &binary.to_bytes(), &self.folder, key) {
             log::warn!("cannot write to the cache in {}: {error}", self.folder.display());
+            // This removes the entry's folder only if it is empty.
+            let _ = fs::remove_dir(self.folder.join(key.to_string()));
+            return Ok(binary);
         }
-        Ok(binary)
+        Ok(binary.stored_at(path::absolute(&path).unwrap_or(path)))
     }
 
-    fn find(&self, key: &Key, holds: impl Fn(&Probe) -> bool) -> io::Result<Option<Binary>> {
-        let mut file = match File::open(self.file(key, SUFFIX)) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-            file => file?,
-        };
-        let status = file.metadata()?;
-        // SAFETY: `geteuid` only reads.
-        if ![0, unsafe { libc::geteuid() }].contains(&status.uid()) {
-            return Err(io::Error::other("it is code, and belongs to another user"));
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        let ((name, probes, metadata), code) = match ENTRY.open::<(String, Vec<Probe>, Metadata)>(&bytes) {
-            Err(Fault::Version { .. }) => return Ok(None),
-            opened => opened.map_err(io::Error::other)?,
-        };
-        if name != key.to_string() || !probes.iter().all(holds) {
-            return Ok(None);
-        }
-        if age(&status) > TOUCH_INTERVAL {
-            // A read-only cache is still good for reading.
-            let _ = file.set_modified(SystemTime::now());
-        }
-        Ok(Some(Binary::new(metadata, code, true)))
+    /// Where we put the binary of an entry, and where a program may have copied one.
+    fn places_of(&self, key: Key) -> [path::PathBuf; 2] {
+        self.entry_folders().map(|folder| folder.join(key.to_string()).join(BINARY_FILE))
     }
+}
 
-    /// A rename makes the entry appear whole. It is not synced: the checksum catches what a crash leaves.
-    fn publish(&self, key: &Key, probes: &[Probe], binary: &Binary) -> io::Result<()> {
-        let prefix = format!("{key}.");
-        let mut file = tempfile::Builder::new().prefix(&prefix).suffix(".partial").tempfile_in(&self.folder)?;
-        file.write_all(&ENTRY.seal(&(key.to_string(), probes, binary.metadata()), binary.code()))?;
-        file.persist(self.file(key, SUFFIX))?;
-        Ok(())
+fn read_entry(path: &Path, key: Key, is_current: impl Fn(&Binary) -> bool) -> io::Result<Option<Binary>> {
+    let Some((mut file, status)) = open_trusted(path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let binary = match Binary::parse(&bytes) {
+        Ok(binary) => binary,
+        Err(Fault::Version { .. }) => return Ok(None),
+        Err(fault) => return Err(io::Error::other(fault)),
+    };
+    if binary.key() != key.to_string() || !is_current(&binary) {
+        return Ok(None);
     }
-
-    fn file(&self, key: &Key, suffix: &str) -> PathBuf {
-        self.folder.join(format!("{key}.{suffix}"))
+    if age(&status) > TOUCH_INTERVAL {
+        // A read-only cache is still good for reading.
+        let _ = file.set_modified(SystemTime::now());
     }
+    Ok(Some(binary.found_at(path::absolute(path)?)))
 }

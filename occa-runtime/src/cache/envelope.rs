@@ -1,5 +1,5 @@
-//! The layout that cache entries and exported kernels share: eight bytes that name the kind, a little-endian 32-bit
-//! version, the BLAKE3 hash of the rest, a header in CBOR, and then the compiled code.
+//! The layout of an exported kernel, which is also what the cache stores: eight bytes that name the kind, a
+//! little-endian 32-bit version, the BLAKE3 hash of the rest, a header in CBOR, and then the compiled code.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

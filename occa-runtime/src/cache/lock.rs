@@ -1,23 +1,26 @@
-//! Lets one process compile while the others wait for its result. It only saves work: the system frees a dead
-//! process's lock, and where there are no locks everybody compiles and publishes the same entry.
+//! Lets one process compile while the others wait for its result.
+//!
+//! The lock only saves work. The system frees a dead process's lock, and where locks fail, as on Lustre mounted without
+//! `flock` or on NFS without its lock service, everybody compiles and publishes the same entry.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
 /// How long to wait for a builder that is alive, and may have been stopped.
 const PATIENCE: Duration = Duration::from_secs(60);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) enum Turn<T> {
     /// Somebody else has done the work.
-    Needless(T),
-    /// Go ahead, with the lock if it could be had.
+    Done(T),
+    /// The work is ours to do. There is no lock if its file could not be made.
     Ours(Option<Lock>),
 }
 
+/// Removes the lock's file when it is dropped.
 pub(super) struct Lock {
     path: PathBuf,
     _file: File,
@@ -30,20 +33,24 @@ impl Drop for Lock {
     }
 }
 
+/// Waits until the lock at `path` is free, or `result` finds the work done.
+///
+/// It polls, because a blocking lock has no time limit, and would wake thousands of ranks one after another.
 pub(super) fn wait_for_turn<T>(path: PathBuf, result: impl Fn() -> Option<T>) -> Turn<T> {
+    // NFS grants an exclusive lock only on a file that is open for writing.
     let Ok(file) = File::options().append(true).create(true).open(&path) else { return Turn::Ours(None) };
     let started = Instant::now();
-    // SAFETY: the descriptor is open.
-    while unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0 {
-        if io::Error::last_os_error().kind() != ErrorKind::WouldBlock || started.elapsed() > PATIENCE {
-            break;
-        }
-        // Ever more slowly, so that thousands of ranks do not hammer the file system.
-        thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_secs(1)));
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && started.elapsed() < PATIENCE {
+        // The pauses grow, so that the waiting ranks do not hammer the file system.
+        thread::sleep((started.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
         if let Some(result) = result() {
-            return Turn::Needless(result);
+            return Turn::Done(result);
         }
     }
+
     let lock = Lock { path, _file: file };
-    result().map_or(Turn::Ours(Some(lock)), Turn::Needless)
+    match result() {
+        Some(result) => Turn::Done(result),
+        None => Turn::Ours(Some(lock)),
+    }
 }

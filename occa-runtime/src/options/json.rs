@@ -17,9 +17,12 @@ pub(super) enum Json {
 /// Reads an object, whose outer braces may be left out.
 pub(super) fn parse(text: &str) -> Result<Vec<(String, Json)>> {
     let mut reader = Reader { text, rest: text };
-    let close = reader.take('{').then_some('}');
+    let close = if reader.take('{') { Some('}') } else { None };
     let members = reader.list(close, |reader| reader.member(0))?;
-    if reader.peek().is_some() { reader.expected("the end") } else { Ok(members) }
+    if reader.peek().is_some() {
+        return reader.expected("the end");
+    }
+    Ok(members)
 }
 
 struct Reader<'a> {
@@ -49,7 +52,10 @@ impl Reader<'_> {
             Some(key) => key,
             None => self.word("a key", &[':', '{', '}'])?,
         };
-        if self.take(':') { Ok((key, self.value(depth)?)) } else { self.expected("`:`") }
+        if !self.take(':') {
+            return self.expected("`:`");
+        }
+        Ok((key, self.value(depth)?))
     }
 
     /// Items between commas, up to `close` or, without one, the end.
@@ -58,15 +64,20 @@ impl Reader<'_> {
         while self.peek() != close {
             items.push(item(self)?);
             if !self.take(',') && self.peek() != close {
-                return self.expected(&close.map_or("`,`".into(), |close| format!("`,` or `{close}`")));
+                return match close {
+                    Some(close) => self.expected(&format!("`,` or `{close}`")),
+                    None => self.expected("`,`"),
+                };
             }
         }
-        self.rest = &self.rest[close.map_or(0, char::len_utf8)..];
+        // This takes `close`, or nothing at the end.
+        self.next();
         Ok(items)
     }
 
     fn string(&mut self) -> Result<Option<String>> {
-        let Some(quote) = ['"', '\''].into_iter().find(|&quote| self.take(quote)) else { return Ok(None) };
+        let Some(quote @ ('"' | '\'')) = self.peek() else { return Ok(None) };
+        self.next();
         let mut string = String::new();
         loop {
             match self.next() {
@@ -94,9 +105,12 @@ impl Reader<'_> {
 
     fn word(&mut self, what: &str, ends: &[char]) -> Result<String> {
         let length = self.rest.find(|c: char| c.is_whitespace() || ends.contains(&c)).unwrap_or(self.rest.len());
-        let word;
-        (word, self.rest) = self.rest.split_at(length);
-        if word.is_empty() { self.expected(what) } else { Ok(word.into()) }
+        if length == 0 {
+            return self.expected(what);
+        }
+        let (word, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        Ok(word.into())
     }
 
     /// The next character that is not blank or in a comment.
@@ -109,7 +123,11 @@ impl Reader<'_> {
     }
 
     fn take(&mut self, wanted: char) -> bool {
-        self.peek() == Some(wanted) && self.next().is_some()
+        let is_next = self.peek() == Some(wanted);
+        if is_next {
+            self.next();
+        }
+        is_next
     }
 
     fn next(&mut self) -> Option<char> {

@@ -1,5 +1,8 @@
 //! How to build: what the user asks for, and what that comes to for one mode in this environment.
 
+mod architecture;
+mod command;
+mod device;
 mod json;
 mod properties;
 mod settings;
@@ -8,7 +11,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-pub(crate) use properties::DeviceSpec;
+pub(crate) use device::DeviceSpec;
 pub(crate) use settings::{Settings, flag_values, split_words};
 
 use crate::{Cache, Error, Mode, Result};
@@ -36,9 +39,17 @@ enum Setting {
     Header(String),
     IncludePath(PathBuf),
     Compiler(String),
+    EnvironmentScript(String),
     CompilerFlags(String),
+    SharedFlags(String),
+    HipFlags(String),
     LinkerFlags(String),
-    PlainC(bool),
+    Language(String),
+    IncludeOcca(bool),
+    LinkOcca(bool),
+    Architecture(String),
+    MajorCapability(usize),
+    MinorCapability(usize),
     Native(bool),
     AddBarriers(bool),
     Optimize(bool),
@@ -128,8 +139,17 @@ impl Options {
 
     /// Only what says which tools to use, so that the user's macros and flags cannot change the library's own code.
     pub(crate) fn tools(&self) -> Self {
-        let is_tool = |setting: &Setting| matches!(setting, Setting::Compiler(_) | Setting::Cache(_));
-        Self { settings: self.settings.iter().filter(|(_, setting)| is_tool(setting)).cloned().collect() }
+        let mut tools = self.clone();
+        tools.settings.retain(|(_, setting)| {
+            matches!(setting, Setting::Compiler(_) | Setting::EnvironmentScript(_) | Setting::Cache(_))
+        });
+        tools
+    }
+
+    /// The settings that hold in `mode`, in order. Check also takes Serial's.
+    fn for_mode(&self, mode: Mode) -> impl Iterator<Item = &Setting> {
+        let holds = move |only: Mode| only == mode || (only == Mode::Serial && mode == Mode::Check);
+        self.settings.iter().filter(move |(only, _)| only.is_none_or(holds)).map(|(_, setting)| setting)
     }
 
     fn with(mut self, setting: Setting) -> Self {

@@ -1,14 +1,21 @@
 //! Options and environment variables, resolved for one build with OCCA's precedence.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::fmt::Display;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
 use std::path::PathBuf;
 
+use super::architecture::ArchitectureChoice;
+use super::command::CommandProperties;
 use super::{Options, Setting};
+use crate::error::warn_once;
+use crate::toolchain::search;
 use crate::{Cache, Error, Mode, Result};
 
-/// What a build is to do.
-#[derive(Debug, Default)]
+/// What a build is to do. Every field is part of the cache key, unless it is marked as [`Unkeyed`].
+#[derive(Debug, Default, Hash)]
 pub(crate) struct Settings {
     /// Each name once.
     pub defines: Vec<(String, String)>,
@@ -16,98 +23,134 @@ pub(crate) struct Settings {
     pub headers: Vec<String>,
     pub include_paths: Vec<PathBuf>,
     pub compiler: Option<String>,
+    /// Shell commands that run before the compiler, and set up its environment.
+    pub environment_script: Option<String>,
     pub flags: Vec<String>,
     pub linker_flags: Vec<String>,
-    /// Whether a native source is C and not C++.
+    /// Whether the source is native, and in C and not C++.
     pub plain_c: bool,
     pub native: bool,
     pub add_barriers: bool,
     pub optimize: bool,
     pub check_nan: bool,
-    pub verbose: bool,
-    pub cache: Option<Cache>,
+    /// The key holds the architecture that this comes to.
+    pub architecture: Unkeyed<ArchitectureChoice>,
+    pub verbose: Unkeyed<bool>,
+    pub cache: Unkeyed<Option<Cache>>,
+}
+
+/// A setting that the cache key leaves out.
+#[derive(Debug, Default)]
+pub(crate) struct Unkeyed<T>(T);
+
+impl<T> Hash for Unkeyed<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl<T> Deref for Unkeyed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
 }
 
 impl Settings {
     /// Later layers override earlier ones.
     pub fn resolve(mode: Mode, layers: &[&Options]) -> Result<Self> {
         let verbose = variable("OCCA_VERBOSE").is_some_and(|value| !matches!(&*value, "0" | "false" | "no" | "off"));
-        let mut settings = Self { add_barriers: true, optimize: true, verbose, ..Self::default() };
-        let (mut compiler, mut flags, mut linker_flags, mut cache) = (None, None, None, None);
-        let stands_for = if mode == Mode::Check { Mode::Serial } else { mode };
-        let all = layers.iter().flat_map(|options| &options.settings);
-        let given = |text: String| Some(text).filter(|text| !text.trim().is_empty());
-        for (_, setting) in all.filter(|(only, _)| only.is_none_or(|only| only == mode || only == stands_for)) {
+        let mut settings = Self { add_barriers: true, optimize: true, verbose: Unkeyed(verbose), ..Self::default() };
+        let mut command = CommandProperties::default();
+        let mut cache = None;
+        for setting in layers.iter().flat_map(|options| options.for_mode(mode)) {
             match setting.clone() {
                 Setting::Define(name, value) => settings.defines.push((name, value)),
                 Setting::Include(file) => settings.includes.push(file),
                 Setting::Header(text) => settings.headers.push(text),
                 Setting::IncludePath(folder) => settings.include_paths.push(folder),
-                Setting::Compiler(command) => compiler = given(command),
-                Setting::CompilerFlags(text) => flags = given(text),
-                Setting::LinkerFlags(text) => linker_flags = given(text),
-                Setting::PlainC(on) => settings.plain_c = on,
+                Setting::Compiler(text) => command.compiler = unless_blank(text),
+                Setting::EnvironmentScript(text) => command.environment_script = unless_blank(text),
+                Setting::CompilerFlags(text) => command.flags = unless_blank(text),
+                Setting::SharedFlags(text) => command.shared_flags = unless_blank(text),
+                Setting::HipFlags(text) => command.hip_flags = unless_blank(text),
+                Setting::LinkerFlags(text) => command.linker_flags = unless_blank(text),
+                Setting::Language(name) => command.language = unless_blank(name),
+                Setting::IncludeOcca(on) => command.includes_occa = on,
+                Setting::LinkOcca(on) => command.links_occa = on,
+                Setting::Architecture(name) => settings.architecture.0.name = unless_blank(name),
+                Setting::MajorCapability(number) => settings.architecture.0.major = Some(number),
+                Setting::MinorCapability(number) => settings.architecture.0.minor = Some(number),
                 Setting::Native(on) => settings.native = on,
                 Setting::AddBarriers(on) => settings.add_barriers = on,
                 Setting::Optimize(on) => settings.optimize = on,
                 Setting::CheckNan(on) => settings.check_nan = on,
-                Setting::Verbose(on) => settings.verbose = on,
+                Setting::Verbose(on) => settings.verbose = Unkeyed(on),
                 Setting::Cache(chosen) => cache = Some(chosen),
             }
         }
 
-        let (compiler, usual_flags, forced_linker_flags) = match mode {
-            Mode::Serial | Mode::OpenMp | Mode::Check => (
-                variable("OCCA_CXX").or(compiler).or_else(|| variable("CXX")),
-                variable("OCCA_CXXFLAGS").or_else(|| variable("CXXFLAGS")),
-                variable("OCCA_LDFLAGS"),
-            ),
-            Mode::Cuda => (None, variable("OCCA_CUDA_COMPILER_FLAGS"), None),
-            Mode::Hip => (None, variable("OCCA_HIP_COMPILER_FLAGS"), None),
-            Mode::OpenCl => (None, variable("OCCA_OPENCL_COMPILER_FLAGS"), None),
-            Mode::Sycl => (
-                variable("OCCA_DPCPP_COMPILER").or(compiler),
-                variable("OCCA_DPCPP_COMPILER_FLAGS"),
-                variable("OCCA_DPCPP_LINKER_FLAGS"),
-            ),
-        };
-        settings.compiler = compiler;
-        settings.flags = split_words(&flags.or(usual_flags).unwrap_or_default())?;
-        settings.linker_flags = split_words(&forced_linker_flags.or(linker_flags).unwrap_or_default())?;
-        settings.cache = cache.unwrap_or_else(|| Cache::from_environment().inspect_err(|why| log::warn!("{why}")).ok());
-        settings.include_paths.extend(env::var_os("OCCA_INCLUDE_PATH").iter().flat_map(env::split_paths));
+        command.settle(mode, &mut settings)?;
+        settings.cache = Unkeyed(cache.unwrap_or_else(usual_cache));
+        settings.include_paths.extend(search::folders("OCCA_INCLUDE_PATH"));
         settings.settle_defines();
         if mode == Mode::Check && !settings.native {
-            // The other flags may be meant for a GPU. Watched code spends its time in the watcher, so a quick build wins.
-            let kept = |name| flag_values(&settings.flags, name).map(move |value| format!("{name}{value}"));
-            settings.flags = kept("-D").chain(kept("-I")).chain(["-O1".into()]).collect();
+            settings.flags = flags_for_sanitizer(&settings.flags);
         }
         Ok(settings)
     }
 
-    /// Keeps the last value of each macro, in an order that does not depend on how they were given. OKL is
-    /// preprocessed before the back end's compiler sees it, so a `-D` among its flags counts as a define too.
+    /// Keeps the last value of each macro, in an order that does not depend on how they were given.
     fn settle_defines(&mut self) {
-        self.defines.reverse();
-        let from_flags: Vec<_> = flag_values(&self.flags, "-D").filter(|_| !self.native).collect();
-        let from_flags = from_flags.into_iter().rev().map(|define| define.split_once('=').unwrap_or((define, "1")));
-        self.defines.extend(from_flags.map(|(name, value)| (name.into(), value.into())));
-        fn macro_name((name, _): &(String, String)) -> &str {
-            name.split('(').next().unwrap_or_default().trim()
+        let mut all = Vec::new();
+        if !self.native {
+            // OKL is preprocessed before the back end's compiler sees it, so a `-D` among its flags counts too.
+            for define in flag_values(&self.flags, "-D") {
+                let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+                all.push((name.to_owned(), value.to_owned()));
+            }
         }
-        self.defines.sort_by(|a, b| macro_name(a).cmp(macro_name(b)));
-        self.defines.dedup_by(|a, b| macro_name(a) == macro_name(b));
+        all.append(&mut self.defines);
+
+        let mut by_name = BTreeMap::new();
+        for (name_and_parameters, value) in all {
+            let name = name_and_parameters.split('(').next().unwrap_or_default().trim().to_owned();
+            by_name.insert(name, (name_and_parameters, value));
+        }
+        self.defines = by_name.into_values().collect();
     }
 
     /// Logs a command, what it printed, or a cache hit. The target lets a logger show just what `verbose` asked for.
     pub fn log_detail(&self, text: impl Display) {
-        if self.verbose { log::info!(target: "occa_runtime::verbose", "{text}") } else { log::debug!("{text}") }
+        if *self.verbose {
+            log::info!(target: "occa_runtime::verbose", "{text}");
+        } else {
+            log::debug!("{text}");
+        }
     }
 }
 
-/// An environment variable that is set and not empty.
+fn usual_cache() -> Option<Cache> {
+    Cache::from_environment().inspect_err(|why| warn_once(why.to_string())).ok()
+}
+
+/// Only the macros and folders are kept, since the other flags may be meant for a GPU.
+fn flags_for_sanitizer(flags: &[String]) -> Vec<String> {
+    let mut kept = Vec::new();
+    for option in ["-D", "-I"] {
+        kept.extend(flag_values(flags, option).map(|value| format!("{option}{value}")));
+    }
+    // Instrumented code spends its time in the sanitizer, so a quick build wins.
+    kept.push("-O1".into());
+    kept
+}
+
+fn unless_blank(text: String) -> Option<String> {
+    if text.trim().is_empty() { None } else { Some(text) }
+}
+
+/// An environment variable that is set and not blank.
 pub(super) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.trim().is_empty())
+    unless_blank(env::var(name).ok()?)
 }
 
 pub(crate) fn split_words(text: &str) -> Result<Vec<String>> {

@@ -1,7 +1,7 @@
 //! The back ends' compilers: source text in, machine code out.
 
+mod architecture;
 mod cxx;
-mod nvcc_flags;
 pub(crate) mod processor;
 mod rtc;
 pub(crate) mod search;
@@ -27,6 +27,11 @@ pub(crate) trait Toolchain: Send + Sync {
     }
 
     fn compile(&self, recipe: &Recipe, unit: &Unit<'_>) -> Result<Output>;
+
+    /// The same compiler, for another architecture.
+    fn retargeted(&self, _architecture: &str) -> Result<Arc<dyn Toolchain>> {
+        Err(needs_a_device())
+    }
 }
 
 /// All about the compiler that its output depends on.
@@ -36,30 +41,45 @@ pub(crate) struct Recipe {
     pub tool: PathBuf,
     /// Changes when the tool is replaced, or would target something else.
     pub identity: String,
+    /// The words that follow the program in the user's command, as `g++` does in `ccache g++`.
+    pub arguments: Vec<String>,
     pub flags: Vec<String>,
     /// Flags that come after the source file.
     pub linker_flags: Vec<String>,
 }
 
 impl Recipe {
-    /// For generated code, whose macros are expanded already: a `-D` could only hit a name that it was not meant for.
-    /// Those that a system header may be waiting for are kept.
+    /// The user's flags were written for other code, and a few of them would break ours.
     pub fn for_generated(&self, text: &str) -> Self {
-        if text.lines().any(|line| line.starts_with("#include") && !line.contains("<sycl/")) {
-            return self.clone();
-        }
-        let (mut flags, mut given) = (Vec::new(), self.flags.iter());
+        let includes_headers = text.lines().any(|line| line.starts_with("#include") && !line.contains("<sycl/"));
+        let mut flags = Vec::new();
+        let mut given = self.flags.iter();
         while let Some(flag) = given.next() {
             let define = if flag == "-D" { given.next().map(String::as_str) } else { flag.strip_prefix("-D") };
-            match define {
-                None => flags.push(flag.clone()),
-                Some(define) if define.starts_with('_') || define.starts_with("SYCL") => {
-                    flags.push(format!("-D{define}"))
+            if let Some(define) = define {
+                // The macros are expanded already, so only a system header can still be waiting for one.
+                if includes_headers || define.starts_with('_') || define.starts_with("SYCL") {
+                    flags.push(format!("-D{define}"));
                 }
-                Some(_) => {}
+            } else if !is_unfit_for_generated(flag) {
+                flags.push(at_least_cxx17(flag));
             }
         }
         Self { flags, ..self.clone() }
+    }
+}
+
+/// Users cannot mend a warning in generated code, and its entry points must be visible.
+fn is_unfit_for_generated(flag: &str) -> bool {
+    flag.starts_with("-Werror") || flag == "-pedantic-errors" || flag.starts_with("-fvisibility=")
+}
+
+/// Raises a flag such as `-std=c++11` to the standard in which generated code is written.
+fn at_least_cxx17(flag: &str) -> String {
+    let names_standard = flag.trim_start_matches('-').starts_with("std=");
+    match flag.split_once("++") {
+        Some((start, "98" | "03" | "0x" | "11" | "1y" | "14")) if names_standard => format!("{start}++17"),
+        _ => flag.into(),
     }
 }
 
@@ -81,18 +101,29 @@ pub(crate) struct Output {
 }
 
 pub(crate) fn for_architecture(mode: Mode, architecture: &str) -> Result<Arc<dyn Toolchain>> {
-    Ok(match mode {
-        Mode::Serial | Mode::OpenMp | Mode::Check | Mode::Sycl => Arc::new(cxx::Cxx::new(mode, architecture)?),
+    match mode {
+        Mode::Serial | Mode::OpenMp | Mode::Check | Mode::Sycl => Ok(Arc::new(cxx::Cxx::new(mode, architecture)?)),
         Mode::Cuda | Mode::Hip => {
-            Toolkit::of(mode).check_architecture(architecture)?;
-            Toolkit::of(mode).compiler_for(architecture)
+            let toolkit = Toolkit::of(mode);
+            toolkit.check_architecture(architecture)?;
+            Ok(toolkit.compiler_for(architecture, None))
         }
-        Mode::OpenCl => {
-            return Err(Error::Invalid(
-                "OpenCL builds only for a device that is present, not for an architecture".into(),
-            ));
-        }
-    })
+        Mode::OpenCl => Err(needs_a_device()),
+    }
+}
+
+fn needs_a_device() -> Error {
+    Error::Invalid("OpenCL builds only for a device that is present, not for an architecture".into())
+}
+
+/// Whether code for the architecture `built` may run on `device`, as far as the names tell.
+pub(crate) fn may_run_on(mode: Mode, built: &str, device: &str) -> bool {
+    match mode {
+        // The code itself lists what it needs of a processor.
+        Mode::Serial | Mode::OpenMp | Mode::Check => true,
+        Mode::Cuda | Mode::Hip => Toolkit::of(mode).runs_on(built, device),
+        Mode::OpenCl | Mode::Sycl => false,
+    }
 }
 
 /// The most `@shared` memory that a block may declare, as far as the architecture tells.
@@ -110,7 +141,8 @@ pub(crate) fn shared_limit(mode: Mode, architecture: &str) -> u64 {
 impl Unit<'_> {
     /// Logs the compiler's command line.
     pub fn announce(&self, recipe: &Recipe, flags: &[String]) {
-        self.settings.log_detail(format_args!("running {} {}", recipe.tool.display(), flags.join(" ")));
+        let words = [recipe.arguments.as_slice(), flags].concat();
+        self.settings.log_detail(format_args!("running {} {}", recipe.tool.display(), words.join(" ")));
     }
 
     pub fn include_flags(&self) -> impl Iterator<Item = String> {

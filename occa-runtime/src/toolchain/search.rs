@@ -10,16 +10,27 @@ use crate::{Error, Result};
 
 /// The program that a shell would run for `name`.
 pub(crate) fn program(name: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
-    if name.contains('/') {
-        return Some(name.into()).filter(runs);
-    }
-    folders("PATH").into_iter().map(|folder| folder.join(name)).find(runs)
+    let candidates = if name.contains('/') {
+        vec![PathBuf::from(name)]
+    } else {
+        folders("PATH").iter().map(|folder| folder.join(name)).collect()
+    };
+    candidates.into_iter().find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
 /// The folders that an environment variable lists.
 pub(crate) fn folders(variable: &str) -> Vec<PathBuf> {
-    env::var_os(variable).iter().flat_map(env::split_paths).filter(|folder| !folder.as_os_str().is_empty()).collect()
+    let list = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// The folder in which a file was installed: `/opt/cuda` for `/opt/cuda/bin/nvcc`.
+pub(crate) fn prefix_of(file: &Path) -> Option<PathBuf> {
+    Some(file.parent()?.parent()?.to_owned())
 }
 
 /// Text that changes when the file is replaced.
@@ -33,12 +44,17 @@ pub(crate) fn library_holding(address: *mut c_void) -> Option<PathBuf> {
     // SAFETY: `Dl_info` is only pointers, and `dladdr` takes any address. The name lives as long as its library.
     unsafe {
         let mut info: libc::Dl_info = mem::zeroed();
-        let found = libc::dladdr(address, &raw mut info) != 0 && !info.dli_fname.is_null();
-        found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+        if libc::dladdr(address, &raw mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        Some(OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
     }
 }
 
 /// What the system's loader said.
 pub(crate) fn describe(error: &libloading::Error) -> String {
-    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+    match std::error::Error::source(error) {
+        Some(cause) => cause.to_string(),
+        None => error.to_string(),
+    }
 }

@@ -1,10 +1,12 @@
-//! CUDA's and ROCm's toolkits: where they are, and what their architectures are called.
+//! CUDA's and ROCm's toolkits: where they are, and which of their versions will do.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use libloading::os::unix::Library;
 
+use super::architecture::{self, ComputeCapability, Version};
 use super::rtc::Rtc;
 use super::{Toolchain, search};
 use crate::{Error, Mode, Result};
@@ -22,6 +24,8 @@ pub(crate) struct Toolkit {
     variables: &'static [&'static str],
     /// A program in its `bin`.
     program: &'static str,
+    /// The variable in which OCCA's users name that program.
+    program_variable: &'static str,
     usual_places: &'static [&'static str],
     how_to_install: &'static str,
 }
@@ -33,6 +37,7 @@ static CUDA: Toolkit = Toolkit {
     versions: &[13, 12],
     variables: &["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"],
     program: "nvcc",
+    program_variable: "OCCA_CUDA_COMPILER",
     usual_places: &["/usr/local/cuda", "/opt/cuda"],
     how_to_install: "install the CUDA toolkit, 12 or later, or only its NVRTC (cuda-nvrtc on conda-forge)",
 };
@@ -44,6 +49,7 @@ static ROCM: Toolkit = Toolkit {
     versions: &[7, 6],
     variables: &["ROCM_PATH", "HIP_PATH"],
     program: "hipcc",
+    program_variable: "OCCA_HIP_COMPILER",
     usual_places: &["/opt/rocm"],
     how_to_install: "install ROCm 6 or later, or only its HIP runtime (hip-runtime-amd on conda-forge)",
 };
@@ -51,90 +57,118 @@ static ROCM: Toolkit = Toolkit {
 const LIBRARY_FOLDERS: &[&str] = &["lib64", "lib", "targets/x86_64-linux/lib", "targets/sbsa-linux/lib"];
 const HEADER_FOLDERS: &[&str] = &["include", "targets/x86_64-linux/include", "targets/sbsa-linux/include"];
 
-/// AMD's GPUs, each with the major version of ROCm that brought it. hipRTC crashes on a name that it does not know.
-const AMD_GPUS: &[(u32, &str)] = &[
-    (6, "gfx803 gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942"),
-    (6, "gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),
-    (6, "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1200 gfx1201"),
-    (7, "gfx950 gfx1152 gfx1153"),
-];
-
 impl Toolkit {
     pub fn of(mode: Mode) -> &'static Self {
         if mode == Mode::Cuda { &CUDA } else { &ROCM }
     }
 
-    /// The architecture has been checked, or is what a driver calls its own device.
-    pub fn compiler_for(&'static self, architecture: &str) -> Arc<dyn Toolchain> {
-        Arc::new(Rtc::new(self, architecture))
+    /// The architecture has been checked, or is what a driver calls its own device. `driver` is the major version of
+    /// CUDA that the driver which is to run the code supports, if that is known.
+    pub fn compiler_for(&'static self, architecture: &str, driver: Option<u32>) -> Arc<dyn Toolchain> {
+        Arc::new(Rtc::new(self, architecture, driver))
     }
 
-    /// The file of one of its libraries, found without loading it unless only the system's loader knows where it is.
+    /// The file of one of its libraries.
     pub fn library(&self, stem: &str, symbol: &str) -> Result<PathBuf, String> {
-        let names: Vec<_> = self.versions.iter().map(|version| format!("lib{stem}.so.{version}")).collect();
-        let within = |roots: Vec<PathBuf>| -> Vec<_> {
-            roots.iter().flat_map(|root| LIBRARY_FOLDERS.iter().map(|folder| root.join(folder))).collect()
-        };
-        let folders = [within(self.named_roots()), search::folders("LD_LIBRARY_PATH"), within(self.other_roots())];
-        let mut files = folders.iter().flatten().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-        let found =
-            files.find(|file| file.is_file()).or_else(|| names.iter().find_map(|name| ask_loader(name, symbol)));
-        found.map(|file| file.canonicalize().unwrap_or(file)).ok_or_else(|| {
-            let (names, variable, places) = (names.join(" or "), self.variables[0], self.usual_places.join(", "));
-            let looked = format!("found no {names} under {variable} or {places}, or on the loader's path");
-            format!("{looked}; {}", self.how_to_install)
-        })
+        self.libraries(stem, symbol).next().ok_or_else(|| self.not_found(stem))
     }
 
-    /// The folders of its headers, first those that came with `library`.
+    /// The first of its run-time compilers that suits both the architecture and the driver.
+    pub(super) fn compiler_library(&self, architecture: &str, driver: Option<u32>) -> Result<PathBuf, String> {
+        let mut first_objection = None;
+        for library in self.libraries(self.prefix, &format!("{}Version", self.prefix)) {
+            let Some(objection) = objection_to(&library, architecture, driver) else { return Ok(library) };
+            first_objection.get_or_insert(format!("{objection}, but {} was found", library.display()));
+        }
+        match first_objection {
+            Some(objection) => Err(format!("{objection}; set {} to a toolkit that suits", self.variables[0])),
+            None => Err(self.not_found(self.prefix)),
+        }
+    }
+
+    /// Each copy of a library, the most wanted first. None is loaded until only the system's loader is left to ask.
+    fn libraries(&self, stem: &str, symbol: &str) -> impl Iterator<Item = PathBuf> {
+        let names = self.file_names(stem);
+        let mut folders = subfolders(&self.named_roots(), LIBRARY_FOLDERS);
+        folders.extend(search::folders("LD_LIBRARY_PATH"));
+        folders.extend(subfolders(&self.other_roots(), LIBRARY_FOLDERS));
+
+        let in_folders = subfolders(&folders, &names).into_iter().filter(|file| file.is_file());
+        let from_loader = names.into_iter().filter_map(move |name| ask_loader(&name, symbol));
+        in_folders.chain(from_loader).map(|file| file.canonicalize().unwrap_or(file))
+    }
+
+    fn file_names(&self, stem: &str) -> Vec<String> {
+        self.versions.iter().map(|version| format!("lib{stem}.so.{version}")).collect()
+    }
+
+    fn not_found(&self, stem: &str) -> String {
+        let names = self.file_names(stem).join(" or ");
+        let variable = self.variables[0];
+        let places = self.usual_places.join(", ");
+        format!("found no {names} under {variable} or {places}, or on the loader's path; {}", self.how_to_install)
+    }
+
+    /// The folders of its headers, preferably those that came with `library`.
     pub fn header_folders(&self, library: &Path) -> Vec<PathBuf> {
-        let roots = library.ancestors().skip(2).take(2).map(Path::to_owned).chain(self.named_roots());
-        let roots: Vec<_> = roots.chain(self.other_roots()).collect();
+        let mut roots: Vec<_> = library.ancestors().skip(2).take(2).map(Path::to_owned).collect();
+        roots.extend(self.named_roots());
+        roots.extend(self.other_roots());
+
         let witness = if self.mode == Mode::Cuda { "cuda_fp16.h" } else { "hip/hip_fp16.h" };
-        let mut folders = roots.iter().flat_map(|root| HEADER_FOLDERS.iter().map(|folder| root.join(folder)));
-        let found = folders.find(|folder| folder.join(witness).is_file());
-        found.into_iter().flat_map(|folder| [folder.join("cccl"), folder]).filter(|folder| folder.is_dir()).collect()
+        let mut candidates = subfolders(&roots, HEADER_FOLDERS).into_iter();
+        let Some(folder) = candidates.find(|folder| folder.join(witness).is_file()) else { return Vec::new() };
+        // CUDA 13 keeps its C++ library apart.
+        let cxx_library = folder.join("cccl");
+        if cxx_library.is_dir() { vec![cxx_library, folder] } else { vec![folder] }
     }
 
+    /// The toolkits that the user chose.
     fn named_roots(&self) -> Vec<PathBuf> {
-        self.variables.iter().flat_map(|variable| search::folders(variable)).collect()
+        let mut roots = Vec::new();
+        if let Ok(program) = env::var(self.program_variable) {
+            roots.extend(root_of(&program));
+        }
+        for variable in self.variables {
+            roots.extend(search::folders(variable));
+        }
+        roots
     }
 
     fn other_roots(&self) -> Vec<PathBuf> {
-        let on_path = search::program(self.program).and_then(|program| Some(program.ancestors().nth(2)?.to_owned()));
-        let usual = self.usual_places.iter().map(PathBuf::from);
-        on_path.into_iter().chain(search::folders("CONDA_PREFIX")).chain(usual).collect()
+        let mut roots = Vec::new();
+        roots.extend(root_of(self.program));
+        roots.extend(search::folders("CONDA_PREFIX"));
+        roots.extend(self.usual_places.iter().map(PathBuf::from));
+        roots
     }
 
     pub fn check_architecture(&self, architecture: &str) -> Result<()> {
-        let (valid, examples) = match self.mode {
-            Mode::Cuda => (compute_capability(architecture).is_some(), "sm_80 and sm_90a"),
-            _ => (first_rocm_for(architecture).is_some(), "gfx90a, gfx942:xnack- and gfx1100"),
+        let (is_valid, examples) = match self.mode {
+            Mode::Cuda => (ComputeCapability::parse(architecture).is_some(), "sm_80 and sm_90a"),
+            _ => (architecture::first_rocm(architecture).is_some(), "gfx90a, gfx942:xnack- and gfx1100"),
         };
-        let unknown = || format!("`{architecture}` is not an architecture for {}; examples are {examples}", self.mode);
-        if valid { Ok(()) } else { Err(Error::Invalid(unknown())) }
-    }
-
-    /// Fails if `library` is older than the GPU, where it would not fail by itself.
-    pub fn check_support(&self, library: &Path, architecture: &str) -> Result<()> {
-        let name = library.file_name().unwrap_or_default().to_string_lossy();
-        let version = name.split('.').find_map(|part| part.parse::<u32>().ok());
-        match (first_rocm_for(architecture), version) {
-            (Some(first), Some(version)) if version < first => {
-                Err(self.mode.unavailable(format!("{architecture} needs ROCm {first}, but {name} was found")))
-            }
-            _ => Ok(()),
+        if !is_valid {
+            let mode = self.mode;
+            let problem = format!("`{architecture}` is not an architecture for {mode}; examples are {examples}");
+            return Err(Error::Invalid(problem));
         }
+        Ok(())
     }
 
     /// Whether code for the architecture `built` runs on `device`.
     pub fn runs_on(&self, built: &str, device: &str) -> bool {
-        if let (Some((built, suffix)), Some((device, _))) = (compute_capability(built), compute_capability(device)) {
-            return built == device || (built / 10 == device / 10 && built < device && suffix != "a");
-        }
-        // Code that leaves a feature such as `xnack` unsaid runs with it on or off.
-        built.split(':').all(|part| device.split(':').any(|has| has == part))
+        architecture::runs_on(built, device)
     }
+}
+
+/// Each of `names` within each of `folders`.
+fn subfolders(folders: &[PathBuf], names: &[impl AsRef<Path>]) -> Vec<PathBuf> {
+    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+}
+
+fn root_of(program: &str) -> Option<PathBuf> {
+    search::prefix_of(&search::program(program)?)
 }
 
 fn ask_loader(name: &str, symbol: &str) -> Option<PathBuf> {
@@ -145,24 +179,40 @@ fn ask_loader(name: &str, symbol: &str) -> Option<PathBuf> {
     }
 }
 
-/// The 90 and the `a` of `sm_90a`.
-fn compute_capability(architecture: &str) -> Option<(u32, &str)> {
-    let rest = architecture.strip_prefix("sm_")?;
-    let (digits, suffix) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-    digits.parse().ok().zip(matches!(suffix, "" | "a" | "f").then_some(suffix))
+/// Why a run-time compiler will not do. It is judged by its file's name, since a cache hit loads nothing.
+fn objection_to(library: &Path, architecture: &str, driver: Option<u32>) -> Option<String> {
+    let version = version_in_name(library)?;
+    let (major, _) = version;
+    if let Some(first) = architecture::first_rocm(architecture)
+        && major < first
+    {
+        return Some(format!("{architecture} needs ROCm {first}"));
+    }
+
+    let capability = ComputeCapability::parse(architecture)?;
+    let first = capability.first_nvrtc();
+    if version < first {
+        return Some(format!("{architecture} needs NVRTC {}.{} or later", first.0, first.1));
+    }
+    if let Some(last) = capability.last_nvrtc()
+        && major > last
+    {
+        return Some(format!("{architecture} needs NVRTC {last}"));
+    }
+    // A driver runs the code of any minor version of its own CUDA, but not that of the next major one.
+    match driver {
+        Some(driver) if major > driver => Some(format!("the driver is for CUDA {driver}, and so needs NVRTC {driver}")),
+        _ => None,
+    }
 }
 
-fn first_rocm_for(architecture: &str) -> Option<u32> {
-    let (gpu, features) = architecture.split_at(architecture.find(':').unwrap_or(architecture.len()));
-    let has_ecc = matches!(gpu, "gfx906" | "gfx908" | "gfx90a" | "gfx942" | "gfx950");
-    let has_xnack = gpu.starts_with("gfx9") || gpu.starts_with("gfx101");
-    let mut rest = features;
-    for (feature, allowed) in [(":sramecc", has_ecc), (":xnack", has_xnack)] {
-        let after = rest.strip_prefix(feature).and_then(|sign| sign.strip_prefix(['+', '-']));
-        rest = after.filter(|_| allowed).unwrap_or(rest);
-    }
-    let known = AMD_GPUS.iter().find(|(_, names)| names.split(' ').any(|name| name == gpu));
-    known.filter(|_| rest.is_empty()).map(|(version, _)| *version)
+/// The 12.9 of `libnvrtc.so.12.9.86`. A name that gives no minor version is taken for the latest.
+fn version_in_name(library: &Path) -> Option<Version> {
+    let name = library.file_name()?.to_str()?;
+    let mut numbers = name.split('.').filter_map(|part| part.parse().ok());
+    let major = numbers.next()?;
+    let minor = numbers.next().unwrap_or(u32::MAX);
+    Some((major, minor))
 }
 
 #[cfg(test)]
@@ -170,15 +220,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn code_runs_on_the_same_family_only() {
-        for (built, device) in [("sm_80", "sm_86"), ("sm_90a", "sm_90"), ("sm_100f", "sm_103")] {
-            assert!(CUDA.runs_on(built, device), "{built} on {device}");
-        }
-        for (built, device) in [("sm_86", "sm_80"), ("sm_80", "sm_90"), ("sm_100a", "sm_103")] {
-            assert!(!CUDA.runs_on(built, device), "{built} on {device}");
-        }
-        assert!(ROCM.runs_on("gfx90a", "gfx90a:sramecc+:xnack-"));
-        assert!(!ROCM.runs_on("gfx90a:xnack+", "gfx90a:sramecc+:xnack-"));
-        assert!(!ROCM.runs_on("gfx942", "gfx90a"));
+    fn a_compiler_must_suit_the_gpu_and_the_driver() {
+        let check = |library: &str, architecture, driver, expected: Option<&str>| {
+            assert_eq!(objection_to(library.as_ref(), architecture, driver).as_deref(), expected, "{library}");
+        };
+        check("libnvrtc.so.13.0.88", "sm_90", Some(13), None);
+        check("libnvrtc.so.12.9.86", "sm_70", Some(13), None);
+        check("libnvrtc.so.12", "sm_120", None, None);
+        check("libnvrtc.so.13.0.88", "sm_70", None, Some("sm_70 needs NVRTC 12"));
+        check("libnvrtc.so.12.4.127", "sm_100a", None, Some("sm_100a needs NVRTC 12.8 or later"));
+        check("libnvrtc.so.13", "sm_80", Some(12), Some("the driver is for CUDA 12, and so needs NVRTC 12"));
+        check("libhiprtc.so.6.3.60303", "gfx950", None, Some("gfx950 needs ROCm 7"));
     }
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum Kind { FREED, BUFFER, PINNED, STREAM, EVENT, MODULE, CAPTURE, GRAPH };
 enum { INJECTED = 999, NOT_FOUND = 500, MAX_HANDLES = 4096 };
@@ -15,6 +16,9 @@ static void *capturing;
 
 // The test reads and sets these.
 long mock_calls, mock_fail_at = -1, mock_alive, mock_launches, mock_graph_launches;
+
+// If it is 1, a compile makes it 2 and then waits for a 0, though not for ever.
+volatile long mock_stall;
 
 static int status(void) { return mock_calls++ == mock_fail_at ? INJECTED : 0; }
 
@@ -124,7 +128,12 @@ int hiprtcCreateProgram(char **out, const char *source, const char *name, int co
   MAY_FAIL;
   return ++mock_alive, *out = strdup(source), 0;
 }
-int hiprtcCompileProgram(char *program, int count, const char **options) { return status(); }
+int hiprtcCompileProgram(char *program, int count, const char **options) {
+  if (mock_stall == 1) mock_stall = 2;
+  for (int waits = 0; mock_stall && waits < 60000; ++waits) usleep(1000);
+  mock_stall = 0;
+  return status();
+}
 int hiprtcDestroyProgram(char **program) { return --mock_alive, free(*program), status(); }
 int hiprtcGetProgramLogSize(char *program, size_t *size) { return *size = 0, status(); }
 int hiprtcGetProgramLog(char *program, char *log) { return status(); }

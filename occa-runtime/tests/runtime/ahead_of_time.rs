@@ -1,6 +1,6 @@
 //! Building with no device, and exported kernels.
 
-use occa_runtime::{Binary, Compiler, Device, Job, Mode, Options, Source};
+use occa_runtime::{Binary, Cache, Compiler, Device, Job, Mode, Options, Source};
 
 use crate::support::{Outcome, assert_fails, logged, module, reopen, stored, storing};
 
@@ -78,6 +78,46 @@ fn code_for_a_better_processor_is_refused() -> Outcome {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn code_for_another_makers_processor_is_refused() -> Outcome {
+    let bulldozer = Compiler::new(Mode::Serial, "bdver1")?.compile(&store("1"))?;
+    let loaded = Device::open(Mode::Serial)?.load(&bulldozer);
+    if std::fs::read_to_string("/proc/cpuinfo")?.contains(" xop ") {
+        assert_eq!(stored(&loaded?.kernel("store")?)?, 1);
+    } else {
+        assert_fails(loaded, "xop, which this one lacks");
+    }
+    Ok(())
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_job_hits_the_best_entry_that_was_filled_for_it() -> Outcome {
+    if !is_x86_feature_detected!("avx2") {
+        okl_testing::skip("avx2", "this processor lacks it");
+    }
+    let folder = tempfile::tempdir()?;
+    let options = Options::new().cache(Cache::inside(&folder));
+    let file = |value| Source::text("two.okl", storing(value) + &storing("0").replace("store", "other"));
+    let fill =
+        |architecture, value| Compiler::new(Mode::Serial, architecture)?.compile(&Job::new(file(value), &options));
+    let device = Device::open(Mode::Serial)?;
+
+    for architecture in ["x86-64", "haswell", "knl"] {
+        // Recent compilers have dropped Knights Landing, whose code no other processor runs.
+        assert!(fill(architecture, "1").is_ok() || architecture == "knl");
+    }
+    let kernel = device.build_kernel(file("1"), "store", &options)?;
+    assert_eq!((kernel.binary().was_cached(), kernel.binary().architecture()), (true, "haswell"));
+    assert_eq!((kernel.binary().signatures().len(), stored(&kernel)?), (1, 1));
+
+    fill("x86-64", "2")?;
+    let kernel = device.build_kernel(file("2"), "store", &options)?;
+    assert_eq!(kernel.binary().architecture(), "native", "code without AVX2 is too slow to stand in");
+    Ok(())
+}
+
+#[test]
 fn unknown_architectures_are_refused_before_any_compiler_sees_them() {
     for architecture in ["gfx9999", "sm_90", "", "gfx90a:", "gfx1100:xnack+", "gfx90a:xnack+:xnack-"] {
         assert_fails(Compiler::new(Mode::Hip, architecture), "is not an architecture for HIP");
@@ -98,14 +138,15 @@ fn hiprtc_builds_with_no_gpu() -> Outcome {
 }
 
 fn builds_with_no_gpu(compiler: &Compiler) -> Outcome {
-    let habitual =
-        "#include <hip/hip_runtime.h>\n#include <cstdint>\nextern \"C\" __global__ void k(int64_t *x) { *x = 1; }";
-    let jobs =
-        [store("1"), Job::new(Source::text("k.cu", habitual), &Options::new().native(true)), store("unknown(1)")];
+    let habitual = concat!("#include <hip/hip_runtime.h>\n", include_str!("standard_headers.cu"));
+    let native = Job::new(Source::text("k.cu", habitual), &Options::new().native(true).cache(None));
+    let broken = Job::new(Source::text("broken.cu", "int x = unknown;"), &Options::new().native(true));
+    let jobs = [store("1"), native, broken];
     let [okl, native, broken] = <[_; 3]>::try_from(compiler.compile_all(&jobs, |_| {})).unwrap();
     assert!(okl?.to_bytes().windows(4).any(|magic| magic == b"\x7fELF"));
-    assert_eq!(native?.architecture(), compiler.architecture());
-    assert_fails(broken, "store.okl");
+    let native = native?;
+    assert_eq!((native.architecture(), native.warnings()), (compiler.architecture(), &[][..]));
+    assert_fails(broken, "broken.cu");
     Ok(())
 }
 
@@ -119,5 +160,26 @@ fn nvrtc_takes_nvccs_flags_and_the_toolkits_headers() -> Outcome {
     let (built, log) = logged(|| compiler.compile(&Job::new(Source::text("half.okl", text), &options)));
     built?;
     assert!(log.contains("which were dropped: -ccbin g++\n") && log.contains("registers"), "{log}");
+    Ok(())
+}
+
+#[test]
+fn nvrtc_builds_for_the_capability_in_the_properties() -> Outcome {
+    let compiler = gpu_compiler(Mode::Cuda);
+    let build = |properties| compiler.compile(&Job::new(store("1").source(), &Options::parse(properties)?.cache(None)));
+    assert_eq!(build("{arch: {minor: 6}, compiler_flags: '-std=c++11'}")?.architecture(), "sm_86");
+    assert_fails(build("{arch: {major: 8, minor: 5}}"), "but not sm_85");
+    Ok(())
+}
+
+#[test]
+fn hiprtc_takes_hipccs_flags() -> Outcome {
+    let properties = "{compiler_flags: ' -O3  -ffp-contract=fast  -funsafe-math-optimizations  -ffast-math -std=c++11',
+        hipcc_compiler_flags: '--offload-arch=gfx942 -x hip -fgpu-rdc -munsafe-fp-atomics -DVALUE=1', arch: 'gfx942'}";
+    let job = Job::new(store("VALUE").source(), &Options::parse(properties)?.cache(None));
+    let compiler = gpu_compiler(Mode::Hip);
+    let (built, log) = logged(|| compiler.compile(&job));
+    assert_eq!(built?.architecture(), "gfx942");
+    assert!(log.contains("which were dropped: -x hip, -fgpu-rdc\n"), "{log}");
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use occa_runtime::{Cache, Device, Mode, Options};
+use occa_runtime::{Binary, Cache, Device, Mode, Options, Severity};
 use tempfile::TempDir;
 
 use crate::support::{Outcome, kernel, logged, stored, storing};
@@ -63,8 +63,16 @@ impl Project {
         assert_eq!((self.run(options).unwrap(), self.compiles()), (value, compiles));
     }
 
+    /// The file of each entry, and whatever else is in the cache but for its notes.
     pub fn cached_files(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.cache().path()).unwrap().map(|file| file.unwrap().path()).collect()
+        let mut files = Vec::new();
+        for item in fs::read_dir(self.cache().path()).unwrap() {
+            let path = item.unwrap().path();
+            if !path.ends_with("compilers") && !path.ends_with("architectures") {
+                files.push(if path.is_dir() { path.join("binary.okl-kernel") } else { path });
+            }
+        }
+        files
     }
 }
 
@@ -193,7 +201,38 @@ fn a_moved_cache_still_hits_and_keeps_its_warnings() -> Outcome {
     fs::rename(project.root.join("cache"), &moved)?;
     let module = build(Cache::inside(moved))?;
     assert!(module.binary().was_cached() && module.binary().warnings()[0].contains("careful"));
+    let [warning] = module.binary().diagnostics() else { panic!("there should be one warning") };
+    assert_eq!((warning.severity, warning.range.as_ref().unwrap().line), (Severity::Warning, 1));
+    assert_eq!(warning.to_string(), module.binary().warnings()[0]);
     assert_eq!(stored(&module.kernel("store")?)?, 5);
+    Ok(())
+}
+
+#[test]
+fn a_builds_folder_can_be_loaded_or_copied_to_another_node() -> Outcome {
+    let project = Project::new(&storing("5"))?;
+    let device = Device::open(Mode::Serial)?;
+    let build = |cache| device.build_kernel(project.root.join("main.okl"), "store", &Options::new().cache(cache));
+    let built = build(project.cache())?.binary().clone();
+    let file = built.path().unwrap();
+    assert_eq!(file.parent().unwrap(), project.cache().path().join(built.key()));
+    assert_eq!(fs::read_dir(file.parent().unwrap())?.count(), 1);
+
+    let read = unsafe { Binary::from_bytes(&fs::read(file)?) }?;
+    assert_eq!((read.key(), read.path()), (built.key(), None));
+    assert_eq!(stored(&device.load(&read)?.kernel("store")?)?, 5);
+
+    let node = project.root.join("node");
+    let copy = node.join("cache").join(built.key()).join(file.file_name().unwrap());
+    fs::create_dir_all(copy.parent().unwrap())?;
+    fs::copy(file, &copy)?;
+    let hit = build(Cache::inside(&node))?;
+    assert!(hit.binary().was_cached());
+    assert_eq!((hit.binary().key(), hit.binary().path()), (built.key(), Some(copy.as_path())));
+
+    project.write("node/cache/0123456789abcdef/binary", "OCCA's own")?;
+    assert_eq!(Cache::inside(&node).clear()?.entries, 1);
+    assert_eq!(fs::read_dir(node.join("cache"))?.count(), 1);
     Ok(())
 }
 

@@ -40,7 +40,7 @@ fn processes_that_cannot_lock_are_all_right() -> Outcome {
     project.check(&Options::new(), 7, 1);
     let entry = &project.cached_files()[0];
     std::fs::remove_file(entry)?;
-    std::fs::create_dir(entry.with_extension("lock"))?;
+    std::fs::create_dir(entry.parent().unwrap().with_extension("lock"))?;
     for builder in (0..6).map(|_| start_builder(&project)).collect::<Vec<_>>() {
         assert_passed(builder?.wait_with_output()?)?;
     }

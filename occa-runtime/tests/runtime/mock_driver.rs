@@ -4,9 +4,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use libloading::Library;
-use occa_runtime::{Device, Error, Mode, Options, Source};
+use occa_runtime::{Compiler, Device, Error, Job, Mode, Options, Source};
 
-use crate::support::{Outcome, assert_fails, assert_passed, is_child, kernel, module, this_test};
+use crate::support::{Outcome, assert_fails, assert_passed, is_child, kernel, module, storing, this_test};
 
 #[path = "support/workout.rs"]
 mod workout;
@@ -19,7 +19,7 @@ impl Mock {
     }
 
     fn get(&self, name: &str) -> i64 {
-        unsafe { self.counter(name).read() }
+        unsafe { self.counter(name).read_volatile() }
     }
 }
 
@@ -122,5 +122,40 @@ fn what_is_dropped_lives_until_its_work_has_finished() -> Outcome {
         device.finish()?;
         assert_eq!(mock.get("alive"), idle);
         Ok(())
+    })
+}
+
+#[test]
+fn a_gpu_hits_what_was_built_without_its_features() -> Outcome {
+    with_mock(|_| {
+        let file = Source::text("store.okl", storing("1"));
+        for architecture in ["gfx90a", "gfx90a:xnack+", "gfx942"] {
+            Compiler::new(Mode::Hip, architecture)?.compile(&Job::new(&file, &Options::new()))?;
+        }
+        let kernel = Device::open(Mode::Hip)?.build_kernel(&file, "store", &Options::new())?;
+        assert_eq!((kernel.binary().was_cached(), kernel.binary().architecture()), (true, "gfx90a"));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_busy_hiprtc_is_helped_by_another_process() -> Outcome {
+    with_mock(|mock| {
+        let compiler = Compiler::new(Mode::Hip, "gfx90a")?;
+        let build = |value| compiler.compile(&Job::new(Source::text("store.okl", storing(value)), &Options::new()));
+        // The mock in this process stays in its compile until the other build has ended.
+        unsafe { mock.counter("stall").write(1) };
+        std::thread::scope(|scope| {
+            let stalled = scope.spawn(|| build("1111"));
+            while mock.get("stall") != 2 && !stalled.is_finished() {
+                std::thread::yield_now();
+            }
+            let helped = build("2222");
+            let was_at_once = mock.get("stall") == 2;
+            unsafe { mock.counter("stall").write_volatile(0) };
+            assert!(was_at_once && helped?.to_bytes().windows(4).any(|text| text == b"2222"));
+            stalled.join().unwrap()?;
+            Ok(())
+        })
     })
 }

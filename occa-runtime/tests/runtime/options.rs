@@ -126,3 +126,52 @@ fn occas_variables_are_honoured() -> Outcome {
     assert_eq!(occa_runtime::Cache::inside(&cache).usage()?.entries, 1);
     Ok(())
 }
+
+#[test]
+fn occas_variables_for_c_are_honoured() -> Outcome {
+    if is_child() {
+        let source = Source::text("plain.c", "#include <occa.hpp>\nvoid store(int *class) { *class = A + B + C + D; }");
+        let options = Options::parse("{okl/enabled: false, kernel/include_occa: true, compiler: 'overridden'}")?;
+        assert_eq!(stored(&Device::open(Mode::Serial)?.build_kernel(source, "store", &options.cache(None))?)?, 4321);
+        return Ok(());
+    }
+    let prefix = tempfile::tempdir()?;
+    fs::create_dir(prefix.path().join("include"))?;
+    fs::write(prefix.path().join("include/occa.hpp"), "#define D 4000")?;
+    let mut child = this_test();
+    child.env("OCCA_INSTALL_DIR", prefix.path()).envs([
+        ("OCCA_COMPILER_LANGUAGE", "C"),
+        ("OCCA_CC", "c++ -DA=1"),
+        ("OCCA_CFLAGS", "-DB=20"),
+        ("OCCA_COMPILER_SHARED_FLAGS", "-fPIC -shared -DC=300"),
+        ("OCCA_CXXFLAGS", "--nonsense"),
+    ]);
+    assert_passed(child.output()?)
+}
+
+#[test]
+fn a_property_with_no_effect_is_named_once() -> Outcome {
+    let build = || value_of("1", "Serial", &Options::parse("{functions: {f: '0123'}, arch: 'gfx90a'}")?);
+    let (built, log) = logged(build);
+    built?;
+    assert!(log.contains("`functions` has no effect") && log.contains("`arch` has no effect"), "{log}");
+    assert!(!logged(build).1.contains("WARN"));
+    Ok(())
+}
+
+#[test]
+fn an_applications_own_flags_do_not_break_generated_code() -> Outcome {
+    let flags = "-O3 -g -std=c++11 -Wall -Wextra -Werror -Werror=pedantic -fvisibility=hidden -fPIE";
+    assert_eq!(value_of("(int)exp(0.0 * out[0])", "OpenMP", &Options::new().compiler_flags(flags))?, 1);
+    Ok(())
+}
+
+#[test]
+fn opencl_takes_the_flags_of_real_applications() -> Outcome {
+    let _turn = crate::support::take_turn(Mode::OpenCl);
+    let device = okl_testing::open(Mode::OpenCl).info().properties();
+    let flags = "-cl-std=CL2.0 -cl-strict-aliasing -cl-mad-enable -cl-no-signed-zeros -cl-unsafe-math-optimizations \
+                 -cl-fast-relaxed-math";
+    assert_eq!(value_of("7", &device, &Options::new().compiler_flags(flags))?, 7);
+    Ok(())
+}

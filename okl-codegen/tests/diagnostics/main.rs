@@ -20,7 +20,8 @@ impl Loader for NoFiles {
 /// The warnings of a translation, or else its refusal.
 fn outcome(text: &str, target: Target) -> Result<String, String> {
     let translation = translate(&Request::new(Input::new("k.okl", text), target), &NoFiles);
-    translation.map(|translation| translation.warnings.join("\n\n")).map_err(|refusal| refusal.to_string())
+    let warnings = translation.map_err(|refusal| refusal.to_string())?.warnings;
+    Ok(warnings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n\n"))
 }
 
 /// Compares the messages for `text` with the snapshot `name`.

@@ -10,11 +10,14 @@ use cudarc::driver::sys::{self as cuda, CUdevice_attribute, CUfunction_attribute
 use libloading::Library;
 
 use crate::backend::Raw;
+use crate::error::warn_once;
 use crate::toolchain::{Toolkit, search};
 use crate::{Error, Mode, Result};
 
 // HIP gives all of these the numbers that CUDA does.
 pub(super) const OUT_OF_MEMORY: c_int = CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
+const NO_DEVICE: c_int = CUresult::CUDA_ERROR_NO_DEVICE as c_int;
+const INVALID_DEVICE: c_int = CUresult::CUDA_ERROR_INVALID_DEVICE as c_int;
 pub(super) const NOT_FOUND: c_int = CUresult::CUDA_ERROR_NOT_FOUND as c_int;
 pub(super) const NOT_READY: c_int = CUresult::CUDA_ERROR_NOT_READY as c_int;
 pub(super) const STREAM_BLOCKING: c_uint = cuda::CUstream_flags::CU_STREAM_DEFAULT as c_uint;
@@ -24,6 +27,9 @@ pub(super) const FUNCTION_MAX_THREADS: c_int = CUfunction_attribute::CU_FUNC_ATT
 pub(super) const FUNCTION_SHARED_BYTES: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as c_int;
 pub(super) const FUNCTION_LOCAL_BYTES: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES as c_int;
 pub(super) const FUNCTION_REGISTERS: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS as c_int;
+
+const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
+const OLDEST_CUDA: u32 = 12;
 
 /// The numbers of a device's attributes, on which the two differ. Those for y and z follow the one for x.
 pub(super) struct Attributes {
@@ -133,6 +139,11 @@ table!(CudaCalls {
     launch: "cuLaunchKernelEx" (*const cuda::CUlaunchConfig, Raw, *mut Raw, *mut Raw);
 });
 
+// An old driver has this, though it may lack the others.
+table!(CudaVersionCall {
+    driver_version: "cuDriverGetVersion" (*mut u32);
+});
+
 table!(HipCalls {
     set_device: "hipSetDevice" (c_int);
     properties: "hipGetDevicePropertiesR0600" (*mut HipProperties, c_int);
@@ -151,6 +162,8 @@ pub(super) struct Api {
     pub calls: Calls,
     pub vendor: Vendor,
     pub attributes: Attributes,
+    /// The major version of CUDA that the driver supports. HIP has none.
+    pub cuda_version: Option<u32>,
 }
 
 /// Calls a [`Function`] of `$api`, and turns its status into a `Result`.
@@ -173,40 +186,66 @@ pub(super) use {call, fetch};
 impl Api {
     /// Loads and starts the driver, the first time that it is asked for.
     pub fn get(mode: Mode) -> Result<&'static Self> {
-        static LOADED: [OnceLock<Result<Api, String>>; 2] = [const { OnceLock::new() }; 2];
-        let load = if mode == Mode::Cuda { Self::cuda } else { Self::hip };
-        let api = LOADED[usize::from(mode == Mode::Hip)].get_or_init(load).as_ref();
-        let api = api.map_err(|reason| mode.unavailable(reason))?;
+        static CUDA: OnceLock<Result<Api, String>> = OnceLock::new();
+        static HIP: OnceLock<Result<Api, String>> = OnceLock::new();
+        let loaded = if mode == Mode::Cuda { CUDA.get_or_init(Self::cuda) } else { HIP.get_or_init(Self::hip) };
+        let api = loaded.as_ref().map_err(|reason| mode.unavailable(reason))?;
+
+        let init = &api.calls.init;
         // SAFETY: it may be called any number of times.
-        unsafe { call!(api, api.calls.init, 0) }.map_err(|error| api.no_device(&error.to_string()))?;
-        Ok(api)
+        match unsafe { (init.address)(0) } {
+            0 => Ok(api),
+            // Some versions of ROCm call it an invalid device when there is none.
+            status @ (NO_DEVICE | INVALID_DEVICE) => Err(api.no_device(&api.error(init.name, status).to_string())),
+            STUB_LIBRARY if mode == Mode::Cuda => Err(mode.unavailable(stub_in_the_way(init.address as Raw))),
+            status => Err(api.error(init.name, status)),
+        }
     }
 
+    /// Only `libcuda.so.1` is the driver. The toolkit's `lib64/stubs/libcuda.so` is for linking against.
     fn cuda() -> Result<Self, String> {
-        // cudarc panics where there is no driver, so it is asked only once we have one open.
+        static LIBRARY: OnceLock<Library> = OnceLock::new();
         // SAFETY: the vendor's library is sound to load.
-        let _present = unsafe { Library::new("libcuda.so.1") }
-            .map_err(|error| format!("{}; install NVIDIA's driver", search::describe(&error)))?;
-        // SAFETY: as above.
-        let library = unsafe { cuda::culib() };
-        let old = |error| format!("{}; a driver for CUDA 12 or later is needed", search::describe(&error));
-        let vendor = Vendor::Cuda(CudaCalls::load(library, 0).map_err(old)?);
-        Ok(Self { mode: Mode::Cuda, calls: Calls::load(library, 0).map_err(old)?, vendor, attributes: CUDA_ATTRIBUTES })
+        let library = unsafe { Library::new("libcuda.so.1") };
+        let library = library.map_err(|error| format!("{}; install NVIDIA's driver", search::describe(&error)))?;
+        let library = LIBRARY.get_or_init(|| library);
+        let unusable = |error| in_the_way(Mode::Cuda, search::describe(&error));
+
+        let get_version = CudaVersionCall::load(library, 0).map_err(unusable)?.driver_version.address;
+        let mut version = 0;
+        // SAFETY: it writes one number, such as 12040 for 12.4, and needs no `cuInit` first.
+        if unsafe { get_version(&raw mut version) } == STUB_LIBRARY {
+            return Err(stub_in_the_way(get_version as Raw));
+        }
+        let major = version / 1000;
+        if major < OLDEST_CUDA {
+            let minor = version % 1000 / 10;
+            let reason = format!("the driver is for CUDA {major}.{minor}, but {OLDEST_CUDA} or later is needed");
+            return Err(in_the_way(Mode::Cuda, reason));
+        }
+
+        Ok(Self {
+            mode: Mode::Cuda,
+            calls: Calls::load(library, 0).map_err(unusable)?,
+            vendor: Vendor::Cuda(CudaCalls::load(library, 0).map_err(unusable)?),
+            attributes: CUDA_ATTRIBUTES,
+            cuda_version: Some(major),
+        })
     }
 
     fn hip() -> Result<Self, String> {
         static LIBRARY: OnceLock<Library> = OnceLock::new();
         let path = Toolkit::of(Mode::Hip).library("amdhip64", "hipInit")?;
-        let unusable = |error| search::describe(&error);
+        let unusable = |error| in_the_way(Mode::Hip, search::describe(&error));
         // SAFETY: the vendor's library is sound to load.
         let library = unsafe { Library::new(&path) }.map_err(unusable)?;
         let library = LIBRARY.get_or_init(|| library);
-        let vendor = Vendor::Hip(HipCalls::load(library, 0).map_err(unusable)?);
         Ok(Self {
             mode: Mode::Hip,
             calls: Calls::load(library, 1).map_err(unusable)?,
-            vendor,
+            vendor: Vendor::Hip(HipCalls::load(library, 0).map_err(unusable)?),
             attributes: HIP_ATTRIBUTES,
+            cuda_version: None,
         })
     }
 
@@ -230,4 +269,17 @@ impl Api {
         };
         Error::driver(call, format!("{} (error {status})", text.to_string_lossy()))
     }
+}
+
+/// Warns of a driver that is installed but unusable, since a caller may take it for absent and run on the CPU.
+fn in_the_way(mode: Mode, reason: String) -> String {
+    warn_once(format!("cannot use {mode}: {reason}"));
+    reason
+}
+
+fn stub_in_the_way(function: Raw) -> String {
+    let path = search::library_holding(function).unwrap_or_default();
+    let reason =
+        format!("{} is the toolkit's stub of the driver; take its folder off the loader's path", path.display());
+    in_the_way(Mode::Cuda, reason)
 }

@@ -92,7 +92,7 @@ impl Backend for Gpu {
     }
 
     fn toolchain(&self) -> Result<Arc<dyn Toolchain>> {
-        Ok(Toolkit::of(self.info.mode).compiler_for(&self.info.architecture))
+        Ok(Toolkit::of(self.info.mode).compiler_for(&self.info.architecture, self.api.cuda_version))
     }
 
     fn context(&self) -> Raw {

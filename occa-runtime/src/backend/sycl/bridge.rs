@@ -120,7 +120,7 @@ impl Bridge {
         // SAFETY: it is the system's own library.
         std::mem::forget(unsafe { libloading::Library::new("libm.so.6") });
         // SAFETY: it is `bridge.cpp`, loaded for good.
-        let bridge = unsafe { Self::bind(&object) }.map_err(|error| Mode::Sycl.unavailable(error.to_string()))?;
+        let bridge = unsafe { Self::bind(&object) }?;
         Ok(BRIDGE.get_or_init(|| bridge))
     }
 
