@@ -64,12 +64,12 @@ impl Mode {
 
     pub(crate) fn target(self) -> Target {
         match self {
-            Self::Serial | Self::Check => Target::Serial,
-            Self::OpenMp => Target::OpenMp,
-            Self::Cuda => Target::Cuda,
-            Self::Hip => Target::Hip,
-            Self::OpenCl => Target::OpenCl,
-            Self::Sycl => Target::Sycl,
+            Self::Serial | Self::Check => Target::SERIAL,
+            Self::OpenMp => Target::OPENMP,
+            Self::Cuda => Target::CUDA,
+            Self::Hip => Target::HIP,
+            Self::OpenCl => Target::OPENCL,
+            Self::Sycl => Target::SYCL,
         }
     }
 

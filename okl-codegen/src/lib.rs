@@ -19,11 +19,12 @@ mod specialize;
 mod target;
 mod translate;
 
-pub use emit::pocl::UNSAFE_ON_POCL;
+pub use emit::UNSAFE_ON_POCL;
 pub use okl_ir::Scalar;
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
 pub use okl_parser::{Input, Loader};
 pub use okl_plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
 pub use okl_sanitizer::Legend;
-pub use request::{Refusal, Request, Target, Translation, Watch};
+pub use request::{Refusal, Request, Translation, Watch};
+pub use target::{Architecture, Features, Language, Limits, Parallelism, Target};
 pub use translate::{tokens, translate};

@@ -49,7 +49,7 @@ pub fn plan(
         code: assembly.code,
         steering: (0..host.parameters.len()).filter(is_steering).collect(),
         places,
-        limits: target.grid_limits(),
+        limits: target.limits.grid,
         listing: list_host_code(program, kernel, sources),
     })
 }

@@ -3,29 +3,8 @@
 use std::sync::Arc;
 
 use okl_parser::Input;
-use serde::{Deserialize, Serialize};
 
-use crate::{Diagnostic, Legend, Plan};
-
-/// A language to emit. Each block of a kernel becomes one entry point, whose arguments are its [`Slot`](crate::Slot)s.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Target {
-    /// C++17: `extern "C" void entry(void **arguments)`, given the address of each argument. It runs the whole grid.
-    /// It needs `-fopenmp-simd` for speed, and `-fno-strict-aliasing -fsigned-char` to mean what it does on a GPU.
-    Serial,
-    /// As `Serial`, with `-fopenmp`.
-    OpenMp,
-    /// `extern "C" __global__ void entry(arguments...)`, in C++17.
-    Cuda,
-    /// As `Cuda`.
-    Hip,
-    /// OpenCL C 1.2. A pointer is two arguments: a buffer, which may be null, and a `ulong` offset in bytes.
-    OpenCl,
-    /// `extern "C" void entry(sycl::queue &, const size_t *grid, const size_t *lanes, void **arguments)`, which
-    /// submits the work and may throw. Kernel names live in the namespace that the macro `OKL_MODULE` names: by
-    /// default a hash of the source, which a build must replace with one that covers its flags too.
-    Sycl,
-}
+use crate::{Diagnostic, Legend, Plan, Target};
 
 /// What checked code looks out for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +43,7 @@ impl Request {
     }
 
     pub(crate) fn watching(&self) -> Option<Watch> {
-        self.watch.filter(|_| self.target == Target::Serial)
+        self.watch.filter(|_| !self.target.has_threads())
     }
 }
 

@@ -31,7 +31,7 @@ impl Specializer {
     }
 
     pub fn kernel(&mut self, program: &mut Program, kernel: &mut LoweredKernel, diagnostics: &mut Vec<Diagnostic>) {
-        let is_opencl = self.target == Target::OpenCl;
+        let is_opencl = !self.target.features.generic_pointers;
         let mut pass =
             Pass { file: self, is_opencl, program, pointers: &kernel.pointers, diagnostics, casts: Casts::default() };
         for block in &mut kernel.blocks {

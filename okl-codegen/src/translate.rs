@@ -9,7 +9,7 @@ use okl_parser::check::{CheckedFile, check};
 use okl_parser::{Input, Loader, parse, rules};
 use rustc_hash::FxHashSet;
 
-use crate::emit::{Entry, emit};
+use crate::emit::{Entry, emit, is_predeclared};
 use crate::instrument::Instrumenter;
 use crate::lower::lower;
 use crate::optimize::optimize;
@@ -31,7 +31,7 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
         let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
         let (mut outcome, mut instrumenter) = (None, Instrumenter::new(request));
         if let Some(unit) = parse(&whole_input(request), loader, &mut sources, &mut diagnostics) {
-            let mut file = check(&unit, &|name| request.target.declares(name));
+            let mut file = check(&unit, &|name| is_predeclared(request.target, name));
             let kernels = choose_kernels(&file, request, &mut diagnostics)?;
             outcome = generate(&mut file, &kernels, request, &mut instrumenter, &sources, &mut diagnostics);
         }

@@ -9,12 +9,12 @@ use syn::{Attribute, Ident, Lit, LitStr, Token, Visibility, parenthesized};
 type Mode = (&'static str, Target);
 
 const MODES: [Mode; 6] = [
-    ("Serial", Target::Serial),
-    ("OpenMP", Target::OpenMp),
-    ("CUDA", Target::Cuda),
-    ("HIP", Target::Hip),
-    ("OpenCL", Target::OpenCl),
-    ("SYCL", Target::Sycl),
+    ("Serial", Target::SERIAL),
+    ("OpenMP", Target::OPENMP),
+    ("CUDA", Target::CUDA),
+    ("HIP", Target::HIP),
+    ("OpenCL", Target::OPENCL),
+    ("SYCL", Target::SYCL),
 ];
 
 /// `#[okl(...)] pub struct Name = "path";`

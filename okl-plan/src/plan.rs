@@ -32,7 +32,7 @@ pub struct Plan {
 }
 
 /// The largest launch that a target allows along each axis.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GridLimits {
     /// The most groups.
     pub groups: [u64; 3],

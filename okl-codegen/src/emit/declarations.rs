@@ -1,156 +1,95 @@
-//! Types, structs, tables and helpers.
+//! What stands at file scope before the entry points: structs, constants and helpers.
 
-use okl_ir::Scalar;
-use okl_ir::tree::{Body, Expr, ExprKind, FunctionId, Record, RecordId, Space, Type, TypeKind, VarId};
+use okl_ir::tree::{Body, Expr, ExprKind, FunctionId, Record, RecordId, Space, Type, VarId};
 use rustc_hash::FxHashSet;
 
 use super::Printer;
-use super::names::builtin_vector;
+use super::types::{aligned, with_spaces};
 use super::uses::Uses;
-use crate::Target;
 use crate::calls::called_helper;
 
-const LINE_WIDTH: usize = 100;
+/// The width at which the elements of a table move to a new line.
+const TABLE_WIDTH: usize = 100;
+/// The width beyond which each parameter of a function has a line of its own.
+const PARAMETERS_WIDTH: usize = 80;
 /// What tables may take of CUDA's 64 KiB of constant memory, which its compiler uses too.
 const CONSTANT_BYTES: u64 = 48 << 10;
 
 impl Printer<'_> {
     pub(super) fn declarations(&mut self, uses: &Uses) {
-        let is_ours = |record: &RecordId| builtin_vector(&self.program[*record], self.target).is_none();
-        let records: Vec<_> = uses.records.iter().copied().filter(is_ours).collect();
-        self.records(&records);
-        let mut room = CONSTANT_BYTES;
-        uses.statics.iter().for_each(|&variable| self.table(variable, &mut room));
-        let mut declared = FxHashSet::default();
-        for &helper in &uses.helpers {
-            self.line("");
-            self.program.body_of(helper).walk_exprs(&mut |call| {
-                if let Some(callee) = called_helper(call).filter(|&callee| declared.insert(callee)) {
-                    self.prototype(callee, call);
-                }
-            });
-            declared.insert(helper);
-            let scope = self.names.scope();
-            let header = self.helper_header(helper);
-            if let Some(body) = &self.program[helper].body {
-                self.open(&header);
-                self.function_body(body);
-                self.close("}");
-            } else {
-                self.line(&format!("{header};"));
+        let mut records = uses.records.clone();
+        records.retain(|&record| (self.dialect.builtin_vector)(&self.program[record]).is_none());
+        self.declare_records(&records);
+        for &record in &records {
+            if self.program[record].is_defined {
+                self.define_record(record);
             }
-            self.names.leave(scope);
         }
-    }
-
-    /// Whether a 64-bit integer is a `long long`, as the built-ins of CUDA and HIP want.
-    pub(super) fn has_long_long(&self) -> bool {
-        matches!(self.target, Target::Cuda | Target::Hip)
-    }
-
-    pub(super) fn scalar_name(&self, scalar: Scalar) -> &'static str {
-        match scalar {
-            Scalar::I64 if self.has_long_long() => "long long",
-            Scalar::U64 if self.has_long_long() => "unsigned long long",
-            _ => scalar.name(),
+        let mut constant_bytes_left = CONSTANT_BYTES;
+        for &variable in &uses.statics {
+            self.constant(variable, &mut constant_bytes_left);
         }
+        self.helpers(&uses.helpers);
     }
 
-    pub(super) fn type_name(&self, ty: &Type) -> String {
-        self.declarator(ty, "")
-    }
-
-    pub(super) fn declarator(&self, ty: &Type, name: &str) -> String {
-        let plain = (self.target != Target::OpenCl).then(|| with_spaces(ty, &|_| None));
-        plain.as_ref().unwrap_or(ty).declare(name, &mut |base| match &base.kind {
-            TypeKind::Scalar(scalar) => self.scalar_name(*scalar).into(),
-            TypeKind::Record(record) => self.names.records[record].to_string(),
-            TypeKind::Foreign(name) => name.to_string(),
-            TypeKind::Void => "void".into(),
-            _ => if self.target == Target::OpenCl { "__auto_type" } else { "auto" }.into(),
-        })
-    }
-
-    /// Names `variable` in the current scope, and gives its declaration.
-    pub(super) fn variable(&mut self, variable: VarId) -> String {
-        let name = self.names.declare(self.program, variable);
-        self.declarator(&self.program[variable].ty, &name) + &aligned(self.program[variable].alignment)
-    }
-
-    pub(super) fn with_parameters(&self, name: &str, parameters: &[String]) -> String {
-        let list = parameters.join(", ");
-        if name.len() + list.len() <= LINE_WIDTH - 20 {
-            format!("{name}({list})")
-        } else {
-            format!("{name}(\n    {})", parameters.join(",\n    "))
+    /// Declares the structs whose names are needed apart from their definitions.
+    fn declare_records(&mut self, records: &[RecordId]) {
+        let needs_typedefs = self.dialect.syntax.has_c_structs;
+        let fields = records.iter().flat_map(|&record| &self.program[record].fields);
+        let pointed_at: FxHashSet<_> = fields.filter_map(|field| pointee_record(&field.ty)).collect();
+        let mut declarations = Vec::new();
+        for id in records {
+            let record = &self.program[*id];
+            let keyword = keyword(record);
+            let name = &self.names.records[id];
+            if needs_typedefs {
+                declarations.push(format!("typedef {keyword} {name} {name};"));
+            } else if pointed_at.contains(id) || !record.is_defined {
+                declarations.push(format!("{keyword} {name};"));
+            }
         }
-    }
-
-    fn records(&mut self, records: &[RecordId]) {
-        let pointed_at =
-            |record: &RecordId| self.program[*record].fields.iter().filter_map(|field| pointee_record(&field.ty));
-        let pointed_at: FxHashSet<_> = records.iter().flat_map(pointed_at).collect();
-        let needs_name = |record: &RecordId| {
-            self.target == Target::OpenCl || pointed_at.contains(record) || !self.program[*record].is_defined
-        };
-        let named: Vec<_> = records.iter().copied().filter(needs_name).collect();
-        if !named.is_empty() {
+        if !declarations.is_empty() {
             self.line("");
+            self.line(&declarations.join("\n"));
         }
-        for record in named {
-            let (keyword, name) = (keyword(&self.program[record]), &self.names.records[&record]);
-            self.line(&if self.target == Target::OpenCl {
-                format!("typedef {keyword} {name} {name};")
-            } else {
-                format!("{keyword} {name};")
-            });
-        }
-        let program = self.program;
-        records.iter().filter(|&&record| program[record].is_defined).for_each(|&record| self.record(record));
     }
 
-    fn record(&mut self, id: RecordId) {
+    fn define_record(&mut self, id: RecordId) {
         let record = &self.program[id];
         self.line("");
         self.open(&format!("{}{} {}", keyword(record), aligned(record.alignment), self.names.records[&id]));
         for (position, field) in record.fields.iter().enumerate() {
-            if field.bit_width.is_some() && self.target == Target::OpenCl {
-                self.refuse(field.span, "bit-fields", "use shifts and masks");
-            }
-            let name = if field.bit_width == Some(0) { String::new() } else { self.names.field(record, position) };
-            let width = field.bit_width.map(|bits| format!(" : {bits}")).unwrap_or_default();
             // Passes turn initialisers into assignments, which a `const` field would forbid.
             let ty = with_spaces(&field.ty.mutable(), &|space| space.or(Some(Space::Global)));
-            self.line(&format!("{}{width}{};", self.declarator(&ty, &name), aligned(field.alignment)));
+            let name = if field.bit_width == Some(0) { String::new() } else { self.names.field(record, position) };
+            let mut declaration = self.declarator(&ty, &name);
+            if let Some(bits) = field.bit_width {
+                declaration += &format!(" : {bits}");
+                if !self.target.features.bit_fields {
+                    self.refuse(field.span, "bit-fields", "use shifts and masks");
+                }
+            }
+            self.line(&format!("{declaration}{};", aligned(field.alignment)));
         }
         self.close("};");
     }
 
-    fn table(&mut self, id: VarId, room: &mut u64) {
+    fn constant(&mut self, id: VarId, constant_bytes_left: &mut u64) {
         let variable = &self.program[id];
         let Some(value) = &variable.constant else { return };
-        let left = self.program.layout(&variable.ty).and_then(|layout| room.checked_sub(layout.size));
-        *room = left.unwrap_or(*room);
-        let storage = match self.target {
-            Target::OpenCl => "__constant",
-            Target::Cuda | Target::Hip if !variable.ty.is_aggregate() && !variable.address_taken => "static",
-            Target::Cuda | Target::Hip if left.is_some() => "static __constant__",
-            Target::Cuda | Target::Hip => "static __device__",
-            _ => "static",
-        };
-        let ty = match self.target {
-            Target::OpenCl => with_spaces(&variable.ty, &|_| Some(Space::Constant)).mutable(),
-            _ => variable.ty.clone(),
-        };
-        let storage =
-            if self.target == Target::OpenCl && ty.innermost().is_pointer() { "static __constant" } else { storage };
-        let declaration =
-            format!("{storage} {}{} =", self.declarator(&ty, &self.names.variables[&id]), aligned(variable.alignment));
+        let size = self.program.layout(&variable.ty).map_or(u64::MAX, |layout| layout.size);
+        let has_room = size <= *constant_bytes_left;
+        if has_room {
+            *constant_bytes_left -= size;
+        }
+        let (storage, ty) = (self.dialect.constant)(variable, has_room);
+        let declarator = self.declarator(&ty, &self.names.variables[&id]);
+        let declaration = format!("{storage} {declarator}{} =", aligned(variable.alignment));
         self.line("");
         match &value.kind {
-            ExprKind::List(rows) if !rows.is_empty() => {
+            ExprKind::List(elements) if !elements.is_empty() => {
                 self.open(&declaration);
-                self.rows(rows);
+                self.table_elements(elements);
                 self.close("};");
             }
             _ => {
@@ -160,41 +99,75 @@ impl Printer<'_> {
         }
     }
 
-    fn rows(&mut self, rows: &[Expr]) {
+    /// Fills lines with the elements, but starts a new one for each row of a matrix.
+    fn table_elements(&mut self, elements: &[Expr]) {
         let mut line = String::new();
-        for row in rows {
-            let text = self.initializer(row);
-            if !line.is_empty() && (row.ty.is_array() || line.len() + text.len() > LINE_WIDTH) {
-                self.line(std::mem::take(&mut line).trim_end());
+        for element in elements {
+            let text = self.initializer(element);
+            let needs_new_line = element.ty.is_array() || line.len() + text.len() > TABLE_WIDTH;
+            if needs_new_line && !line.is_empty() {
+                self.line(line.trim_end());
+                line.clear();
             }
             line.extend([&text, ", "]);
         }
         self.line(line.trim_end());
     }
 
-    /// Helpers come after those that they call, so only a recursive one needs this.
-    fn prototype(&mut self, helper: FunctionId, call: &Expr) {
-        if matches!(self.target, Target::OpenCl | Target::Sycl) {
-            self.refuse(call.span, "recursion", "write it as a loop");
+    /// Each helper comes after those that it calls, so only recursion needs a prototype.
+    fn helpers(&mut self, helpers: &[FunctionId]) {
+        let mut declared = FxHashSet::default();
+        for &helper in helpers {
+            self.line("");
+            self.program.body_of(helper).walk_exprs(&mut |call| {
+                if let Some(callee) = called_helper(call)
+                    && declared.insert(callee)
+                {
+                    if !self.target.features.recursion {
+                        self.refuse(call.span, "recursion", "write it as a loop");
+                    }
+                    self.prototype(callee);
+                }
+            });
+            declared.insert(helper);
+            self.helper(helper);
         }
-        let scope = self.names.scope();
-        let header = self.helper_header(helper);
-        self.line(&format!("{header};"));
-        self.names.leave(scope);
     }
 
-    fn helper_header(&mut self, helper: FunctionId) -> String {
+    fn helper(&mut self, helper: FunctionId) {
+        let Some(body) = &self.program[helper].body else { return self.prototype(helper) };
+        let scope = self.names.enter_scope();
+        let signature = self.signature(helper);
+        self.open(&signature);
+        self.function_body(body);
+        self.close("}");
+        self.names.leave_scope(scope);
+    }
+
+    fn prototype(&mut self, helper: FunctionId) {
+        let scope = self.names.enter_scope();
+        let signature = self.signature(helper);
+        self.line(&format!("{signature};"));
+        self.names.leave_scope(scope);
+    }
+
+    fn signature(&mut self, helper: FunctionId) -> String {
         let function = &self.program[helper];
+        let syntax = &self.dialect.syntax;
+        let qualifiers = if function.body.is_some() { syntax.helper_qualifiers } else { syntax.external_qualifiers };
         let parameters: Vec<_> = function.parameters.iter().map(|&parameter| self.variable(parameter)).collect();
-        let call = self.with_parameters(&self.names.helpers[&helper], &parameters);
-        let qualifiers = match self.target {
-            _ if function.body.is_some() => self.helper_qualifiers(),
-            Target::Serial | Target::OpenMp => "extern \"C\"",
-            Target::Cuda | Target::Hip => "extern \"C\" __device__",
-            Target::OpenCl => "extern",
-            Target::Sycl => "extern \"C\" SYCL_EXTERNAL",
-        };
+        let call = with_parameters(&self.names.helpers[&helper], &parameters);
         format!("{qualifiers} {}", self.declarator(&function.returns.unqualified(), &call))
+    }
+}
+
+/// A function's name and its list of parameters.
+pub fn with_parameters(name: &str, parameters: &[String]) -> String {
+    let list = parameters.join(", ");
+    if name.len() + list.len() <= PARAMETERS_WIDTH {
+        format!("{name}({list})")
+    } else {
+        format!("{name}(\n    {})", parameters.join(",\n    "))
     }
 }
 
@@ -202,22 +175,8 @@ fn keyword(record: &Record) -> &'static str {
     if record.is_union { "union" } else { "struct" }
 }
 
-pub(super) fn aligned(alignment: Option<u64>) -> String {
-    alignment.map(|bytes| format!(" __attribute__((aligned({bytes})))")).unwrap_or_default()
-}
-
+/// The struct that `ty` points at, through any number of pointers and arrays.
 fn pointee_record(ty: &Type) -> Option<RecordId> {
     let pointee = ty.innermost().pointee()?;
     pointee.innermost().record().or_else(|| pointee_record(pointee))
-}
-
-/// `ty` with the space of each of its pointers changed.
-pub(super) fn with_spaces(ty: &Type, change: &dyn Fn(Option<Space>) -> Option<Space>) -> Type {
-    match &ty.kind {
-        TypeKind::Pointer(pointee) => {
-            Type { qualifiers: ty.qualifiers, space: change(ty.space), ..with_spaces(pointee, change).pointer() }
-        }
-        TypeKind::Array(element, length) => TypeKind::Array(with_spaces(element, change).into(), *length).into(),
-        _ => ty.clone(),
-    }
 }

@@ -3,16 +3,33 @@
 use okl_ir::Scalar;
 use okl_ir::constant::Constant;
 use okl_ir::operator::{BinaryOp, UnaryOp};
+use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind};
 
 use super::Printer;
-use crate::Target;
 
-/// How tightly a form binds, on the scale of [`BinaryOp::precedence`].
+// These precedences complete the scale of `BinaryOp::precedence`, on which higher binds tighter.
 pub const ANY: u8 = 0;
 pub const ASSIGNMENT: u8 = 2;
 pub const PREFIX: u8 = 13;
 pub const POSTFIX: u8 = 14;
+
+/// The text of an expression, and the precedence of its outermost operator.
+pub struct Printed {
+    text: String,
+    precedence: u8,
+}
+
+impl Printed {
+    pub fn new(text: String, precedence: u8) -> Self {
+        Self { text, precedence }
+    }
+
+    /// Something that never needs parentheses, such as a name or a call.
+    fn primary(text: impl Into<String>) -> Self {
+        Self::new(text.into(), POSTFIX)
+    }
+}
 
 /// `expr` without the conversion that C makes by itself where a value of its type is wanted.
 pub fn implicit(expr: &Expr) -> &Expr {
@@ -20,18 +37,19 @@ pub fn implicit(expr: &Expr) -> &Expr {
 }
 
 impl Printer<'_> {
-    /// `expr`, in parentheses unless it binds at least as tightly as `least`.
+    /// `expr`, in parentheses unless its precedence is at least `least`.
     pub(super) fn expr(&mut self, expr: &Expr, least: u8) -> String {
-        let (text, binds) = self.bare(expr);
-        if binds < least { format!("({text})") } else { text }
+        let Printed { text, precedence } = self.unparenthesized(expr);
+        if precedence < least { format!("({text})") } else { text }
     }
 
-    /// The value of a variable, a field or an element.
+    /// The first value of a variable, a field or an element.
     pub(super) fn initializer(&mut self, value: &Expr) -> String {
         match &value.kind {
-            ExprKind::List(parts) if parts.is_empty() && self.target == Target::OpenCl => "{0}".into(),
+            ExprKind::List(parts) if parts.is_empty() => self.dialect.syntax.zero_initializer.into(),
             ExprKind::List(parts) => {
-                format!("{{{}}}", parts.iter().map(|part| self.initializer(part)).collect::<Vec<_>>().join(", "))
+                let parts: Vec<_> = parts.iter().map(|part| self.initializer(part)).collect();
+                format!("{{{}}}", parts.join(", "))
             }
             ExprKind::Union(position, part) => {
                 format!("{{.{} = {}}}", self.field_name(value, *position), self.initializer(part))
@@ -40,134 +58,157 @@ impl Printer<'_> {
         }
     }
 
+    /// The arguments of a call, with commas between them.
     pub(super) fn arguments<'e>(&mut self, arguments: impl IntoIterator<Item = &'e Expr>) -> String {
-        arguments.into_iter().map(|argument| self.expr(argument, ASSIGNMENT)).collect::<Vec<_>>().join(", ")
+        let texts: Vec<_> = arguments.into_iter().map(|argument| self.expr(argument, ASSIGNMENT)).collect();
+        texts.join(", ")
     }
 
-    fn bare(&mut self, expr: &Expr) -> (String, u8) {
-        let primary = match &expr.kind {
+    fn unparenthesized(&mut self, expr: &Expr) -> Printed {
+        match &expr.kind {
             ExprKind::Literal(_, Some(spelling)) | ExprKind::String(spelling) | ExprKind::Foreign(spelling) => {
-                spelling.to_string()
+                Printed::primary(&**spelling)
             }
-            ExprKind::Literal(value, None) => return self.literal(*value),
-            ExprKind::Null => if self.target == Target::OpenCl { "0" } else { "nullptr" }.into(),
+            ExprKind::Literal(value, None) => self.literal(*value),
+            ExprKind::Null => Printed::primary(self.dialect.syntax.null),
             ExprKind::Variable(variable) => {
-                self.names.variables.get(variable).unwrap_or(&self.program[*variable].name).to_string()
+                let name = self.names.variables.get(variable).unwrap_or(&self.program[*variable].name);
+                Printed::primary(&**name)
             }
-            ExprKind::Unary(op, operand) => return self.unary(*op, operand),
-            ExprKind::Binary(op, left, right) => return (self.binary(*op, left, right), op.precedence()),
-            ExprKind::Assign(op, target, value) => return (self.assignment(*op, target, value), ASSIGNMENT),
+            ExprKind::Unary(op, operand) => self.unary(*op, operand),
+            ExprKind::Binary(op, left, right) => Printed::new(self.binary(*op, left, right), op.precedence()),
+            ExprKind::Assign(op, target, value) => Printed::new(self.assignment(*op, target, value), ASSIGNMENT),
             ExprKind::Conditional(condition, then, otherwise) => {
-                return (self.conditional(condition, then, otherwise), ASSIGNMENT);
+                Printed::new(self.conditional(condition, then, otherwise), ASSIGNMENT)
             }
-            ExprKind::Call(Callee::Function(helper), arguments) => {
+            ExprKind::Call(callee, arguments) => self.call(callee, arguments, expr.span),
+            ExprKind::Index(base, index) => {
+                Printed::primary(self.expr(base, POSTFIX) + "[" + &self.expr(index, ANY) + "]")
+            }
+            ExprKind::Member(base, position) => Printed::primary(self.owner(base) + &self.field_name(base, *position)),
+            ExprKind::ForeignMember(base, name) => Printed::primary(self.owner(base) + name),
+            ExprKind::Convert(operand) if expr.ty.scalar().is_none() => self.unparenthesized(operand),
+            ExprKind::Convert(operand) | ExprKind::Cast(operand) => self.cast(operand, expr),
+            ExprKind::List(_) | ExprKind::Union(..) => Printed::primary(self.compound_literal(expr)),
+            ExprKind::Temporary(value) => {
+                let ty = expr.ty.pointee().unwrap_or(&value.ty).unqualified();
+                Printed::primary((self.dialect.syntax.temporary)(self, &ty, value))
+            }
+        }
+    }
+
+    fn call(&mut self, callee: &Callee, arguments: &[Expr], span: Span) -> Printed {
+        let call = match callee {
+            Callee::Function(helper) => {
                 let arguments = self.arguments(arguments.iter().map(implicit));
                 format!("{}({arguments})", self.names.helpers[helper])
             }
-            ExprKind::Call(Callee::Atomic(op), arguments) => self.atomic(*op, arguments, expr.span),
-            ExprKind::Call(Callee::Math(math), arguments) => return self.math(*math, arguments),
-            ExprKind::Call(Callee::Printf, arguments) => self.printf(arguments),
-            ExprKind::Call(Callee::Assert, arguments) => self.assertion(&arguments[0], expr.span),
-            ExprKind::Call(Callee::Foreign(name), arguments) => format!("{name}({})", self.arguments(arguments)),
-            ExprKind::Index(base, index) => self.expr(base, POSTFIX) + "[" + &self.expr(index, ANY) + "]",
-            ExprKind::Member(base, position) => self.owner(base) + &self.field_name(base, *position),
-            ExprKind::ForeignMember(base, name) => self.owner(base) + name,
-            ExprKind::Convert(operand) if expr.ty.scalar().is_none() => return self.bare(operand),
-            ExprKind::Convert(operand) | ExprKind::Cast(operand) => return self.cast(operand, expr),
-            ExprKind::List(_) | ExprKind::Union(..) => {
-                let (ty, list) = (self.type_name(&expr.ty), self.initializer(expr));
-                if self.target == Target::OpenCl || expr.ty.is_array() { format!("({ty}){list}") } else { ty + &list }
-            }
-            ExprKind::Temporary(value) => self.temporary(value, expr),
+            Callee::Math(math) => return self.math_call(*math, arguments),
+            Callee::Atomic(op) => self.atomic_call(*op, arguments, span),
+            Callee::Printf => self.printf_call(arguments),
+            Callee::Assert => self.assertion(&arguments[0], span),
+            Callee::Foreign(name) => format!("{name}({})", self.arguments(arguments)),
         };
-        (primary, POSTFIX)
+        Printed::primary(call)
     }
 
-    fn literal(&self, value: Constant) -> (String, u8) {
-        let long = if self.has_long_long() { "LL" } else { "L" };
+    fn literal(&self, value: Constant) -> Printed {
+        let long = self.dialect.syntax.long_suffix;
         let text = match (value.scalar, value.integer()) {
             (Scalar::Bool, _) => value.is_true().to_string(),
+            // The lowest value has no literal, since its magnitude does not fit the type.
             (Scalar::I32, Some(-0x8000_0000)) => "(-2147483647 - 1)".into(),
             (Scalar::I64, Some(-0x8000_0000_0000_0000)) => format!("(-9223372036854775807{long} - 1)"),
             (Scalar::U32, Some(number)) => format!("{number}u"),
             (Scalar::I64, Some(number)) => format!("{number}{long}"),
             (Scalar::U64, Some(number)) => format!("{number}u{long}"),
             (_, Some(number)) => number.to_string(),
-            (scalar, None) => self.real(value.float(), scalar == Scalar::F32),
+            (scalar, None) => self.real_literal(value.float(), scalar),
         };
-        let binds = if text.starts_with('-') { PREFIX } else { POSTFIX };
-        (text, binds)
+        let precedence = if text.starts_with('-') { PREFIX } else { POSTFIX };
+        Printed::new(text, precedence)
     }
 
-    fn real(&self, value: f64, is_single: bool) -> String {
-        let (suffix, sign) = (if is_single { "f" } else { "" }, if value < 0.0 { "-" } else { "" });
-        match value {
-            // NVRTC has no built-in for these.
-            _ if !value.is_finite() && matches!(self.target, Target::Cuda | Target::Hip) => {
-                format!("({sign}{}.0{suffix} / 0.0{suffix})", u8::from(value.is_infinite()))
-            }
-            _ if value.is_nan() => format!("__builtin_nan{suffix}(\"\")"),
-            _ if value.is_infinite() => format!("{sign}__builtin_huge_val{suffix}()"),
-            _ if is_single => format!("{:?}f", value as f32),
-            _ => format!("{value:?}"),
+    fn real_literal(&self, value: f64, scalar: Scalar) -> String {
+        let non_finite = self.dialect.syntax.non_finite;
+        match (scalar, value.is_finite()) {
+            (Scalar::F32, true) => format!("{:?}f", value as f32),
+            (Scalar::F32, false) => non_finite(value, "f"),
+            (_, true) => format!("{value:?}"),
+            (_, false) => non_finite(value, ""),
         }
     }
 
-    fn cast(&mut self, operand: &Expr, result: &Expr) -> (String, u8) {
-        let folded = operand.literal().zip(result.ty.scalar()).filter(|(_, to)| *to >= Scalar::I32);
-        match folded.and_then(|(value, to)| value.convert(to).ok()) {
-            Some(value) => self.literal(value),
-            None => (format!("({}){}", self.type_name(&result.ty), self.expr(operand, PREFIX)), PREFIX),
-        }
+    fn compound_literal(&mut self, value: &Expr) -> String {
+        let ty = self.type_name(&value.ty);
+        let list = self.initializer(value);
+        if self.dialect.syntax.has_c_structs || value.ty.is_array() { format!("({ty}){list}") } else { ty + &list }
     }
 
-    fn unary(&mut self, op: UnaryOp, operand: &Expr) -> (String, u8) {
+    /// A literal is converted here, unless its new type is one that has no literals.
+    fn cast(&mut self, operand: &Expr, result: &Expr) -> Printed {
+        if let Some(value) = operand.literal()
+            && let Some(scalar) = result.ty.scalar()
+            && scalar >= Scalar::I32
+            && let Ok(converted) = value.convert(scalar)
+        {
+            return self.literal(converted);
+        }
+        Printed::new(format!("({}){}", self.type_name(&result.ty), self.expr(operand, PREFIX)), PREFIX)
+    }
+
+    fn unary(&mut self, op: UnaryOp, operand: &Expr) -> Printed {
+        let operator = op.spelling();
         if op.is_postfix() {
-            return (self.expr(operand, POSTFIX) + op.spelling(), POSTFIX);
+            return Printed::new(self.expr(operand, POSTFIX) + operator, POSTFIX);
         }
-        let text = self.expr(if op == UnaryOp::Not { implicit(operand) } else { promoted(operand) }, PREFIX);
-        let would_merge = matches!(op, UnaryOp::Plus | UnaryOp::Minus) && text.starts_with(op.spelling());
-        (if would_merge { format!("{}({text})", op.spelling()) } else { format!("{}{text}", op.spelling()) }, PREFIX)
+        let operand = if op == UnaryOp::Not { implicit(operand) } else { without_promotion(operand) };
+        let mut text = self.expr(operand, PREFIX);
+        // Two signs in a row would read as an increment or a decrement.
+        if matches!(op, UnaryOp::Plus | UnaryOp::Minus) && text.starts_with(operator) {
+            text = format!("({text})");
+        }
+        Printed::new(format!("{operator}{text}"), PREFIX)
     }
 
     fn binary(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> String {
         let [left, right] = match op {
-            BinaryOp::And | BinaryOp::Or => [left, right].map(implicit),
-            BinaryOp::Shl | BinaryOp::Shr => [left, right].map(promoted),
             BinaryOp::Comma => return self.expr(left, op.precedence()) + ", " + &self.expr(right, ASSIGNMENT),
-            _ => balanced(left, right),
+            BinaryOp::And | BinaryOp::Or => [left, right].map(implicit),
+            BinaryOp::Shl | BinaryOp::Shr => [left, right].map(without_promotion),
+            _ => without_usual_conversions(left, right),
         };
-        let least = |operand: &Expr, least: u8| match operand.kind {
-            ExprKind::Binary(inner, ..) if is_puzzling(op, inner) => PREFIX,
-            _ => least,
-        };
-        let left = self.expr(left, least(left, op.precedence()));
-        left + " " + op.spelling() + " " + &self.expr(right, least(right, op.precedence() + 1))
+        let left = self.operand(op, left, op.precedence());
+        let right = self.operand(op, right, op.precedence() + 1);
+        left + " " + op.spelling() + " " + &right
+    }
+
+    /// An operand of `op`. It also gets the parentheses that only a reader needs.
+    fn operand(&mut self, op: BinaryOp, operand: &Expr, least: u8) -> String {
+        match operand.kind {
+            ExprKind::Binary(inner, ..) if has_obscure_precedence(op, inner) => self.expr(operand, PREFIX),
+            _ => self.expr(operand, least),
+        }
     }
 
     fn assignment(&mut self, op: Option<BinaryOp>, target: &Expr, value: &Expr) -> String {
-        let value = match op {
-            None => implicit(value),
-            Some(_) => {
-                let natural = target.ty.scalar().zip(implicit(value).ty.scalar()).map(|(a, b)| a.common(b));
-                if natural == value.ty.scalar() { implicit(value) } else { value }
-            }
-        };
-        format!("{} {}= {}", self.expr(target, PREFIX), op.map_or("", BinaryOp::spelling), self.expr(value, ASSIGNMENT))
+        // In a compound assignment, C converts the value to the common type of the two sides.
+        let is_conversion_implied = op.is_none() || common_type(target, implicit(value)) == value.ty.scalar();
+        let value = if is_conversion_implied { implicit(value) } else { value };
+        let operator = op.map_or("", BinaryOp::spelling);
+        format!("{} {operator}= {}", self.expr(target, PREFIX), self.expr(value, ASSIGNMENT))
     }
 
     fn conditional(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr) -> String {
-        // OpenCL takes no real number as a condition.
-        let condition =
-            if implicit(condition).ty.scalar().is_some_and(Scalar::is_float) { condition } else { implicit(condition) };
-        let [then, otherwise] = balanced(then, otherwise);
-        let otherwise_binds = if matches!(otherwise.kind, ExprKind::Assign(..)) { PREFIX } else { ASSIGNMENT };
-        format!(
-            "{} ? {} : {}",
-            self.expr(condition, ASSIGNMENT + 1),
-            self.expr(then, ASSIGNMENT + 1),
-            self.expr(otherwise, otherwise_binds)
-        )
+        // A real number keeps its conversion to `bool`, since OpenCL takes none as a condition.
+        let is_real = implicit(condition).ty.scalar().is_some_and(Scalar::is_float);
+        let condition = self.expr(if is_real { condition } else { implicit(condition) }, ASSIGNMENT + 1);
+        let [then, otherwise] = without_usual_conversions(then, otherwise);
+        let then = self.expr(then, ASSIGNMENT + 1);
+        // C and C++ disagree on an assignment after the colon.
+        let is_assignment = matches!(otherwise.kind, ExprKind::Assign(..));
+        let otherwise = self.expr(otherwise, if is_assignment { PREFIX } else { ASSIGNMENT });
+        format!("{condition} ? {then} : {otherwise}")
     }
 
     /// What comes before the name of a member.
@@ -179,36 +220,32 @@ impl Printer<'_> {
     }
 
     fn field_name(&self, whole: &Expr, position: usize) -> String {
-        whole.ty.record().map(|record| self.names.field(&self.program[record], position)).unwrap_or_default()
-    }
-
-    fn temporary(&mut self, value: &Expr, pointer: &Expr) -> String {
-        let ty = pointer.ty.pointee().unwrap_or(&value.ty).unqualified();
-        if self.target == Target::OpenCl {
-            // Clang puts a compound literal in no address space unless it is told one.
-            return format!("({}){{{}}}", self.declarator(&ty, "__private [1]"), self.initializer(value));
+        match whole.ty.record() {
+            Some(record) => self.names.field(&self.program[record], position),
+            None => String::new(),
         }
-        self.require(format!(
-            "template <class T> {} const T *okl_address(const T &value) {{ return &value; }}",
-            self.helper_qualifiers()
-        ));
-        format!("okl_address<{}>({})", self.type_name(&ty), self.expr(implicit(value), ASSIGNMENT))
     }
 }
 
-/// Without the conversion, if it is C's integer promotion.
-fn promoted(operand: &Expr) -> &Expr {
-    if implicit(operand).ty.scalar().map(Scalar::promoted) == operand.ty.scalar() { implicit(operand) } else { operand }
+/// The type that C's usual arithmetic conversions give two numbers.
+fn common_type(a: &Expr, b: &Expr) -> Option<Scalar> {
+    Some(a.ty.scalar()?.common(b.ty.scalar()?))
 }
 
-/// Without their conversions, if those are what C does to bring the two to one type.
-fn balanced<'e>(a: &'e Expr, b: &'e Expr) -> [&'e Expr; 2] {
-    let natural = implicit(a).ty.scalar().zip(implicit(b).ty.scalar()).map(|(a, b)| a.common(b));
-    if natural == a.ty.scalar() && natural == b.ty.scalar() { [a, b].map(implicit) } else { [a, b] }
+/// The operand without its conversion, if that is C's integer promotion.
+fn without_promotion(operand: &Expr) -> &Expr {
+    let promoted = implicit(operand).ty.scalar().map(Scalar::promoted);
+    if promoted == operand.ty.scalar() { implicit(operand) } else { operand }
 }
 
-/// Whether few readers know which of the two binds tighter.
-fn is_puzzling(outer: BinaryOp, inner: BinaryOp) -> bool {
+/// The operands without their conversions, if those are what C does to bring the two to one type.
+fn without_usual_conversions<'e>(a: &'e Expr, b: &'e Expr) -> [&'e Expr; 2] {
+    let common = common_type(implicit(a), implicit(b));
+    if common == a.ty.scalar() && common == b.ty.scalar() { [implicit(a), implicit(b)] } else { [a, b] }
+}
+
+/// Whether few readers know which of the two operators binds tighter.
+fn has_obscure_precedence(outer: BinaryOp, inner: BinaryOp) -> bool {
     use BinaryOp::{And, BitAnd, BitOr, BitXor, Or, Shl, Shr};
     match outer {
         BitAnd | BitOr | BitXor | Shl | Shr => inner != outer,

@@ -3,33 +3,36 @@
 use std::iter;
 
 use okl_ir::source::Sources;
-use okl_ir::tree::{Expr, Program, Type, TypeKind};
+use okl_ir::tree::{Expr, Program};
+use okl_plan::LAUNCH_SIZES;
 
+use super::declarations::with_parameters;
 use super::expressions::implicit;
-use super::names::Names;
-use super::uses::Uses;
-use super::{Lines, Printer};
+use super::{Dialect, Names, Printer, Uses};
 use crate::Target;
 use crate::lower::LoweredKernel;
 
+/// HIP's dialect is the nearest to plain C++: it has no vectors of its own, and calls math functions by their C names.
+const LISTED_AS: Target = Target::HIP;
+
 pub fn list_host_code(program: &Program, kernel: &LoweredKernel, sources: &Sources) -> String {
     let host = &kernel.host;
-    let uses = Uses::of(program, iter::once((host.parameters.iter().copied(), &host.body[..])));
-    // Of the dialects, HIP's is nearest to plain C++.
-    let names = Names::new(program, Target::Hip, &uses, iter::empty());
-    let mut printer = Printer::new(program, sources, Target::Hip, names, Lines::Nowhere);
+    let uses = Uses::of_function(program, &host.parameters, &host.body);
+    let names = Names::new(program, Dialect::of(LISTED_AS), &uses, iter::empty());
+    let mut printer = Printer::new(program, sources, LISTED_AS, names);
     let parameters: Vec<_> = host.parameters.iter().map(|&parameter| printer.variable(parameter)).collect();
-    let header = printer.declarator(&Type::from(TypeKind::Void), &printer.with_parameters(&host.name, &parameters));
-    printer.open(&header);
+    printer.open(&format!("void {}", with_parameters(&host.name, &parameters)));
     printer.function_body(&host.body);
     printer.close("}");
-    printer.text.trim_end().to_owned()
+    printer.text().trim_end().to_owned()
 }
 
 impl Printer<'_> {
-    pub(super) fn launch(&mut self, block: usize, values: &[Expr]) -> String {
-        let [groups, lanes, arguments] =
-            [&values[..3], &values[3..6], &values[6..]].map(|part| self.arguments(part.iter().map(implicit)));
-        format!("launch block{block}({arguments}) on groups({groups}) of lanes({lanes});")
+    /// `values` are the groups along each axis, the lanes along each axis, and then the arguments.
+    pub(super) fn launch(&mut self, sub_kernel: usize, values: &[Expr]) -> String {
+        let groups = self.arguments(values[..3].iter().map(implicit));
+        let lanes = self.arguments(values[3..LAUNCH_SIZES].iter().map(implicit));
+        let arguments = self.arguments(values[LAUNCH_SIZES..].iter().map(implicit));
+        format!("launch block{sub_kernel}({arguments}) on groups({groups}) of lanes({lanes});")
     }
 }

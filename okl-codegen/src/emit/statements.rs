@@ -1,14 +1,13 @@
 //! Statements.
 
 use okl_ir::source::Span;
-use okl_ir::tree::{Asm, Barrier, Body, Expr, ExprKind, Loop, Stmt, StmtKind, Unroll, VarId};
+use okl_ir::tree::{Asm, Body, Expr, ExprKind, Loop, Stmt, StmtKind, Unroll, VarId};
 
 use super::expressions::{ANY, ASSIGNMENT, PREFIX, implicit};
 use super::uses::foreign_text;
-use super::{Lines, Printer};
-use crate::Target;
+use super::{LineDirectives, Printer};
 
-/// Frees its memory at the end of the scope.
+/// Memory on the heap, which is freed at the end of the scope. Only the CPU's schedule allocates any.
 const BUFFER: &str = "struct okl_buffer {
   void *data;
   explicit okl_buffer(unsigned long bytes) : data(__builtin_aligned_alloc(64, (bytes + 63) / 64 * 64)) {
@@ -29,45 +28,45 @@ impl Printer<'_> {
     }
 
     fn scope(&mut self, body: &[Stmt]) {
-        let scope = self.names.scope();
+        let scope = self.names.enter_scope();
         self.statements(body, true);
-        self.names.leave(scope);
+        self.names.leave_scope(scope);
     }
 
     /// A block needs no braces if it declares nothing, or if its scope ends with the one around it.
     fn statements(&mut self, body: &[Stmt], ends_scope: bool) {
         for (position, stmt) in body.iter().enumerate() {
-            let is_last = ends_scope && position + 1 == body.len();
+            let next = body.get(position + 1);
+            let is_last = ends_scope && next.is_none();
             match &stmt.kind {
-                StmtKind::Block(inner) if is_last || !inner.iter().any(declares) => self.statements(inner, is_last),
-                _ => self.statement(stmt, body.get(position + 1)),
+                StmtKind::Block(inner) if is_last || !inner.iter().any(is_declaration) => {
+                    self.statements(inner, is_last);
+                }
+                _ => self.statement(stmt, next),
             }
         }
     }
 
     fn statement(&mut self, stmt: &Stmt, next: Option<&Stmt>) {
-        // C wants a statement after a label, and a declaration is none.
-        let after_label =
-            if next.is_none_or(|next| declares(next) || matches!(next.kind, StmtKind::Block(_))) { ":;" } else { ":" };
         let text = match &stmt.kind {
             StmtKind::Expr(expr) => self.expr(expr, ANY) + ";",
-            StmtKind::Declare(variable, init) => self.local(*variable, init.as_ref()) + ";",
+            StmtKind::Declare(variable, init) => self.local_variable(*variable, init.as_ref()) + ";",
             StmtKind::Allocate(variable, count) => self.allocation(*variable, count),
             StmtKind::Block(body) => return self.compound("", body),
-            StmtKind::Critical(body) => return self.critical(body, stmt.span),
+            StmtKind::Critical(body) => return self.critical_section(body, stmt.span),
             StmtKind::If(..) => return self.branches(stmt),
-            StmtKind::Loop(serial) => return self.serial_loop(serial, stmt),
+            StmtKind::Loop(details) => return self.plain_loop(details, stmt),
             StmtKind::Switch(value, body) => {
                 let header = format!("switch ({})", self.expr(implicit(value), ANY));
                 self.locate(stmt, 0);
                 return self.compound(&header, body);
             }
             StmtKind::Case(Some(value)) => {
-                let value = self.expr(value, ANY);
-                return self.label(&format!("case {value}{after_label}"));
+                let label = format!("case {}", self.expr(value, ANY));
+                return self.label(&label, next);
             }
-            StmtKind::Case(None) => return self.label(&format!("default{after_label}")),
-            StmtKind::Label(label) => return self.label(&format!("{}{after_label}", self.names.variables[label])),
+            StmtKind::Case(None) => return self.label("default", next),
+            StmtKind::Label(label) => return self.label(&self.names.variables[label].clone(), next),
             StmtKind::Goto(label) => format!("goto {};", self.names.variables[label]),
             StmtKind::Break => return self.line("break;"),
             StmtKind::Continue => return self.line("continue;"),
@@ -75,8 +74,8 @@ impl Printer<'_> {
             StmtKind::Return(Some(value)) => format!("return {};", self.expr(implicit(value), ANY)),
             StmtKind::Pragma(text) => format!("#pragma {text}"),
             StmtKind::Asm(asm) => self.asm(asm),
-            StmtKind::Barrier(barrier) => return self.line(self.barrier(*barrier)),
-            StmtKind::Launch(block, values) => self.launch(*block, values),
+            StmtKind::Barrier(barrier) => return self.line((self.dialect.barrier)(*barrier)),
+            StmtKind::Launch(sub_kernel, values) => self.launch(*sub_kernel, values),
             StmtKind::Require(condition, _) => format!("require({});", self.expr(condition, ANY)),
             StmtKind::Parallel(_) | StmtKind::Counted(_) | StmtKind::Once(_) => {
                 unreachable!("scheduling leaves no OKL loop")
@@ -86,19 +85,17 @@ impl Printer<'_> {
         self.line(&text);
     }
 
-    fn locate(&mut self, stmt: &Stmt, ahead: u32) {
-        let is_foreign = || {
-            let declares_foreign =
-                stmt.declared().is_some_and(|variable| self.program[variable].ty.innermost().is_opaque());
-            let uses_foreign = stmt.exprs().any(|expr| expr.any(&mut |part| foreign_text(part).is_some()));
-            declares_foreign || uses_foreign || matches!(stmt.kind, StmtKind::Asm(_))
-        };
-        if self.lines == Lines::Everywhere || self.lines == Lines::AtForeignCode && is_foreign() {
-            let mut first_foreign = None;
-            stmt.exprs().for_each(|expr| {
-                expr.walk(&mut |part| first_foreign = first_foreign.or(foreign_text(part).map(|_| part.span)))
-            });
-            self.mark(first_foreign.unwrap_or(stmt.span), ahead);
+    /// Prints the `#line` directive, if one is wanted, for a statement that starts `lines_ahead` lines after the next.
+    fn locate(&mut self, stmt: &Stmt, lines_ahead: u32) {
+        if self.line_directives == LineDirectives::Nowhere {
+            return;
+        }
+        let foreign_expr = first_foreign_span(stmt);
+        let declares_foreign =
+            stmt.declared().is_some_and(|variable| self.program[variable].ty.innermost().is_opaque());
+        let is_foreign = foreign_expr.is_some() || declares_foreign || matches!(stmt.kind, StmtKind::Asm(_));
+        if is_foreign || self.line_directives == LineDirectives::Everywhere {
+            self.line_directive(foreign_expr.unwrap_or(stmt.span), lines_ahead);
         }
     }
 
@@ -108,43 +105,45 @@ impl Printer<'_> {
         self.close("}");
     }
 
-    fn label(&mut self, text: &str) {
+    /// C wants a statement after a label. A declaration is none, and a block may be printed as nothing.
+    fn label(&mut self, name: &str, next: Option<&Stmt>) {
+        let needs_statement = next.is_none_or(|next| is_declaration(next) || matches!(next.kind, StmtKind::Block(_)));
         self.depth -= 1;
-        self.line(text);
+        self.line(&format!("{name}:{}", if needs_statement { ";" } else { "" }));
         self.depth += 1;
     }
 
-    fn local(&mut self, variable: VarId, init: Option<&Expr>) -> String {
+    fn local_variable(&mut self, variable: VarId, init: Option<&Expr>) -> String {
         let declaration = self.variable(variable);
-        match init {
-            Some(list @ Expr { kind: ExprKind::List(_) | ExprKind::Union(..), .. }) => {
-                format!("{declaration} = {}", self.initializer(list))
-            }
-            Some(value) => format!("{declaration} = {}", self.expr(implicit(value), ASSIGNMENT)),
-            None => declaration,
-        }
+        let Some(init) = init else { return declaration };
+        let value = match init.kind {
+            ExprKind::List(_) | ExprKind::Union(..) => self.initializer(init),
+            _ => self.expr(implicit(init), ASSIGNMENT),
+        };
+        format!("{declaration} = {value}")
     }
 
     fn allocation(&mut self, pointer: VarId, count: &Expr) -> String {
-        self.require(BUFFER.into());
-        let (buffer, count) =
-            (self.names.issue(&format!("{}_buffer", self.program[pointer].name)), self.expr(count, PREFIX));
-        let (declaration, ty) = (self.variable(pointer), self.type_name(&self.program[pointer].ty.unqualified()));
+        self.require(BUFFER);
+        let buffer = self.names.issue(&format!("{}_buffer", self.program[pointer].name));
+        let count = self.expr(count, PREFIX);
+        let declaration = self.variable(pointer);
+        let ty = self.type_name(&self.program[pointer].ty.unqualified());
         format!("const okl_buffer {buffer}({count} * sizeof *({ty})0);\n{declaration} = ({ty}){buffer}.data;")
     }
 
-    fn critical(&mut self, body: &[Stmt], span: Span) {
+    /// On the CPU, a sub-kernel that has one runs on a single thread, so it needs no lock.
+    fn critical_section(&mut self, body: &[Stmt], span: Span) {
         if self.target.is_gpu() {
-            self.refuse(
-                span,
-                "this `@atomic` statement",
-                "a GPU can update one place at a time atomically; give each update its own `@atomic`",
-            );
+            let help = "a GPU can update one place at a time atomically; give each update its own `@atomic`";
+            self.refuse(span, "this `@atomic` statement", help);
         }
         self.compound("", body);
     }
 
-    fn branches(&mut self, mut stmt: &Stmt) {
+    /// Prints an `if`, and each `else if` that follows it.
+    fn branches(&mut self, first: &Stmt) {
+        let mut stmt = first;
         let mut keyword = "if";
         while let StmtKind::If(condition, then, otherwise) = &stmt.kind {
             let header = format!("{keyword} ({})", self.expr(implicit(condition), ANY));
@@ -154,72 +153,94 @@ impl Printer<'_> {
             self.depth -= 1;
             match &otherwise[..] {
                 [] => return self.line("}"),
-                [chained @ Stmt { kind: StmtKind::If(..), .. }] => (stmt, keyword) = (chained, "} else if"),
+                [chained] if matches!(chained.kind, StmtKind::If(..)) => {
+                    stmt = chained;
+                    keyword = "} else if";
+                }
                 _ => return self.compound("} else", otherwise),
             }
         }
     }
 
-    fn serial_loop(&mut self, serial: &Loop, stmt: &Stmt) {
-        let scope = self.names.scope();
-        let init = match serial.init.first().map(|init| &init.kind) {
-            Some(StmtKind::Declare(variable, value)) => self.local(*variable, value.as_ref()),
-            Some(StmtKind::Expr(expr)) => self.expr(expr, ANY),
-            Some(_) => {
-                self.statements(&serial.init, false);
-                String::new()
-            }
-            None => String::new(),
-        };
-        let [condition, update] = [serial.condition.as_ref().map(implicit), serial.update.as_ref()]
-            .map(|part| part.map(|part| self.expr(part, ANY)).unwrap_or_default());
-        let pragmas: Vec<_> =
-            serial.pragmas.iter().cloned().chain(serial.unroll.and_then(|unroll| self.unroll(unroll))).collect();
+    fn plain_loop(&mut self, details: &Loop, stmt: &Stmt) {
+        let scope = self.names.enter_scope();
+        let init = self.loop_initializer(&details.init);
+        let condition = self.optional_expr(details.condition.as_ref().map(implicit));
+        let update = self.optional_expr(details.update.as_ref());
+        let pragmas = self.loop_pragmas(details);
         self.locate(stmt, pragmas.len() as u32);
-        pragmas.iter().for_each(|pragma| self.line(&format!("#pragma {pragma}")));
-        if serial.tests_last {
+        for pragma in &pragmas {
+            self.line(&format!("#pragma {pragma}"));
+        }
+        if details.tests_last {
             self.open("do");
-            self.scope(&serial.body);
+            self.scope(&details.body);
             self.close(&format!("}} while ({condition});"));
         } else if init.is_empty() && update.is_empty() && !condition.is_empty() {
-            self.compound(&format!("while ({condition})"), &serial.body);
+            self.compound(&format!("while ({condition})"), &details.body);
         } else {
-            self.compound(&format!("for ({init}; {condition}; {update})"), &serial.body);
+            self.compound(&format!("for ({init}; {condition}; {update})"), &details.body);
         }
-        self.names.leave(scope);
+        self.names.leave_scope(scope);
     }
 
-    /// A count that suits a GPU says little about a CPU, whose compiler unrolls short loops by itself.
-    fn unroll(&self, unroll: Unroll) -> Option<String> {
-        self.target.is_gpu().then(|| match unroll {
-            Unroll::Fully => "unroll".into(),
-            Unroll::By(count) => format!("unroll {count}"),
-        })
+    /// The first clause of a `for`. A statement that cannot stand there is printed before the loop.
+    fn loop_initializer(&mut self, init: &[Stmt]) -> String {
+        match init.first().map(|first| &first.kind) {
+            Some(StmtKind::Declare(variable, value)) => self.local_variable(*variable, value.as_ref()),
+            Some(StmtKind::Expr(expr)) => self.expr(expr, ANY),
+            _ => {
+                self.statements(init, false);
+                String::new()
+            }
+        }
+    }
+
+    fn optional_expr(&mut self, expr: Option<&Expr>) -> String {
+        match expr {
+            Some(expr) => self.expr(expr, ANY),
+            None => String::new(),
+        }
+    }
+
+    fn loop_pragmas(&self, details: &Loop) -> Vec<String> {
+        let mut pragmas = details.pragmas.clone();
+        match details.unroll {
+            Some(Unroll::Fully) if self.dialect.has_unroll_pragma => pragmas.push("unroll".into()),
+            Some(Unroll::By(count)) if self.dialect.has_unroll_pragma => pragmas.push(format!("unroll {count}")),
+            _ => {}
+        }
+        pragmas
     }
 
     fn asm(&mut self, asm: &Asm) -> String {
-        let operands = asm.constraints.iter().zip(&asm.operands);
-        let operands: Vec<_> =
-            operands.map(|(constraint, operand)| format!("{constraint}({})", self.expr(operand, ANY))).collect();
+        let mut operands = Vec::new();
+        for (constraint, operand) in asm.constraints.iter().zip(&asm.operands) {
+            operands.push(format!("{constraint}({})", self.expr(operand, ANY)));
+        }
         let (outputs, inputs) = operands.split_at(asm.outputs);
         let mut sections = vec![asm.template.clone(), outputs.join(", "), inputs.join(", "), asm.clobbers.join(", ")];
-        while sections.pop_if(|last| last.is_empty()).is_some() {}
-        format!("__asm__{}({});", if asm.volatile { " volatile" } else { "" }, sections.join(" : "))
-    }
-
-    /// Only CUDA promises warps of 32 lanes, so elsewhere a warp's barrier is the whole group's.
-    fn barrier(&self, barrier: Barrier) -> &'static str {
-        match self.target {
-            _ if barrier == Barrier::Rejoin => "OKL_REJOIN;",
-            Target::Cuda if barrier == Barrier::Warp => "__syncwarp();",
-            Target::Cuda | Target::Hip => "__syncthreads();",
-            Target::OpenCl => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-            Target::Sycl => "sycl::group_barrier(item_.get_group());",
-            Target::Serial | Target::OpenMp => ";",
+        while sections.last().is_some_and(String::is_empty) {
+            sections.pop();
         }
+        let volatile = if asm.volatile { " volatile" } else { "" };
+        format!("__asm__{volatile}({});", sections.join(" : "))
     }
 }
 
-fn declares(stmt: &Stmt) -> bool {
+fn is_declaration(stmt: &Stmt) -> bool {
     matches!(stmt.kind, StmtKind::Declare(..) | StmtKind::Allocate(..))
+}
+
+/// Where the statement first uses a name that only the back end's compiler knows.
+fn first_foreign_span(stmt: &Stmt) -> Option<Span> {
+    let mut first = None;
+    for expr in stmt.exprs() {
+        expr.walk(&mut |part| {
+            if first.is_none() && foreign_text(part).is_some() {
+                first = Some(part.span);
+            }
+        });
+    }
+    first
 }

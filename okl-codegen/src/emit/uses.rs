@@ -1,4 +1,4 @@
-//! The helpers, structs and tables that some code needs. Nothing else of a file is printed.
+//! The helpers, structs and constants that some code needs. Nothing else of a file is printed.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,10 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId};
 use rustc_hash::FxHashSet;
 
+use super::Entry;
 use crate::calls::collect_helpers;
 
-/// Each list has an item after those that it needs.
+/// In each list, an item comes after those that it needs.
 #[derive(Default)]
 pub struct Uses {
     pub helpers: Vec<FunctionId>,
@@ -16,65 +17,109 @@ pub struct Uses {
     pub statics: BTreeSet<VarId>,
     /// The identifiers that are left to the back end's compiler, which no name of ours may hide.
     pub foreign_words: FxHashSet<String>,
-    seen_records: FxHashSet<RecordId>,
-    /// Structs that a field points at, which need not be complete by then.
-    pointed_at: Vec<RecordId>,
 }
 
 impl Uses {
-    /// `functions` gives the body of each, with the variables that are declared outside it.
-    pub fn of<'a>(
-        program: &Program,
-        functions: impl Iterator<Item = (impl Iterator<Item = VarId>, &'a [Stmt])>,
-    ) -> Self {
-        let (mut uses, mut seen, mut helpers) = (Self::default(), FxHashSet::default(), Vec::new());
-        for (parameters, body) in functions {
-            uses.function(program, parameters, body);
-            collect_helpers(program, body, &mut seen, &mut helpers);
+    pub fn of_entries(program: &Program, entries: &[Entry]) -> Self {
+        let mut collector = Collector::new(program);
+        for entry in entries {
+            let mut variables: Vec<_> = entry.block.parameters().map(|capture| capture.variable).collect();
+            variables.extend(&entry.schedule.shared);
+            collector.root(&variables, &entry.block.body);
         }
-        for &helper in &helpers {
-            uses.ty(program, &program[helper].returns);
-            uses.function(program, program[helper].parameters.iter().copied(), program.body_of(helper));
-        }
-        while let Some(record) = uses.pointed_at.pop() {
-            uses.record(program, record);
-        }
-        Self { helpers, ..uses }
+        collector.finish()
     }
 
-    fn function(&mut self, program: &Program, parameters: impl Iterator<Item = VarId>, body: &[Stmt]) {
-        parameters.chain(body.declarations()).for_each(|variable| self.ty(program, &program[variable].ty));
+    pub fn of_function(program: &Program, parameters: &[VarId], body: &[Stmt]) -> Self {
+        let mut collector = Collector::new(program);
+        collector.root(parameters, body);
+        collector.finish()
+    }
+}
+
+struct Collector<'a> {
+    program: &'a Program,
+    uses: Uses,
+    seen_helpers: FxHashSet<FunctionId>,
+    seen_records: FxHashSet<RecordId>,
+    /// Structs that are only pointed at so far. They are added last, since a pointer needs no definition.
+    pointed_at: Vec<RecordId>,
+}
+
+impl<'a> Collector<'a> {
+    fn new(program: &'a Program) -> Self {
+        Self {
+            program,
+            uses: Uses::default(),
+            seen_helpers: FxHashSet::default(),
+            seen_records: FxHashSet::default(),
+            pointed_at: Vec::new(),
+        }
+    }
+
+    /// Adds a function that is printed whether or not anything calls it. `outer` are declared outside its body.
+    fn root(&mut self, outer: &[VarId], body: &[Stmt]) {
+        self.function(outer, body);
+        collect_helpers(self.program, body, &mut self.seen_helpers, &mut self.uses.helpers);
+    }
+
+    fn finish(mut self) -> Uses {
+        let program = self.program;
+        for helper in self.uses.helpers.clone() {
+            self.ty(&program[helper].returns);
+            self.function(&program[helper].parameters, program.body_of(helper));
+        }
+        while let Some(record) = self.pointed_at.pop() {
+            self.record(record);
+        }
+        self.uses
+    }
+
+    fn function(&mut self, outer: &[VarId], body: &[Stmt]) {
+        let program = self.program;
+        for &variable in outer.iter().chain(&body.declarations()) {
+            self.ty(&program[variable].ty);
+        }
         body.walk_exprs(&mut |expr| {
-            self.ty(program, &expr.ty);
-            self.statics.extend(expr.variable().filter(|&variable| program[variable].storage == Storage::Static));
+            self.ty(&expr.ty);
+            if let Some(variable) = expr.variable()
+                && program[variable].storage == Storage::Static
+            {
+                self.uses.statics.insert(variable);
+            }
             if let Some(text) = foreign_text(expr) {
                 self.foreign(text);
             }
         });
     }
 
-    fn ty(&mut self, program: &Program, ty: &Type) {
+    fn ty(&mut self, ty: &Type) {
         match &ty.kind {
-            TypeKind::Pointer(pointee) if pointee.record().is_some() => {
-                self.pointed_at.extend(pointee.record().filter(|record| !self.seen_records.contains(record)));
-            }
-            TypeKind::Pointer(inner) | TypeKind::Array(inner, _) => self.ty(program, inner),
-            TypeKind::Record(record) => self.record(program, *record),
+            TypeKind::Pointer(pointee) => match pointee.record() {
+                Some(record) if self.seen_records.contains(&record) => {}
+                Some(record) => self.pointed_at.push(record),
+                None => self.ty(pointee),
+            },
+            TypeKind::Array(element, _) => self.ty(element),
+            TypeKind::Record(record) => self.record(*record),
             TypeKind::Foreign(name) => self.foreign(name),
-            _ => {}
+            TypeKind::Void | TypeKind::Scalar(_) | TypeKind::Unknown => {}
         }
     }
 
-    fn record(&mut self, program: &Program, record: RecordId) {
-        if self.seen_records.insert(record) {
-            program[record].fields.iter().for_each(|field| self.ty(program, &field.ty));
-            self.records.push(record);
+    fn record(&mut self, record: RecordId) {
+        if !self.seen_records.insert(record) {
+            return;
         }
+        for field in &self.program[record].fields {
+            self.ty(&field.ty);
+        }
+        self.uses.records.push(record);
     }
 
     fn foreign(&mut self, text: &str) {
-        self.foreign_words
-            .extend(text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(String::from));
+        let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        self.uses.foreign_words.extend(words.map(String::from));
     }
 }
 

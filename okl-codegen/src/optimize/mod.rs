@@ -22,9 +22,9 @@ use rustc_hash::FxHashSet;
 pub use self::atomics::pending_sums_name;
 pub use self::cost::groups_worth_threads;
 use self::leaf::Leaf;
+use crate::Request;
 use crate::lower::Block;
 use crate::query::{has_label, is_innermost, uses_exclusive_between_loops};
-use crate::{Request, Target};
 
 /// How many rewrites one loop of the source may get, which bounds the growth of the code.
 const MAX_REWRITES: usize = 48;
@@ -33,13 +33,13 @@ pub fn optimize(program: &mut Program, pointers: &mut Pointers, block: &mut Bloc
     let mut optimizer =
         Optimizer { program, pointers, row_candidates: FxHashSet::default(), row_variables: Vec::new(), rewrites: 0 };
     // One thread keeps the source's order of updates at no cost.
-    if request.target != Target::Serial {
+    if request.target.has_threads() {
         optimizer.combine_atomics(block, request.target);
     }
     if request.target.is_gpu() {
         return;
     }
-    if request.target == Target::OpenMp {
+    if request.target.has_threads() {
         optimizer.defer_atomics(block);
     }
     if request.add_barriers {

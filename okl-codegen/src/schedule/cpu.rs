@@ -11,19 +11,19 @@ use okl_ir::tree::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKin
 use super::Schedule;
 use super::lanes::Lane;
 use super::storage::Arrays;
+use crate::Request;
 use crate::calls::reaches;
 use crate::lower::{Block, end_of};
 use crate::optimize::groups_worth_threads;
 use crate::query::{
     has_label, header_uses_exclusive, involves_lanes, is_innermost, is_region, uses_exclusive_between_loops,
 };
-use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
     // A critical section would have to exclude atomic operations too, and one thread is faster than that.
     let is_critical = reaches(program, &block.body, &mut |stmt| matches!(stmt.kind, StmtKind::Critical(_)));
     let least = if request.optimize { groups_worth_threads(program, block) } else { 2 };
-    let threaded_from = (request.target == Target::OpenMp && !is_critical).then_some(least);
+    let threaded_from = (request.target.has_threads() && !is_critical).then_some(least);
     separate_exclusive_initializers(program, &mut block.body);
     let arrays = Arrays::for_lanes(program, block, request.optimize);
     let mut loops = Loops { program, arrays: &arrays, lanes: &block.lanes, vectorizes: request.optimize };

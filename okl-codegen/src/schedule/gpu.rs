@@ -5,9 +5,9 @@ use okl_ir::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage};
 
 use super::Schedule;
 use super::lanes::Lane;
+use crate::Request;
 use crate::lower::Block;
 use crate::query::has_barrier;
-use crate::{Request, Target};
 
 pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
     let (target, shared) = (request.target, block.shared_variables(program));
@@ -16,7 +16,7 @@ pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> 
             stmt.take();
         }
     });
-    if target == Target::OpenCl && block.body.iter().any(has_barrier) {
+    if target.features.needs_rejoins && block.body.iter().any(has_barrier) {
         rejoin_around_branches(&mut block.body);
     }
     let known = block.lanes.each_ref().map(Expr::integer);

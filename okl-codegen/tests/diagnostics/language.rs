@@ -24,7 +24,7 @@ void f(const flaot a, const int scale, space::Point p, space::Point *q) {
   twice: twice: ;
 }
 ";
-    check("names", Target::Serial, text);
+    check("names", Target::SERIAL, text);
 }
 
 #[test]
@@ -50,7 +50,7 @@ int runs() { __opaque(); return 1; }
 const int fixed = runs();
 static_assert(sizeof(int) == 8, "needs long ints");
 "#;
-    check("types", Target::Serial, text);
+    check("types", Target::SERIAL, text);
 }
 
 #[test]
@@ -75,7 +75,7 @@ void f(const int n, const float *in, float *out, Pair p, float4 v) {
   (&v)[local[0]++] += v;
 }
 ";
-    check("expressions", Target::Serial, text);
+    check("expressions", Target::SERIAL, text);
 }
 
 #[test]
@@ -88,7 +88,7 @@ void f(int n) {
   n = ((int[]){n})[0];
 }
 "#;
-    check("literals_and_initialisers", Target::Serial, text);
+    check("literals_and_initialisers", Target::SERIAL, text);
 }
 
 #[test]
@@ -106,7 +106,7 @@ int f(const int n, const float *p) {
 void g() { return 1; }
 const int &h() { return 1; }
 ";
-    check("statements", Target::Serial, text);
+    check("statements", Target::SERIAL, text);
 }
 
 #[test]
@@ -132,7 +132,7 @@ void f(const int n) {
 }
 template <> int first(int) { return 0; }
 ";
-    check("overloads_and_templates", Target::Serial, text);
+    check("overloads_and_templates", Target::SERIAL, text);
 }
 
 #[test]
@@ -153,5 +153,5 @@ void f(const Ordered fixed) {
   fixed.get(1);
 }
 ";
-    check("members", Target::Serial, text);
+    check("members", Target::SERIAL, text);
 }

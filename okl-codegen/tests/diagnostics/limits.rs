@@ -35,7 +35,7 @@ fn deep_code_is_translated() {
         kernel(&format!("int f0(int *p) {{ return *p; }}\n{helpers}"), "a[i] = f2000(a + i);"),
         kernel(&format!("struct S0 {{ int a; }};\n{structs}"), "S1000 s = {n}; a[i] = sizeof s;"),
     ] {
-        for target in [Target::Serial, Target::OpenCl] {
+        for target in [Target::SERIAL, Target::OPENCL] {
             assert_eq!(on_a_small_stack(text.clone(), target).as_deref(), Ok(""), "{}", &text[..200]);
         }
     }
@@ -61,7 +61,7 @@ fn code_that_multiplies_is_refused() {
         (kernel("constexpr int f() { for (;;) {} }", "int b[f()];"), "known at compile time"),
         (kernel("", &series(5000, |k| format!("a[i] = missing{k};\n"))), "more errors"),
     ] {
-        let refusal = on_a_small_stack(text, Target::Cuda).unwrap_err();
+        let refusal = on_a_small_stack(text, Target::CUDA).unwrap_err();
         assert!(refusal.contains(message) && refusal.len() < 50_000, "{message}: {refusal:.1000}");
     }
 }

@@ -39,7 +39,7 @@ fn an_error_in_one_kernel_spares_the_others() {
         @kernel void bad(int *a) { for (int i = 0; i < 4; ++i; @tile(2, @outer, @inner)) a[i] = broken(); }
         @kernel void good(int *a) { for (int i = 0; i < 4; ++i; @tile(2, @outer, @inner)) a[i] = i; }";
     let builds = |kernel: Option<&str>| {
-        let mut request = Request::new(Input::new("k.okl", text), Target::Serial);
+        let mut request = Request::new(Input::new("k.okl", text), Target::SERIAL);
         request.kernel = kernel.map(String::from);
         translate(&request, &NoFiles).is_ok()
     };

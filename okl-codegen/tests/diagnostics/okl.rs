@@ -21,7 +21,7 @@ void f(@restrict int n, int scalar @dim(2), int *a @dim(2, 3), int *b @dimOrder(
   @atomic { if (n) return; }
 }
 "#;
-    check("attributes", Target::Serial, text);
+    check("attributes", Target::SERIAL, text);
 }
 
 #[test]
@@ -44,7 +44,7 @@ void f(int n) {
   for (unsigned i = n; i >= 0; --i; @outer) {}
 }
 ";
-    check("loop_headers", Target::Serial, text);
+    check("loop_headers", Target::SERIAL, text);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn structure() {
   end: ;
 }
 ";
-    check("structure", Target::Serial, text);
+    check("structure", Target::SERIAL, text);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn host_and_device() {
   for (int b = 0; b < 2; ++b; @outer) for (int t = 0; t < 4; ++t; @inner) a[t] = big[t] + *pointer;
 }
 "#;
-    check("host_and_device", Target::Serial, text);
+    check("host_and_device", Target::SERIAL, text);
 }
 
 #[test]
@@ -125,7 +125,7 @@ void again(int *a) { @barrier; again(a); }
   }
 }
 ";
-    check("helpers", Target::Serial, text);
+    check("helpers", Target::SERIAL, text);
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn lanes() {
   }
 }
 ";
-    check("lanes", Target::Cuda, text);
+    check("lanes", Target::CUDA, text);
 }
 
 #[test]
@@ -185,7 +185,7 @@ int factorial(const int n) { return n ? n * factorial(n - 1) : 1; }
   }
 }
 ";
-    check("opencl_limits", Target::OpenCl, text);
+    check("opencl_limits", Target::OPENCL, text);
 }
 
 #[test]
@@ -201,5 +201,5 @@ fn opencl_address_spaces() {
   }
 }
 ";
-    check("opencl_address_spaces", Target::OpenCl, text);
+    check("opencl_address_spaces", Target::OPENCL, text);
 }

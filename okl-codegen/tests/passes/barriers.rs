@@ -3,7 +3,7 @@
 use okl_codegen::Target;
 
 fn barriers(body: &str) -> usize {
-    crate::code(Target::Cuda, true, &format!("@shared float s[64]; {body}")).matches("__syncthreads").count()
+    crate::code(Target::CUDA, true, &format!("@shared float s[64]; {body}")).matches("__syncthreads").count()
 }
 
 #[test]

@@ -16,31 +16,31 @@ fn check(name: &str, target: Target, body: &str) {
 #[test]
 fn atomics() {
     let sum = "LANES { @atomic y[0] += x[64 * g + t]; }";
-    check("atomics_on_cuda", Target::Cuda, sum);
-    check("atomics_on_openmp", Target::OpenMp, sum);
-    check("atomics_pending", Target::OpenMp, "LANES { @atomic y[ids[64 * g + t]] += 1; }");
+    check("atomics_on_cuda", Target::CUDA, sum);
+    check("atomics_on_openmp", Target::OPENMP, sum);
+    check("atomics_pending", Target::OPENMP, "LANES { @atomic y[ids[64 * g + t]] += 1; }");
 }
 
 #[test]
 fn fuse() {
-    check("fuse", Target::Serial, "@shared float s[64]; LANES s[t] = x[t]; LANES y[64 * g + t] = s[t];");
+    check("fuse", Target::SERIAL, "@shared float s[64]; LANES s[t] = x[t]; LANES y[64 * g + t] = s[t];");
 }
 
 #[test]
 fn hoist() {
-    check("hoist", Target::Serial, "@exclusive int row; LANES { row = ids[g]; y[64 * row + t] = x[t]; }");
+    check("hoist", Target::SERIAL, "@exclusive int row; LANES { row = ids[g]; y[64 * row + t] = x[t]; }");
 }
 
 #[test]
 fn narrow() {
-    check("narrow", Target::Serial, "LANES { const int i = 64 * g + t; if (t >= 8 && i < n) y[i] = x[i]; }");
+    check("narrow", Target::SERIAL, "LANES { const int i = 64 * g + t; if (t >= 8 && i < n) y[i] = x[i]; }");
 }
 
 #[test]
 fn interchange() {
     let sum_over = |header| format!("LANES {{ float sum = 0; for ({header}) sum += x[i]; y[64 * g + t] = sum; }}");
-    check("interchange", Target::Serial, &sum_over("int i = 64 * g + t; i < ids[0]; i += 64 * n"));
-    check("interchange_leaves_a_lanes_own_row", Target::Serial, &sum_over("int i = n * t; i < n * t + n; ++i"));
+    check("interchange", Target::SERIAL, &sum_over("int i = 64 * g + t; i < ids[0]; i += 64 * n"));
+    check("interchange_leaves_a_lanes_own_row", Target::SERIAL, &sum_over("int i = n * t; i < n * t + n; ++i"));
 }
 
 #[test]
@@ -51,21 +51,21 @@ fn distribute() {
       for (int k = 0; k < 16; ++k) value = value * gathered + x[64 * k + t];
       y[64 * g + t] = value;
     }";
-    check("distribute", Target::Serial, body);
+    check("distribute", Target::SERIAL, body);
 }
 
 #[test]
 fn serial() {
-    check("serial", Target::Serial, "LANES { for (int k = 0; k < 3; ++k) y[192 * g + 64 * k + t] = k; }");
+    check("serial", Target::SERIAL, "LANES { for (int k = 0; k < 3; ++k) y[192 * g + 64 * k + t] = k; }");
 }
 
 #[test]
 fn cost() {
-    check("cost", Target::OpenMp, "LANES y[64 * g + t] = 1;");
+    check("cost", Target::OPENMP, "LANES y[64 * g + t] = 1;");
 }
 
 #[test]
 fn exclusive_arrays_are_laid_out_lane_last() {
     let body = "@exclusive float pair[2]; LANES { pair[0] = x[t]; pair[1] = 1; } @barrier; LANES y[t] = pair[ids[g]];";
-    check("lane_last", Target::Serial, body);
+    check("lane_last", Target::SERIAL, body);
 }

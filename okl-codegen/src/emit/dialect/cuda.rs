@@ -1,0 +1,124 @@
+//! CUDA C++, as NVRTC compiles it with no header.
+
+use okl_ir::Scalar;
+use okl_ir::library::{Math, Shape};
+use okl_ir::tree::{Barrier, Record, Type, Variable};
+
+use super::{
+    CPP_SYNTAX, Dialect, MathFunction, Syntax, float_suffix, in_namespace, is_c_library_name, without_standard_headers,
+};
+use crate::emit::atomics::Atomic;
+use crate::emit::declarations::with_parameters;
+use crate::emit::{Entry, Printer};
+use crate::lower::{Block, group_size};
+use crate::target::MAX_LANES;
+
+pub const CUDA: Dialect = Dialect {
+    syntax: Syntax {
+        // The built-in functions are overloaded for `long long`, and not for `long`.
+        long: "long long",
+        unsigned_long: "unsigned long long",
+        long_suffix: "LL",
+        helper_qualifiers: "static __device__ inline",
+        external_qualifiers: "extern \"C\" __device__",
+        non_finite,
+        ..CPP_SYNTAX
+    },
+    file: in_namespace,
+    system_headers: without_standard_headers,
+    entry,
+    is_keyword: |_| false,
+    is_predeclared: |name| matches!(name, "threadIdx" | "blockIdx" | "blockDim" | "gridDim" | "warpSize" | "dim3"),
+    is_library_name: is_c_library_name,
+    builtin_vector,
+    constant,
+    barrier: |barrier| if barrier == Barrier::Warp { "__syncwarp();" } else { "__syncthreads();" },
+    has_unroll_pragma: true,
+    math,
+    printf: "printf",
+    printf_format: |literal| literal,
+    failed_assertion: |_, message| format!("(printf({message}), __trap())"),
+    atomic_update,
+    compare_exchange,
+};
+
+fn entry(printer: &mut Printer<'_>, entry: &Entry) {
+    let parameters: Vec<_> = entry.block.parameters().map(|capture| printer.parameter(capture)).collect();
+    let bounds = launch_bounds(&entry.block);
+    printer.open(&format!("extern \"C\" __global__ void {bounds}{}", with_parameters(&entry.name, &parameters)));
+    for &variable in &entry.schedule.shared {
+        let declaration = printer.variable(variable);
+        printer.line(&format!("__shared__ {declaration};"));
+    }
+    printer.function_body(&entry.block.body);
+    printer.close("}");
+}
+
+/// Knowing the size of a group lets the compiler choose how many registers a lane may have.
+fn launch_bounds(block: &Block) -> String {
+    let promised = &block.hints.max_inner_dims;
+    let lanes = match block.static_group_size() {
+        Some(lanes) => lanes,
+        None if !promised.is_empty() => group_size(promised.iter().copied()),
+        None => return String::new(),
+    };
+    if lanes <= MAX_LANES { format!("__launch_bounds__({lanes}) ") } else { String::new() }
+}
+
+/// NVRTC has no built-in for an infinity or a NaN.
+fn non_finite(value: f64, suffix: &str) -> String {
+    let sign = if value < 0.0 { "-" } else { "" };
+    let dividend = if value.is_nan() { "0.0" } else { "1.0" };
+    format!("({sign}{dividend}{suffix} / 0.0{suffix})")
+}
+
+/// CUDA's intrinsics take only its own vectors, so those are used wherever they are laid out as ours are.
+fn builtin_vector(record: &Record) -> Option<String> {
+    let component_size = record.component?.size();
+    let length = record.fields.len();
+    let has_same_layout = component_size > 1 && length <= 4 && component_size * length <= 16;
+    has_same_layout.then(|| record.name.replace("long", "longlong"))
+}
+
+fn constant(variable: &Variable, has_room: bool) -> (&'static str, Type) {
+    let needs_memory = variable.ty.is_aggregate() || variable.address_taken;
+    let storage = match (needs_memory, has_room) {
+        (false, _) => "static",
+        (true, true) => "static __constant__",
+        (true, false) => "static __device__",
+    };
+    (storage, variable.ty.clone())
+}
+
+fn math(_: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
+    let name = match math.shape() {
+        _ if math == Math::Abs && scalar == Scalar::I64 => "llabs".into(),
+        Shape::Test(_) | Shape::Generic(_) => math.name().into(),
+        _ => format!("{}{}", math.name(), float_suffix(scalar)),
+    };
+    let returns_long = matches!(math, Math::Lrint | Math::Lround);
+    MathFunction { name, cast: returns_long.then_some(Scalar::I64) }
+}
+
+fn atomic_update(printer: &mut Printer<'_>, atomic: Atomic) -> String {
+    let Some(instruction) = atomic.instruction() else { return printer.compare_exchange_loop(atomic, "*place") };
+    let (function, sign) = match instruction {
+        "add" => ("atomicAdd", ""),
+        // `atomicSub` exists for 32-bit integers only.
+        "sub" => ("atomicAdd", "-"),
+        "and" => ("atomicAnd", ""),
+        "or" => ("atomicOr", ""),
+        "xor" => ("atomicXor", ""),
+        "min" => ("atomicMin", ""),
+        "max" => ("atomicMax", ""),
+        _ => ("atomicExch", ""),
+    };
+    // Of the functions on 64-bit integers, only those that compare have a signed form.
+    let needs_unsigned = atomic.place == Scalar::I64 && !matches!(instruction, "min" | "max");
+    let ty = printer.scalar_name(if needs_unsigned { Scalar::U64 } else { atomic.place });
+    format!("return {function}(({ty} *)place, {sign}({ty})value);")
+}
+
+fn compare_exchange(printer: &mut Printer<'_>, atomic: Atomic) -> String {
+    printer.compare_exchange_of_bits(atomic, "atomicCAS", "")
+}
