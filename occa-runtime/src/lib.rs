@@ -62,14 +62,17 @@ pub use bytemuck::{Pod, Zeroable};
 pub use cache::{Cache, CacheUsage};
 pub use device::{Device, DeviceInfo};
 pub use error::{Error, Result};
-pub use kernel::{Arg, Arguments, BlockTime, Kernel, Module, Parameter, Resources, Signature};
+pub use kernel::{Arg, Arguments, BlockTime, HasLayout, Kernel, Module, Parameter, Resources, Signature};
 pub use memory::{Mapping, Memory, MemoryUsage, Pinned, Pool, Untyped};
 pub use mode::Mode;
-pub use okl_codegen::{Diagnostic, Note, NoteKind, Scalar, Severity, SourceRange};
+pub use okl_codegen::{Diagnostic, Field, Layout, Note, NoteKind, Scalar, Severity, SourceRange};
 pub use ops::{Integer, Number, Reduction};
 pub use options::Options;
 pub use recording::Recording;
 pub use stream::{Event, HostBuffer, Stream, Transfer};
+// What `#[derive(HasLayout)]` expands to.
+#[doc(hidden)]
+pub use {inventory, kernel::DerivedLayout};
 
 /// The environment variables that the library reads, each with its meaning, for `okl env`.
 #[doc(hidden)]

@@ -9,6 +9,7 @@
 mod calls;
 mod emit;
 mod instrument;
+mod layout;
 mod lower;
 mod optimize;
 mod plan;
@@ -23,7 +24,9 @@ pub use emit::UNSAFE_ON_POCL;
 pub use okl_ir::Scalar;
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
 pub use okl_parser::{Input, Loader};
-pub use okl_plan::{Block, Element, Evaluator, Launch, Parameter, ParameterKind, Plan, PlanError, Slot, Value};
+pub use okl_plan::{
+    Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Slot, Value,
+};
 pub use okl_sanitizer::Legend;
 pub use request::{Refusal, Request, Translation, Watch};
 pub use target::{Architecture, Features, Language, Limits, Parallelism, Target};

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Target;
 use crate::emit::{entry_name, list_host_code};
+use crate::layout::layout_of;
 use crate::lower::{self, LoweredKernel};
 use crate::query::byte_size;
 use okl_plan::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
@@ -97,8 +98,10 @@ fn element(program: &Program, ty: &Type) -> Element {
             size: layout.size as usize,
             align: layout.align as usize,
             scalar: only_scalar(program, ty),
+            layout: Some(layout_of(program, ty)),
         },
-        (None, None) => Element::Unknown,
+        (None, None) if ty.is_void() => Element::Unknown,
+        (None, None) => Element::Foreign(program.describe(&ty.unqualified())),
     }
 }
 

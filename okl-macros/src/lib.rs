@@ -3,6 +3,7 @@
 mod declaration;
 mod files;
 mod generate;
+mod layout;
 mod method;
 #[cfg(test)]
 mod tests;
@@ -90,6 +91,37 @@ use crate::files::Files;
 pub fn include_okl(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     expand(&root, input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Describes a `#[repr(C)]` struct to `occa-runtime`. Every launch that is given the struct, by value or in memory, then
+/// compares it with the kernel's type field by field, whether or not it goes through [`include_okl!`].
+///
+/// The struct must be `Pod` and not generic. Its fields are numbers, arrays, and structs that derive this too.
+///
+/// ```
+/// # use occa_runtime::{Device, Mode, Options, Pod, Zeroable};
+/// # okl_macros::include_okl! { #[okl(include_path = "tests/kernels/shapes")] struct Points = "tests/kernels/points.okl"; }
+/// // The kernel's is `struct { float x, y; }`.
+/// #[repr(C)]
+/// #[derive(Clone, Copy, okl_macros::HasLayout)]
+/// struct Point {
+///     y: f32,
+///     x: f32,
+/// }
+/// # unsafe impl Zeroable for Point {}
+/// # unsafe impl Pod for Point {}
+///
+/// # let device = Device::open(Mode::Serial)?;
+/// # let kernels = Points::build(&device, &Options::new())?;
+/// let points = device.zeros::<Point>(1)?;
+/// let error = unsafe { kernels.shift(1, &[1.0_f32, 2.0], &points) }.unwrap_err();
+/// assert!(error.to_string().ends_with("`x` is at byte 0 in the kernel, but at byte 4 in the data"));
+/// # Ok::<(), occa_runtime::Error>(())
+/// ```
+#[proc_macro_derive(HasLayout)]
+pub fn derive_has_layout(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as syn::DeriveInput);
+    layout::derive(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 fn expand(root: &Path, input: TokenStream) -> syn::Result<TokenStream> {

@@ -7,6 +7,7 @@
 #[doc(hidden)]
 pub mod constant;
 mod evaluate;
+mod layout;
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
@@ -18,5 +19,6 @@ mod repeat;
 mod scalar;
 
 pub use evaluate::{Evaluator, PlanError};
+pub use layout::{Field, Layout};
 pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, ParameterKind, Plan, Slot, Value};
 pub use scalar::Scalar;

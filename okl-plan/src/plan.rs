@@ -78,9 +78,14 @@ pub enum Element {
         align: usize,
         /// The one type that all of it is made of, if there is one, as in `float4`.
         scalar: Option<Scalar>,
+        /// Its fields. Kernels that the first release exported lack them.
+        #[serde(default)]
+        layout: Option<crate::Layout>,
     },
-    /// `void`, or a type from a system header. Any memory will do.
+    /// `void`. Any memory will do.
     Unknown,
+    /// A type of this name whose size only the back end's compiler knows. Any memory will do.
+    Foreign(String),
 }
 
 /// One top-level `@outer` loop: an entry point of the module.

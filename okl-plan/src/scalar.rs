@@ -53,6 +53,14 @@ impl Scalar {
         !matches!(self, Self::Bool | Self::U8 | Self::U16 | Self::U32 | Self::U64)
     }
 
+    /// Whether the host may keep it as a `given`. Rust's `bool` is not plain data, and `char` stands for a byte as often
+    /// as for a number.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_stored_as(self, given: Self) -> bool {
+        self == given || (given == Self::U8 && matches!(self, Self::Bool | Self::I8))
+    }
+
     /// Its name in C.
     pub fn name(self) -> &'static str {
         match self {

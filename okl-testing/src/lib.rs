@@ -41,16 +41,21 @@ pub fn main() -> ExitCode {
     let command = Arguments::command().mut_arg("filter", |filter| filter.action(ArgAction::Append));
     let mut matches = command.get_matches();
     let filters: Vec<String> = matches.remove_many("filter").unwrap_or_default().collect();
-    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let mut arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
 
     let mut trials = Vec::new();
+    let mut left_out = Vec::new();
     for test in inventory::iter::<Test> {
         let name = test.name();
         let matches = |filter: &String| if arguments.exact { name == filter } else { name.contains(filter) };
-        if filters.is_empty() || filters.iter().any(matches) {
-            trials.push(Trial::ignorable_test(name, || test.run_on_own_thread()));
+        let is_selected = filters.is_empty() || filters.iter().any(matches);
+        if !is_selected || arguments.skip.iter().any(matches) {
+            left_out.push(name.to_owned());
         }
+        trials.push(Trial::ignorable_test(name, || test.run_on_own_thread()));
     }
+    arguments.skip = left_out;
+    arguments.exact = true;
     trials.sort_by(|a, b| a.name().cmp(b.name()));
     libtest_mimic::run(&arguments, trials).exit_code()
 }

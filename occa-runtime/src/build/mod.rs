@@ -5,6 +5,7 @@ mod compiler;
 mod files;
 mod native;
 mod parallel;
+mod paths;
 mod source;
 mod specification;
 mod translation;
@@ -15,6 +16,7 @@ pub use compiler::Compiler;
 pub(crate) use files::Probe;
 use okl_codegen::Plan;
 pub use parallel::BuildProgress;
+pub(crate) use paths::Libraries;
 pub use source::Source;
 pub(crate) use translation::user_code;
 pub use translation::{Translation, translate};
@@ -33,7 +35,9 @@ pub struct Job {
 impl Job {
     /// All kernels of `source`.
     pub fn new(source: impl Into<Source>, options: &Options) -> Self {
-        Self { source: source.into(), options: options.clone(), kernel: None }
+        let mut source = source.into();
+        source.libraries.clone_from(&options.libraries);
+        Self { source, options: options.clone(), kernel: None }
     }
 
     /// Only the kernel of this name, so that an error in another does no harm.

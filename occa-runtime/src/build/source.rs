@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, io};
 
 use super::files::read_file;
+use super::paths::{self, Libraries};
 use crate::{Error, Result};
 
 /// A kernel file, on disk or in memory. A path converts into one.
@@ -23,12 +24,15 @@ pub struct Source {
     path: PathBuf,
     text: Option<Vec<u8>>,
     embedded: Vec<(PathBuf, Vec<u8>)>,
+    /// Those of the job that it is part of.
+    pub(super) libraries: Libraries,
 }
 
 impl Source {
     /// The file at `path`, which is read at each build. A relative path is also tried under `OCCA_KERNEL_PATH`.
+    /// As in OCCA, `~`, `$VARIABLE` and [`occa://library/`](crate::Options::library) are expanded.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), text: None, embedded: Vec::new() }
+        Self { path: path.into(), text: None, embedded: Vec::new(), libraries: Libraries::new() }
     }
 
     /// Text that stands for a file at `path`: messages name that path, and `#include` looks beside it.
@@ -54,9 +58,8 @@ impl Source {
         if let Some(text) = &self.text {
             return Ok((self.path.clone(), text.clone()));
         }
-        let folders = env::var_os("OCCA_KERNEL_PATH").filter(|_| !self.path.exists());
-        let mut elsewhere = folders.iter().flat_map(env::split_paths).map(|folder| folder.join(&self.path));
-        let path = elsewhere.find(|path| path.is_file()).unwrap_or_else(|| self.path.clone());
+        let named = paths::expand(&self.path, &self.libraries).map_err(Error::io(&self.path))?;
+        let path = find_under_kernel_path(&named).unwrap_or(named);
         let text = read_file(&path).map_err(Error::io(&path))?;
         Ok((path, text))
     }
@@ -67,7 +70,7 @@ impl Source {
         if let Some((_, text)) = self.embedded.iter().rfind(|(embedded, _)| embedded == path) {
             return Ok(Some(text.into()));
         }
-        match read_file(path) {
+        match read_file(&paths::expand(path, &self.libraries)?) {
             Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),
             read => read.map(|text| Some(text.into())),
         }
@@ -76,6 +79,15 @@ impl Source {
     pub(super) fn is_on_disk(&self) -> bool {
         self.text.is_none()
     }
+}
+
+/// Where a file that is not in the working folder is found under `OCCA_KERNEL_PATH`.
+fn find_under_kernel_path(file: &Path) -> Option<PathBuf> {
+    let folders = env::var_os("OCCA_KERNEL_PATH")?;
+    if file.exists() {
+        return None;
+    }
+    env::split_paths(&folders).map(|folder| folder.join(file)).find(|path| path.is_file())
 }
 
 macro_rules! from_paths {

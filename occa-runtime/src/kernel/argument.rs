@@ -1,11 +1,12 @@
 //! Arguments, as the user gives them.
 
-use std::any::{TypeId, type_name};
+use std::any::TypeId;
 use std::fmt;
 
 use bytemuck::Pod;
 use okl_codegen::Scalar;
 
+use super::layout::RustType;
 use crate::memory::View;
 use crate::{Memory, Untyped};
 
@@ -13,7 +14,8 @@ use crate::{Memory, Untyped};
 ///
 /// An integer goes to any parameter that holds it exactly, and a float to `float` or `double`. Memory must be of the
 /// type that the parameter points at; for a vector or a struct, of a type of that size or of the number that it is
-/// made of. [`Untyped`] memory goes anywhere.
+/// made of. [`Untyped`] memory goes anywhere. A struct that derives [`HasLayout`](crate::HasLayout) is compared with
+/// the kernel's field by field.
 ///
 /// ```
 /// # use occa_runtime::{Arg, Device};
@@ -29,7 +31,8 @@ pub(super) enum Given<'a> {
     /// With the type that it had in Rust.
     Integer(i128, Scalar),
     Float(f64, Scalar),
-    Struct(&'a [u8]),
+    /// With its type, unless it was given as bytes.
+    Struct(&'a [u8], Option<&'static RustType>),
     Memory(&'a View, ElementType),
     Null,
 }
@@ -37,7 +40,7 @@ pub(super) enum Given<'a> {
 /// What is known of a Rust element type.
 #[derive(Clone, Copy)]
 pub(super) struct ElementType {
-    pub name: fn() -> &'static str,
+    pub rust: &'static RustType,
     pub shape: Shape,
 }
 
@@ -52,14 +55,15 @@ impl<'a> Arg<'a> {
     /// A null pointer.
     pub const NULL: Self = Self(Given::Null);
 
-    /// A struct or a vector, by value. It must be laid out as the kernel's type is; only its size can be checked.
+    /// A struct or a vector, by value. It must be laid out as the kernel's type is. Only its size is checked, unless it
+    /// is an array or derives [`HasLayout`](crate::HasLayout).
     pub fn value<T: Pod>(value: &'a T) -> Self {
-        Self::bytes(bytemuck::bytes_of(value))
+        Self(Given::Struct(bytemuck::bytes_of(value), Some(RustType::of::<T>())))
     }
 
     /// A struct or a vector by value, from its bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Struct(bytes))
+        Self(Given::Struct(bytes, None))
     }
 
     pub(crate) fn memory(&self) -> Option<Memory<u8>> {
@@ -71,7 +75,7 @@ impl<'a> Arg<'a> {
         match self.0 {
             Given::Integer(value, _) => ('i', value.to_le_bytes().into()),
             Given::Float(value, _) => ('f', value.to_le_bytes().into()),
-            Given::Struct(bytes) => ('s', bytes.into()),
+            Given::Struct(bytes, _) => ('s', bytes.into()),
             Given::Memory(view, _) => ('m', (view.region().bytes as u64).to_le_bytes().into()),
             Given::Null => ('n', Vec::new()),
         }
@@ -115,7 +119,7 @@ numbers!(
 impl<'a, T: Pod> From<&'a Memory<T>> for Arg<'a> {
     #[inline]
     fn from(memory: &'a Memory<T>) -> Self {
-        Self(Given::Memory(memory.view(), ElementType { name: type_name::<T>, shape: shape::<T>() }))
+        Self(Given::Memory(memory.view(), ElementType { rust: RustType::of::<T>(), shape: shape::<T>() }))
     }
 }
 
@@ -132,8 +136,8 @@ impl fmt::Debug for Arg<'_> {
             Given::Integer(value, Scalar::Bool) => write!(f, "`{}`", value != 0),
             Given::Integer(value, _) => write!(f, "the integer {value}"),
             Given::Float(value, _) => write!(f, "the float {value:?}"),
-            Given::Struct(bytes) => write!(f, "a value of {} bytes", bytes.len()),
-            Given::Memory(_, element) => write!(f, "memory of `{}`", (element.name)()),
+            Given::Struct(bytes, _) => write!(f, "a value of {} bytes", bytes.len()),
+            Given::Memory(_, element) => write!(f, "memory of `{}`", (element.rust.name)()),
             Given::Null => f.write_str("null"),
         }
     }

@@ -3,6 +3,7 @@
 use okl_codegen::{Element, ParameterKind, Scalar, Value};
 
 use super::argument::{Arg, Given, Shape};
+use super::layout::RustType;
 use super::signature::element_name;
 use crate::backend::{Operand, Region};
 
@@ -12,11 +13,15 @@ pub(super) fn bind(kind: &ParameterKind, argument: &Arg<'_>, index: usize) -> Op
     let itself = Value::Argument { index: index as u32, offset: 0 };
     match (kind, argument.0) {
         (ParameterKind::Value(Element::Scalar(scalar)), given) => number_bits(given, *scalar).map(Value::Bits),
-        (ParameterKind::Value(Element::Aggregate { size, .. }), Given::Struct(bytes)) => {
-            (bytes.len() == *size).then_some(itself)
+        (ParameterKind::Value(element @ Element::Aggregate { size, .. }), Given::Struct(bytes, rust)) => {
+            let is_laid_out_alike = rust.is_none_or(|rust| check_layout(element, rust).is_ok());
+            (bytes.len() == *size && is_laid_out_alike).then_some(itself)
         }
         (ParameterKind::Pointer { .. }, Given::Null) => Some(Value::Null),
         (ParameterKind::Pointer { element, .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
+            if matches!(given.shape, Shape::Sized(_)) {
+                check_layout(element, given.rust).ok()?;
+            }
             let region = view.region();
             let is_aligned = region.start & (alignment(element) - 1) == 0;
             is_aligned.then_some(if region.buffer.is_null() { Value::Null } else { itself })
@@ -30,6 +35,11 @@ pub(super) fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
     let (ParameterKind::Value(element) | ParameterKind::Pointer { element, .. }) = kind;
     let name = element_name(element);
     let size = if let Element::Aggregate { size, .. } = element { format!(" ({size} bytes)") } else { String::new() };
+    if let Some(rust) = type_of_the_right_size(kind, argument)
+        && let Err(problem) = check_layout(element, rust)
+    {
+        return format!("`{}` is not laid out as `{name}`: {problem}", (rust.name)());
+    }
     match (kind, argument.0) {
         (ParameterKind::Value(Element::Scalar(_)), Given::Integer(..)) => format!("`{name}` cannot hold {argument:?}"),
         (ParameterKind::Pointer { .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
@@ -37,6 +47,28 @@ pub(super) fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
         }
         (ParameterKind::Value(_), _) => format!("expected `{name}`{size}, but was given {argument:?}"),
         _ => format!("expected memory of `{name}`{size}, but was given {argument:?}"),
+    }
+}
+
+/// The argument's Rust type, if it stands for a struct or a vector and has its size.
+fn type_of_the_right_size(kind: &ParameterKind, argument: &Arg<'_>) -> Option<&'static RustType> {
+    match (kind, argument.0) {
+        (ParameterKind::Value(Element::Aggregate { size, .. }), Given::Struct(bytes, rust)) if bytes.len() == *size => {
+            rust
+        }
+        (ParameterKind::Pointer { element: Element::Aggregate { size, .. }, .. }, Given::Memory(_, given))
+            if given.shape == Shape::Sized(*size) =>
+        {
+            Some(given.rust)
+        }
+        _ => None,
+    }
+}
+
+fn check_layout(element: &Element, given: &RustType) -> Result<(), String> {
+    match element {
+        Element::Aggregate { scalar, layout, .. } => given.check(*scalar, layout.as_ref()),
+        Element::Scalar(_) | Element::Unknown | Element::Foreign(_) => Ok(()),
     }
 }
 
@@ -62,13 +94,13 @@ fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
 
 #[inline]
 fn points_at(element: &Element, given: Shape) -> bool {
-    // Rust's `bool` is not plain data, and `char` stands for a byte as often as for a number.
-    let same = |wanted, given| wanted == given || (given == Scalar::U8 && matches!(wanted, Scalar::Bool | Scalar::I8));
     match (element, given) {
-        (Element::Unknown, _) | (_, Shape::Untyped) => true,
-        (Element::Scalar(wanted), Shape::Scalar(given)) => same(*wanted, given),
+        (Element::Unknown | Element::Foreign(_), _) | (_, Shape::Untyped) => true,
+        (Element::Scalar(wanted), Shape::Scalar(given)) => wanted.is_stored_as(given),
         (Element::Scalar(_), Shape::Sized(_)) => false,
-        (Element::Aggregate { scalar, .. }, Shape::Scalar(given)) => scalar.is_some_and(|wanted| same(wanted, given)),
+        (Element::Aggregate { scalar, .. }, Shape::Scalar(given)) => {
+            scalar.is_some_and(|wanted| wanted.is_stored_as(given))
+        }
         (Element::Aggregate { size, .. }, Shape::Sized(given)) => *size == given,
     }
 }
@@ -78,7 +110,7 @@ fn alignment(element: &Element) -> usize {
     match element {
         Element::Scalar(scalar) => scalar.size(),
         Element::Aggregate { align, .. } => (*align).max(1),
-        Element::Unknown => 1,
+        Element::Unknown | Element::Foreign(_) => 1,
     }
 }
 
@@ -89,7 +121,7 @@ pub(super) fn native_operand(argument: &Arg<'_>) -> Operand {
         Given::Integer(value, scalar) => Operand::Scalar { bits: value as u64, size: scalar.size() },
         Given::Float(value, Scalar::F32) => Operand::Scalar { bits: (value as f32).to_bits().into(), size: 4 },
         Given::Float(value, _) => Operand::Scalar { bits: value.to_bits(), size: 8 },
-        Given::Struct(bytes) => Operand::Struct(bytes),
+        Given::Struct(bytes, _) => Operand::Struct(bytes),
         Given::Memory(view, _) => Operand::Pointer { extent: view.region(), offset: 0 },
         Given::Null => Operand::Pointer { extent: Region::NULL, offset: 0 },
     }

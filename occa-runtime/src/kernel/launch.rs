@@ -107,7 +107,7 @@ impl Kernel {
 
         self.bind_all(plan, arguments, values)?;
         self.claim(queue, arguments)?;
-        let structs = |index: usize| if let Given::Struct(bytes) = arguments[index].0 { bytes } else { &[] };
+        let structs = |index: usize| if let Given::Struct(bytes, _) = arguments[index].0 { bytes } else { &[] };
         let launched = self.loaded.evaluator.borrow_mut().run(plan, values, &structs, |launch| {
             let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
             operands.clear();
@@ -207,7 +207,7 @@ fn operand(slot: Slot, value: Value, arguments: &[Arg<'_>]) -> Option<Operand> {
             (Slot::Pointer, Given::Memory(view, _)) => {
                 Some(Operand::Pointer { extent: view.region(), offset: offset as isize })
             }
-            (Slot::Aggregate(size), Given::Struct(bytes)) => {
+            (Slot::Aggregate(size), Given::Struct(bytes, _)) => {
                 Some(Operand::Struct(bytes.get(usize::try_from(offset).ok()?..)?.get(..size)?))
             }
             _ => None,

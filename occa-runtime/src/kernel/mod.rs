@@ -3,6 +3,7 @@
 mod argument;
 mod binding;
 mod launch;
+mod layout;
 mod module;
 mod signature;
 
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub use argument::{Arg, Arguments};
 pub(crate) use launch::Scratch;
+pub use layout::{DerivedLayout, HasLayout};
 pub(crate) use module::Code;
 pub use module::Module;
 use okl_codegen::{Evaluator, Plan};

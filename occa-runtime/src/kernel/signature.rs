@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use okl_codegen::{Element, ParameterKind, Plan, Scalar};
+use okl_codegen::{Element, Layout, ParameterKind, Plan, Scalar};
 
 /// A kernel's name and parameters. `Display` writes it as C.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,7 +57,7 @@ impl Parameter {
         match *self.element() {
             Element::Scalar(scalar) => Some(scalar),
             Element::Aggregate { scalar, .. } => scalar,
-            Element::Unknown => None,
+            Element::Unknown | Element::Foreign(_) => None,
         }
     }
 
@@ -66,7 +66,17 @@ impl Parameter {
         match *self.element() {
             Element::Scalar(scalar) => Some(scalar.size()),
             Element::Aggregate { size, .. } => Some(size),
-            Element::Unknown => None,
+            Element::Unknown | Element::Foreign(_) => None,
+        }
+    }
+
+    /// The fields of the value, or of what it points at, for [`Layout::check`] to compare the host's data with. It is
+    /// `None` where the size is, and for a struct or vector in a kernel that the first release exported.
+    pub fn layout(&self) -> Option<Layout> {
+        match self.element() {
+            Element::Scalar(scalar) => Some(Layout::Number(*scalar)),
+            Element::Aggregate { layout, .. } => layout.clone(),
+            Element::Unknown | Element::Foreign(_) => None,
         }
     }
 
@@ -84,7 +94,7 @@ impl Parameter {
 pub(super) fn element_name(element: &Element) -> &str {
     match element {
         Element::Scalar(scalar) => scalar.name(),
-        Element::Aggregate { name, .. } => name,
+        Element::Aggregate { name, .. } | Element::Foreign(name) => name,
         Element::Unknown => "void",
     }
 }

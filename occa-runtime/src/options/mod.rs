@@ -30,6 +30,7 @@ use crate::{Cache, Error, Mode, Result};
 pub struct Options {
     /// In order, each with the one mode that it is for, if any.
     settings: Vec<(Option<Mode>, Setting)>,
+    pub(crate) libraries: crate::build::Libraries,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +74,7 @@ impl Options {
     /// These options followed by `later`.
     pub fn merge(mut self, later: &Self) -> Self {
         self.settings.extend_from_slice(&later.settings);
+        self.libraries.extend(later.libraries.clone());
         self
     }
 
@@ -95,6 +97,12 @@ impl Options {
     /// Adds a folder for `#include` to search.
     pub fn include_path(self, folder: impl Into<PathBuf>) -> Self {
         self.with(Setting::IncludePath(folder.into()))
+    }
+
+    /// Makes `occa://name/file` stand for `folder/file`, as a source's path and in OKL's `#include`.
+    pub fn library(mut self, name: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
+        self.libraries.insert(name.into(), folder.into());
+        self
     }
 
     /// Names the C++ or SYCL compiler, unless `OCCA_CXX` or `OCCA_DPCPP_COMPILER` does. Other modes ignore it.
