@@ -19,6 +19,9 @@ pub struct BuildFlags {
     /// Add a folder for #include to search
     #[arg(short = 'I', long, value_name = "DIR")]
     include_path: Vec<PathBuf>,
+    /// Make occa://NAME/ stand for a folder
+    #[arg(long, value_name = "NAME=DIR", value_parser = library)]
+    library: Vec<(String, PathBuf)>,
     /// OCCA's kernel properties, such as "{compiler_flags: '-O2'}"
     #[arg(short, long, value_name = "PROPS")]
     kernel_props: Vec<String>,
@@ -29,9 +32,19 @@ fn define(text: &str) -> Result<(String, String), &'static str> {
     if name.trim().is_empty() { Err("a macro needs a name") } else { Ok((name.into(), value.into())) }
 }
 
+fn library(text: &str) -> Result<(String, PathBuf), &'static str> {
+    match text.split_once('=') {
+        Some((name, folder)) if !name.is_empty() && !name.contains('/') => Ok((name.into(), folder.into())),
+        _ => Err("give a name with no `/`, then `=` and a folder"),
+    }
+}
+
 impl BuildFlags {
     pub fn options(&self) -> Result<Options> {
         let mut options = self.include_path.iter().fold(Options::new(), Options::include_path);
+        for (name, folder) in &self.library {
+            options = options.library(name, folder);
+        }
         for properties in &self.kernel_props {
             options = options.merge(&Options::parse(properties).context("in the kernel properties")?);
         }

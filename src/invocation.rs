@@ -18,6 +18,7 @@ Values:
   zeros:N         N zeros
   iota:N          0, 1, ..., N - 1
   random:N        floats in [0, 1), or integers below N; the same in every run
+  bytes:N         N bytes of zero, for a type from a system header
   null            a null pointer
   PATH.npy        a NumPy file";
 

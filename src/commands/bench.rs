@@ -1,11 +1,10 @@
 //! `okl bench`.
 
-use std::num::NonZero;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use clap::Args;
-use occa_runtime::{BlockTime, Device, Mode};
+use clap::{Args, value_parser};
+use occa_runtime::{Arg, BlockTime, Device, Kernel, Memory, Mode, Stream, Untyped};
 use serde_json::{Value, json};
 
 use super::machine;
@@ -14,6 +13,13 @@ use crate::invocation::{Invocation, VALUES_HELP};
 use crate::process::{Printing, hosting_kernels};
 use crate::report::{self, time};
 use crate::values::Values;
+
+/// At a microsecond a launch, this many take most of an hour.
+const MAX_LAUNCHES: i64 = 1_000_000_000;
+/// The most samples that are kept in memory.
+const MAX_SAMPLES: u32 = 1_000_000;
+/// The most launches that a budget of time is spent on.
+const MAX_LAUNCHES_IN_BUDGET: u32 = 100_000;
 
 #[derive(Args)]
 #[command(after_help = VALUES_HELP)]
@@ -26,11 +32,11 @@ pub struct Bench {
     #[command(flatten)]
     invocation: Invocation,
     /// Launches to time [default: half a second's worth, and at least 5]
-    #[arg(long, value_name = "N")]
-    runs: Option<NonZero<usize>>,
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_LAUNCHES))]
+    runs: Option<u32>,
     /// Launches to make first [default: a tenth of a second's worth, and at least 2]
-    #[arg(long, value_name = "N")]
-    warmup: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=MAX_LAUNCHES))]
+    warmup: Option<u32>,
     /// Before each launch, untimed, put back the arrays that the kernel writes
     #[arg(long)]
     restore: bool,
@@ -44,12 +50,13 @@ struct Figures {
     device: Device,
     build: Duration,
     cached: bool,
-    /// From the call until the device has finished, by the host's clock. Sorted.
+    runs: usize,
+    /// The times from the call until the device has finished, by the host's clock, in rising order.
     launches: Vec<Duration>,
     /// The median between two events around the launch.
     on_device: Duration,
-    /// Each with its median.
-    blocks: Vec<BlockTime>,
+    /// Each sub-kernel with its median time.
+    sub_kernels: Vec<BlockTime>,
 }
 
 impl Bench {
@@ -61,90 +68,152 @@ impl Bench {
         if self.json { report::print_json(&figures.to_json()) } else { report::print(figures.describe()) }
     }
 
-    /// A device that cannot run the kernel is passed over with a warning.
+    /// Measures every device. One that cannot run the kernel is passed over with a warning.
     fn compare(&self) -> Result<()> {
-        let (mut all, mut failures) = (Vec::new(), Vec::new());
-        for device in Mode::ALL.iter().flat_map(|&mode| machine::usable(mode)).flat_map(|(devices, _)| devices) {
-            match Device::open(device.properties()).map_err(Into::into).and_then(|opened| self.measure(opened)) {
-                Ok(figures) => all.push(figures),
-                Err(error) => failures.push((device, error)),
+        let mut all = Vec::new();
+        let mut failures = Vec::new();
+        for &mode in Mode::ALL {
+            let Ok((devices, _)) = machine::usable(mode) else { continue };
+            for device in devices {
+                let opened = Device::open(device.properties()).map_err(Into::into);
+                match opened.and_then(|opened| self.measure(opened)) {
+                    Ok(figures) => all.push(figures),
+                    Err(error) => failures.push((device, error)),
+                }
             }
         }
-        let Some(fastest) = all.iter().map(Figures::median).min() else {
+        if all.is_empty() {
             let Some((_, error)) = failures.into_iter().next() else { bail!("no device is usable: see `okl info`") };
             return Err(error);
-        };
-        failures.iter().for_each(|(device, error)| log::warn!("passing over {device}: {error:#}"));
+        }
+        for (device, error) in failures {
+            log::warn!("passing over {device}: {error:#}");
+        }
         if self.json {
             return report::print_json(&Value::from_iter(all.iter().map(Figures::to_json)));
         }
+
         all.sort_by_key(Figures::median);
+        let fastest = all[0].median();
         let mut rows = vec![["median", "relative", "middle half", "build", "device"].map(String::from)];
-        rows.extend(all.iter().map(|figures| {
+        for figures in &all {
             let relative = format!("{:.2}x", figures.median().div_duration_f64(fastest));
             let device = figures.device.info().to_string();
-            [time(figures.median()), relative, figures.middle_half(), figures.build_time(), device]
-        }));
+            rows.push([time(figures.median()), relative, figures.middle_half(), figures.build_time(), device]);
+        }
         report::print(report::table(&rows))
     }
 
     fn measure(&self, device: Device) -> Result<Figures> {
-        let (assignments, started) = (self.invocation.assignments()?, Instant::now());
+        let assignments = self.invocation.assignments()?;
+        let started = Instant::now();
         let (kernel, signature) = self.invocation.build(&device)?;
         let build = started.elapsed();
         let values = Values::new(&device, &signature, &assignments)?;
-        let (arguments, stream) = (values.arguments(), device.stream());
-
-        let mut originals = Vec::new();
-        for (_, buffer) in values.outputs().filter(|_| self.restore) {
-            let original = device.zeros(buffer.memory.len())?;
-            original.copy_from(&buffer.memory)?;
-            originals.push((&buffer.memory, original));
-        }
-        let restore = || originals.iter().try_for_each(|(memory, original)| memory.copy_from(original));
-        // SAFETY: whoever gives the values vouches that the kernel stays within them, as with any C program.
-        let (launch, time_blocks) = unsafe { (|| kernel.launch(&arguments), || kernel.time_blocks(&arguments)) };
-        let by_host = || {
-            restore()?;
-            let started = Instant::now();
-            launch().and_then(|()| stream.finish()).map(|()| started.elapsed())
-        };
-        let by_device = || {
-            let start = restore().and_then(|()| stream.event())?;
-            launch().and_then(|()| stream.event()?.duration_since(&start))
-        };
+        let launcher = Launcher::new(&kernel, &values, self.restore)?;
 
         // Timers slow a launch, so each kind of figure has launches of its own.
-        let runs = self.runs.map(NonZero::get);
-        let (mut launches, on_device, by_block) = hosting_kernels(&device, Printing::Stderr, || {
-            repeat(self.warmup, 2, 100, by_host)?;
-            let launches = repeat(runs, 5, 500, by_host)?;
-            Ok((
+        hosting_kernels(&device, Printing::Stderr, || {
+            repeat(self.warmup, 2, 100, || launcher.time_on_host())?;
+            let mut launches = repeat(self.runs, 5, 500, || launcher.time_on_host())?;
+            launches.sort();
+            let on_device = repeat(self.runs, 3, 100, || launcher.time_on_device())?;
+            let by_sub_kernel = repeat(self.runs, 3, 100, || launcher.time_sub_kernels())?;
+
+            let mut sub_kernels = by_sub_kernel[0].clone();
+            for (position, sub_kernel) in sub_kernels.iter_mut().enumerate() {
+                sub_kernel.duration = median(by_sub_kernel.iter().map(|times| times[position].duration).collect());
+            }
+            Ok(Figures {
+                kernel: kernel.name().into(),
+                device: device.clone(),
+                build,
+                cached: kernel.binary().was_cached(),
+                runs: self.runs.map_or(launches.len(), |runs| runs as usize),
                 launches,
-                repeat(runs, 3, 100, by_device)?,
-                repeat(runs, 3, 100, || restore().and_then(|()| time_blocks()))?,
-            ))
-        })?;
-        launches.sort();
-        let mut blocks = by_block[0].clone();
-        for (position, block) in blocks.iter_mut().enumerate() {
-            block.duration = median(by_block.iter().map(|times| times[position].duration).collect());
+                on_device: median(on_device),
+                sub_kernels,
+            })
+        })
+    }
+}
+
+/// Launches a kernel once for each sample.
+struct Launcher<'a> {
+    kernel: &'a Kernel,
+    arguments: Vec<Arg<'a>>,
+    stream: Stream,
+    /// The arrays to put back before each launch, each with a copy of what it held at first.
+    originals: Vec<(&'a Memory<Untyped>, Memory<Untyped>)>,
+}
+
+impl<'a> Launcher<'a> {
+    fn new(kernel: &'a Kernel, values: &'a Values, restores: bool) -> Result<Self> {
+        let device = kernel.device();
+        let mut originals = Vec::new();
+        if restores {
+            for (_, buffer) in values.outputs() {
+                let original = device.zeros(buffer.memory.len())?;
+                original.copy_from(&buffer.memory)?;
+                originals.push((&buffer.memory, original));
+            }
         }
-        let (cached, on_device) = (kernel.binary().was_cached(), median(on_device));
-        Ok(Figures { kernel: kernel.name().into(), device, build, cached, launches, on_device, blocks })
+        Ok(Self { kernel, arguments: values.arguments(), stream: device.stream(), originals })
+    }
+
+    fn time_on_host(&self) -> Result<Duration> {
+        self.restore()?;
+        let started = Instant::now();
+        self.launch()?;
+        self.stream.finish()?;
+        Ok(started.elapsed())
+    }
+
+    fn time_on_device(&self) -> Result<Duration> {
+        self.restore()?;
+        let start = self.stream.event()?;
+        self.launch()?;
+        Ok(self.stream.event()?.duration_since(&start)?)
+    }
+
+    fn time_sub_kernels(&self) -> Result<Vec<BlockTime>> {
+        self.restore()?;
+        // SAFETY: as in `launch`.
+        Ok(unsafe { self.kernel.time_blocks(&self.arguments) }?)
+    }
+
+    fn launch(&self) -> Result<()> {
+        // SAFETY: whoever gives the values vouches that the kernel stays within them, as with any C program.
+        Ok(unsafe { self.kernel.launch(&self.arguments) }?)
+    }
+
+    fn restore(&self) -> Result<()> {
+        for (memory, original) in &self.originals {
+            memory.copy_from(original)?;
+        }
+        Ok(())
     }
 }
 
 /// Takes exactly `count` samples, or else at least `fewest`, and as many more as fit in `budget_ms`.
-fn repeat<T>(
-    count: Option<usize>,
-    fewest: usize,
-    budget_ms: u128,
-    sample: impl Fn() -> occa_runtime::Result<T>,
-) -> Result<Vec<T>> {
-    const PLENTY: usize = 100_000;
-    let (mut samples, started) = (Vec::new(), Instant::now());
-    while samples.len() < count.unwrap_or(if started.elapsed().as_millis() < budget_ms { PLENTY } else { fewest }) {
+/// Of a large count it keeps only some, evenly spaced.
+fn repeat<T>(count: Option<u32>, fewest: u32, budget_ms: u128, sample: impl Fn() -> Result<T>) -> Result<Vec<T>> {
+    let mut samples = Vec::new();
+    if let Some(count) = count {
+        let spacing = count.div_ceil(MAX_SAMPLES);
+        for number in 0..count {
+            let taken = sample()?;
+            if number.is_multiple_of(spacing) {
+                samples.push(taken);
+            }
+        }
+        return Ok(samples);
+    }
+    let started = Instant::now();
+    for number in 0..MAX_LAUNCHES_IN_BUDGET {
+        if number >= fewest && started.elapsed().as_millis() >= budget_ms {
+            break;
+        }
         samples.push(sample()?);
     }
     Ok(samples)
@@ -174,34 +243,41 @@ impl Figures {
     }
 
     fn describe(&self) -> String {
-        let (half, fastest, runs) =
-            (self.middle_half(), time(self.quartile(0)), report::count(self.launches.len(), "run"));
+        let median = time(self.median());
+        let fastest = time(self.quartile(0));
+        let runs = report::count(self.runs, "run");
         let mut rows = vec![
             ["  build".into(), self.build_time()],
-            ["  median".into(), format!("{} (middle half {half}, fastest {fastest}, {runs})", time(self.median()))],
+            ["  median".into(), format!("{median} (middle half {}, fastest {fastest}, {runs})", self.middle_half())],
             ["  on the device".into(), time(self.on_device)],
         ];
-        rows.extend(self.blocks.iter().map(|block| {
-            let repeats = if block.launches == 1 { String::new() } else { format!(" in {} launches", block.launches) };
-            [format!("    @outer at line {}", block.line), time(block.duration) + &repeats]
-        }));
+        for sub_kernel in &self.sub_kernels {
+            let mut figure = time(sub_kernel.duration);
+            if sub_kernel.launches != 1 {
+                figure += &format!(" in {} launches", sub_kernel.launches);
+            }
+            rows.push([format!("    @outer at line {}", sub_kernel.line), figure]);
+        }
         format!("{} on {}\n{}", self.kernel, self.device.info(), report::table(&rows))
     }
 
     fn to_json(&self) -> Value {
         let microseconds = |duration: Duration| duration.as_nanos() as f64 / 1e3;
         let [min, q1, median, q3, max] = [0, 1, 2, 3, 4].map(|which| microseconds(self.quartile(which)));
-        let block = |block: &BlockTime| json!({"line": block.line, "launches": block.launches, "device_us": microseconds(block.duration)});
+        let mut sub_kernels = Vec::new();
+        for BlockTime { line, launches, duration, .. } in &self.sub_kernels {
+            sub_kernels.push(json!({"line": line, "launches": launches, "device_us": microseconds(*duration)}));
+        }
         json!({
             "kernel": self.kernel,
             "mode": self.device.mode().name(),
             "device": self.device.info().name,
             "build_ms": self.build.as_micros() as f64 / 1e3,
             "cached": self.cached,
-            "runs": self.launches.len(),
+            "runs": self.runs,
             "median_us": median, "min_us": min, "q1_us": q1, "q3_us": q3, "max_us": max,
             "device_us": microseconds(self.on_device),
-            "blocks": Value::from_iter(self.blocks.iter().map(block)),
+            "blocks": sub_kernels,
         })
     }
 }

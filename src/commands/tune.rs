@@ -1,9 +1,9 @@
 //! `okl tune`.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use occa_runtime::tune::{Outcome, Ranking, Space, Trial, Tuner, Variant};
-use occa_runtime::{Device, Options, Signature};
+use occa_runtime::tune::{Outcome, Progress, Ranking, Space, Trial, Tuner, Variant};
+use occa_runtime::{Device, Options, Parameter, Signature};
 use serde_json::{Value, json};
 
 use crate::flags::DeviceFlags;
@@ -61,44 +61,127 @@ fn choices(text: &str) -> Result<(String, Vec<String>), String> {
 
 impl Tune {
     pub fn execute(self) -> Result<()> {
-        let (assignments, options) = (self.invocation.assignments()?, self.invocation.build.options()?);
+        let assignments = self.invocation.assignments()?;
+        let options = self.invocation.build.options()?;
         let device = self.device.open("running on")?;
-        let space = self.vary.iter().fold(Space::new(), |space, (name, values)| space.vary(name, values));
-        let space = self.conditions.iter().fold(space, Space::require);
+        let space = self.space();
         let variants = space.variants(&device, &options)?;
-        let signature = self.signature(&device, &options, &variants)?;
-        let values = Values::new(&device, &signature, &assignments)?;
 
-        let tuner = Tuner::new(&self.invocation.file, signature.name(), &options, space).fresh(self.fresh);
-        let tuner = self.ignore.iter().fold(tuner, Tuner::ignore);
-        let tuner = self.tolerance.into_iter().fold(tuner, Tuner::tolerance);
-        let tuner = self.size_key.iter().fold(tuner, Tuner::size_key);
+        // Values can be read only once their types are known.
+        let signatures = self.signatures(&device, &options, &variants)?;
+        let (_, signature) = &signatures[0];
+        let values = Values::with_types(&device, signature, &common_parameters(&signatures)?, &assignments)?;
+
+        let tuner = self.tuner(signature.name(), &options, space);
         let ranking = hosting_kernels(&device, Printing::Stderr, || {
-            let bar = report::progress_bar("Building", variants.len());
-            let show = |progress: occa_runtime::tune::Progress| {
-                let is_building = progress.built < progress.total;
-                bar.set_prefix(if is_building { "Building" } else { "Timing" });
-                bar.set_position(if is_building { progress.built } else { progress.tried } as u64);
-            };
+            let bar = report::progress_bar("Timing", variants.len());
+            let show = |progress: Progress| bar.set_position(progress.tried as u64);
             // SAFETY: whoever gives the values vouches that the kernel stays within them, as with any C program.
             Ok(unsafe { tuner.search(&device, &values.arguments(), show) }?)
         })?;
         if self.json { report::print_json(&to_json(&ranking, &device)) } else { report::print(describe(&ranking)) }
     }
 
-    /// That of the first variant that builds, since values can be read only once their types are known.
-    fn signature(&self, device: &Device, options: &Options, variants: &[Variant]) -> Result<Signature> {
+    fn space(&self) -> Space {
+        let mut space = Space::new();
+        for (name, values) in &self.vary {
+            space = space.vary(name, values);
+        }
+        for condition in &self.conditions {
+            space = space.require(condition);
+        }
+        space
+    }
+
+    fn tuner(&self, kernel: &str, options: &Options, space: Space) -> Tuner {
+        let mut tuner = Tuner::new(&self.invocation.file, kernel, options, space).fresh(self.fresh);
+        for parameter in &self.ignore {
+            tuner = tuner.ignore(parameter);
+        }
+        if let Some(tolerance) = self.tolerance {
+            tuner = tuner.tolerance(tolerance);
+        }
+        if let Some(size_key) = &self.size_key {
+            tuner = tuner.size_key(size_key);
+        }
+        tuner
+    }
+
+    /// Builds the variants, and gives the signature of each that builds. It fails if none does.
+    fn signatures<'a>(
+        &self,
+        device: &Device,
+        options: &Options,
+        variants: &'a [Variant],
+    ) -> Result<Vec<(&'a Variant, Signature)>> {
+        let jobs: Vec<_> = variants.iter().map(|variant| self.invocation.job(&variant.applied_to(options))).collect();
+        let bar = report::progress_bar("Building", jobs.len());
+        let results = device.compiler().compile_all(&jobs, |_| bar.inc(1));
+        drop(bar);
+
+        let mut built = Vec::new();
         let mut first_error = None;
-        for variant in variants {
-            match device.compiler().compile(&self.invocation.job(&variant.applied_to(options))) {
-                Ok(binary) => {
-                    report::warnings(binary.warnings());
-                    return self.invocation.signature(&binary);
-                }
+        for (variant, result) in variants.iter().zip(results) {
+            match result {
+                Ok(binary) => built.push((variant, binary)),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
         }
-        Err(first_error.map_or(anyhow!("there is no variant"), Into::into))
+        let Some((_, first)) = built.first() else {
+            return Err(first_error.map_or(anyhow!("there is no variant"), Into::into));
+        };
+        report::warnings(first.warnings());
+        let kernel = self.invocation.signature(first)?;
+
+        let mut signatures = Vec::new();
+        for (variant, binary) in built {
+            if let Some(signature) = binary.signatures().into_iter().find(|found| found.name() == kernel.name()) {
+                signatures.push((variant, signature));
+            }
+        }
+        Ok(signatures)
+    }
+}
+
+/// The types in which to read the values, so that they suit every variant. The arrays are passed untyped, so the launch
+/// would not notice if they did not.
+fn common_parameters(signatures: &[(&Variant, Signature)]) -> Result<Vec<Parameter>> {
+    let (first_variant, first) = &signatures[0];
+    let mut common = first.parameters().to_vec();
+    for (variant, signature) in &signatures[1..] {
+        // The launch refuses a variant that takes another number of arguments.
+        if signature.parameters().len() != common.len() {
+            continue;
+        }
+        for (position, parameter) in signature.parameters().iter().enumerate() {
+            let expected = &first.parameters()[position];
+            if !takes_the_same_data(expected, parameter) {
+                bail!(
+                    "the kernel takes `{expected}` with {first_variant}, but `{parameter}` with {variant}, and the two \
+                    hold different numbers\n  \
+                    = help: variants are compared on the same values; tune each type in a search of its own, with -D"
+                );
+            }
+            if parameter.is_pointer() && parameter.element_size() > common[position].element_size() {
+                common[position] = parameter.clone();
+            }
+        }
+    }
+    Ok(common)
+}
+
+fn takes_the_same_data(a: &Parameter, b: &Parameter) -> bool {
+    // The launch converts a number, and refuses a value for a pointer.
+    let is_number = |parameter: &Parameter| parameter.is_scalar() && !parameter.is_pointer();
+    if is_number(a) || is_number(b) || a.is_pointer() != b.is_pointer() {
+        return true;
+    }
+    if let (Some(a), Some(b)) = (a.scalar(), b.scalar()) {
+        return a.size() == b.size() && a.is_float() == b.is_float();
+    }
+    match (a.layout(), b.layout()) {
+        (Some(a), Some(b)) => a.check(&b).is_ok(),
+        _ => a.element_name() == b.element_name(),
     }
 }
 

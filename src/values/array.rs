@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use anyhow::{Context, Result, anyhow, bail};
 use occa_runtime::Scalar;
 
 use super::number::{Number, largest};
@@ -14,15 +15,11 @@ pub struct Array {
 
 impl Array {
     /// An array of the `len` values of `scalar` that `number` gives for each position.
-    pub fn generate(
-        scalar: Scalar,
-        len: usize,
-        mut number: impl FnMut(usize) -> Result<Number, String>,
-    ) -> Result<Self, String> {
+    pub fn generate(scalar: Scalar, len: usize, mut number: impl FnMut(usize) -> Result<Number>) -> Result<Self> {
         let mut bytes = Vec::new();
         bytes
             .try_reserve_exact(len.saturating_mul(scalar.size()))
-            .map_err(|_| format!("no memory for {len} numbers"))?;
+            .map_err(|_| anyhow!("no memory for {len} numbers"))?;
         for position in 0..len {
             number(position)?.encode(scalar, &mut bytes);
         }
@@ -30,9 +27,9 @@ impl Array {
     }
 
     /// Reads `[1, 2, 3]`. Inner brackets only group numbers for the eye.
-    pub fn list(text: &str, scalar: Scalar) -> Result<Self, String> {
+    pub fn list(text: &str, scalar: Scalar) -> Result<Self> {
         if !text.ends_with(']') || text.matches('[').count() != text.matches(']').count() {
-            return Err("the list's brackets do not match; quote a list that has spaces".into());
+            bail!("the list's brackets do not match; quote a list that has spaces");
         }
         let mut items: Vec<_> =
             text.split(',').map(|item| item.trim_matches(['[', ']', ' ', '\t', '\r', '\n'])).collect();
@@ -40,17 +37,17 @@ impl Array {
         Self::generate(scalar, items.len(), |position| Number::parse(items[position], scalar))
     }
 
-    pub fn iota(scalar: Scalar, len: usize) -> Result<Self, String> {
+    pub fn iota(scalar: Scalar, len: usize) -> Result<Self> {
         Self::generate(scalar, len, |position| match scalar {
             Scalar::F32 => Ok(Number::Float(position as f32)),
             _ => Number::Integer(position as i128)
                 .exactly(scalar)
-                .ok_or_else(|| format!("`{scalar}` cannot hold {position}")),
+                .with_context(|| format!("`{scalar}` cannot hold {position}")),
         })
     }
 
     /// Floats in [0, 1), or integers below `len`, which can serve as indices. They depend only on `name`.
-    pub fn random(scalar: Scalar, len: usize, name: &str) -> Result<Self, String> {
+    pub fn random(scalar: Scalar, len: usize, name: &str) -> Result<Self> {
         let mut state = name.bytes().fold(0, |state, byte| mix(state ^ u64::from(byte)));
         let bound = (len as i128).min(largest(scalar) + 1);
         Self::generate(scalar, len, |_| {

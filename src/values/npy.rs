@@ -1,9 +1,10 @@
 //! NumPy's `.npy` files.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 use occa_runtime::Scalar;
 
@@ -24,30 +25,88 @@ const TYPES: [(Scalar, &str, &str); 11] = [
     (Scalar::F64, "f8", "float64"),
 ];
 
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// All that version 1 of the format allows. Only a type with very many fields needs more.
+const MAX_HEADER_BYTES: usize = u16::MAX as usize;
+/// The header of a plain array opens two. The time to parse one grows exponentially with their nesting.
+const MAX_HEADER_BRACKETS: usize = 6;
+
 /// Gives a file's numbers in C order, and its shape.
-pub fn read(path: &Path) -> Result<(Array, Vec<u64>), String> {
-    let mut bytes = fs::read(path).map_err(|error| error.to_string())?;
-    let mut data = bytes.as_slice();
-    let header = NpyHeader::from_reader(&mut data).map_err(|error| format!("not a .npy file ({error})"))?;
-    bytes.drain(..bytes.len() - data.len());
+pub fn read(path: &Path) -> Result<(Array, Vec<u64>)> {
+    let mut file = BufReader::new(File::open(path)?);
+    let header = read_header(&mut file)?;
+    let (scalar, byte_order) = element_type(&header)?;
+    let size = scalar.size();
+    let shape = header.shape();
 
-    let unsupported = || format!("its type, {}, is not a C integer, float or double", header.dtype().descr());
-    let DType::Plain(stored) = header.dtype() else { return Err(unsupported()) };
-    let code = stored.to_string();
-    let &(scalar, ..) = TYPES.iter().find(|(_, known, _)| code[1..] == **known).ok_or_else(unsupported)?;
+    // One byte more is enough to show that the file is too long, even if it has no end.
+    let expected = header.len().saturating_mul(size as u64);
+    let mut bytes = Vec::new();
+    file.take(expected.saturating_add(1)).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= expected, "it has more data than an array of shape {shape:?}");
+    ensure!(bytes.len() as u64 == expected, "its {} bytes of data are not an array of shape {shape:?}", bytes.len());
 
-    let (shape, size) = (header.shape(), scalar.size());
-    if shape.iter().try_fold(size as u64, |total, &extent| total.checked_mul(extent)) != Some(bytes.len() as u64) {
-        return Err(format!("its {} bytes of data are not an array of shape {shape:?}", bytes.len()));
-    }
-    if stored.endianness() == Endianness::Big {
+    if byte_order == Endianness::Big {
         bytes.chunks_mut(size).for_each(<[u8]>::reverse);
     }
     if header.order() == Order::Fortran {
-        let elements = (0..header.len()).map(|position| stored_position(position, &header) as usize * size);
-        bytes = elements.flat_map(|start| &bytes[start..start + size]).copied().collect();
+        let mut in_c_order = Vec::new();
+        in_c_order.try_reserve_exact(bytes.len())?;
+        for position in 0..header.len() {
+            let start = stored_position(position, &header) as usize * size;
+            in_c_order.extend_from_slice(&bytes[start..start + size]);
+        }
+        bytes = in_c_order;
     }
     Ok((Array { scalar, bytes }, shape.to_vec()))
+}
+
+/// npyz trusts a header, so it is given only one that is short and flat, and whose shape does not overflow.
+fn read_header(file: &mut impl Read) -> Result<NpyHeader> {
+    let mut start = [0; 8];
+    ensure!(file.read_exact(&mut start).is_ok() && start.starts_with(MAGIC), "not a .npy file");
+    let major_version = start[MAGIC.len()];
+    let length_size = if major_version == 1 { 2 } else { 4 };
+    let mut length_bytes = [0; 4];
+    file.read_exact(&mut length_bytes[..length_size]).context("its header is cut short")?;
+
+    let length = u32::from_le_bytes(length_bytes) as usize;
+    ensure!(length <= MAX_HEADER_BYTES, "its header claims {length} bytes, but the limit is {MAX_HEADER_BYTES}");
+    let mut text = vec![0; length];
+    file.read_exact(&mut text).context("its header is cut short")?;
+
+    if text.iter().filter(|letter| b"{[(".contains(letter)).count() > MAX_HEADER_BRACKETS {
+        bail!("its header is nested or lists fields, so its type is not a C integer, float or double");
+    }
+    check_shape(&String::from_utf8_lossy(&text))?;
+    let whole = [&start, &length_bytes[..length_size], &text].concat();
+    NpyHeader::from_reader(whole.as_slice()).map_err(|error| anyhow!("not a .npy file ({error})"))
+}
+
+/// Checks that the numbers in a header, outside its strings, are plain decimals whose product does not overflow.
+fn check_shape(header: &str) -> Result<()> {
+    let outside_strings = header.split(['\'', '"']).step_by(2);
+    let words = outside_strings.flat_map(|part| part.split(|letter: char| "{}[]():,".contains(letter)));
+    let mut product = 1_u64;
+    for word in words.map(str::trim).filter(|word| !matches!(*word, "" | "True" | "False")) {
+        let Ok(extent) = word.parse::<u64>() else {
+            bail!("not a .npy file (its header has `{}` in place of a length)", word.escape_debug());
+        };
+        // Strides are products too, and may leave out an extent of zero.
+        product = product.checked_mul(extent.max(1)).context("its shape has too many elements to count")?;
+    }
+    Ok(())
+}
+
+fn element_type(header: &NpyHeader) -> Result<(Scalar, Endianness)> {
+    if let DType::Plain(stored) = header.dtype() {
+        let code = stored.to_string();
+        let without_byte_order = &code[1..];
+        if let Some((scalar, ..)) = TYPES.iter().find(|(_, known, _)| *known == without_byte_order) {
+            return Ok((*scalar, stored.endianness()));
+        }
+    }
+    bail!("its type, {}, is not a C integer, float or double", header.dtype().descr())
 }
 
 /// Where the file keeps the element that C order puts at `position`.
@@ -61,14 +120,15 @@ fn stored_position(mut position: u64, header: &NpyHeader) -> u64 {
 }
 
 /// The array as `scalar`, unless that would change a value.
-pub fn convert(array: Array, scalar: Scalar) -> Result<Array, String> {
+pub fn convert(array: Array, scalar: Scalar) -> Result<Array> {
     if array.scalar == scalar {
         return Ok(array);
     }
     Array::generate(scalar, array.len(), |position| {
         let number = array.get(position);
-        number.exactly(scalar).ok_or_else(|| {
-            let (from, to) = (spelling(array.scalar).1, spelling(scalar).1);
+        number.exactly(scalar).with_context(|| {
+            let (_, from) = spelling(array.scalar);
+            let (_, to) = spelling(scalar);
             format!("it holds {from}, and element {position}, {number}, is not exactly a `{scalar}`; save it as {to}")
         })
     })

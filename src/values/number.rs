@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use anyhow::{Context, Result, bail};
 use occa_runtime::{Arg, Scalar};
 
 /// A number of any C type, held exactly.
@@ -14,9 +15,9 @@ pub enum Number {
 
 impl Number {
     /// Reads `text` as a value of `scalar`. A float is rounded as a C literal is, and an integer must fit exactly.
-    pub fn parse(text: &str, scalar: Scalar) -> Result<Self, String> {
+    pub fn parse(text: &str, scalar: Scalar) -> Result<Self> {
         let Some(number) = integer(text).map(Self::Integer).or(text.parse().ok().map(Self::Double)) else {
-            return Err(format!("`{text}` is not a number"));
+            bail!("`{text}` is not a number");
         };
         // `1e999` is a slip, where `inf` is meant as written.
         let overflowed = |value: f64| value.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
@@ -27,7 +28,7 @@ impl Number {
             _ if matches!(number, Self::Double(value) if value.abs() >= 2_f64.powi(53)) => None,
             _ => number.exactly(scalar),
         };
-        value.filter(|value| !overflowed(value.to_f64())).ok_or(format!("`{}` cannot hold {text}", scalar.name()))
+        value.filter(|value| !overflowed(value.to_f64())).with_context(|| format!("`{scalar}` cannot hold {text}"))
     }
 
     /// The same value as a `scalar`, if there is one.

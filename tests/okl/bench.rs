@@ -47,3 +47,12 @@ fn all_compares_the_devices_present() {
     modes.dedup();
     assert_eq!(modes, sandbox.okl("modes").success().lines().collect::<Vec<_>>());
 }
+
+#[test]
+fn a_count_that_could_never_finish_is_refused() {
+    let sandbox = Sandbox::with(&[("steps.okl", STEPS)]);
+    for flag in ["--runs", "--warmup"] {
+        let line = format!("bench -m Serial {flag} 99999999999999999 steps.okl n=1 repeats=1 x=zeros:1");
+        sandbox.okl(&line).fails(2, "1000000000");
+    }
+}

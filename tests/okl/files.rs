@@ -63,3 +63,29 @@ fn what_is_not_a_kernel_file_is_refused_by_name() {
         sandbox.okl(&format!("{command} binary.okl")).fails(1, "binary.okl");
     }
 }
+
+#[test]
+fn libraries_and_variables_are_expanded_in_paths() {
+    let kernel = "#include \"occa://math/terms/sum.h\"\n#include \"${UNITS}/unit.h\"\n#include \"~/zero.h\"
+        @kernel void store(int *x) { for (int i = 0; i < 1; ++i; @tile(1, @outer, @inner)) x[i] = SUM * UNIT + ZERO; }";
+    let sandbox = Sandbox::with(&[
+        ("kernels/store.okl", kernel),
+        ("old/terms/sum.h", "#include \"../term.h\"\n#define SUM (TERM + TERM)"),
+        ("old/term.h", "#define TERM 1"),
+        ("new/terms/sum.h", "#define SUM 3"),
+        ("tens/unit.h", "#define UNIT 10"),
+        ("hundreds/unit.h", "#define UNIT 100"),
+        ("home/zero.h", "#define ZERO 0"),
+    ]);
+    let run = |libraries: &str, units: &str| {
+        let mut command = sandbox.command(&format!("run -m Serial {libraries} occa://app/store.okl x=zeros:1"));
+        Outcome::of(command.env("UNITS", sandbox.path(units)).env("HOME", sandbox.path("home")))
+    };
+    // The cache must notice when a name comes to stand for another file.
+    assert_eq!(run("--library app=kernels --library math=old", "tens").success(), "x = [20]\n");
+    assert_eq!(run("--library app=kernels --library math=new/", "tens").success(), "x = [30]\n");
+    assert_eq!(run("--library app=kernels --library math=new/", "hundreds").success(), "x = [300]\n");
+    run("", "tens").fails(1, "occa://app/store.okl: no library is named `app`");
+    run("--library app=kernels", "tens").fails(1, "no library is named `math`");
+    run("--library app=kernels --library math=tens", "tens").fails(1, "cannot find the file `occa://math/terms/sum.h`");
+}

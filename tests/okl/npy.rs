@@ -81,3 +81,19 @@ fn a_saved_array_keeps_its_shape() {
     sandbox.okl(&format!("{run} --save x=x.npy")).fails(1, "`x` is not an array argument");
     sandbox.okl(&format!("{run} --save y=absent/y.npy")).fails(1, "absent/y.npy: No such file");
 }
+
+#[test]
+fn a_header_that_would_cost_much_memory_or_time_is_refused() {
+    let with_header =
+        |text: &str| [b"\x93NUMPY\x02\x00".as_slice(), &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
+    read_as("double", b"\x93NUMPY\x02\x00\xff\xff\xff\xff{").fails(1, "its header claims 4294967295 bytes");
+    read_as("double", b"\x93NUMPY\x01\x00\xff\x00{").fails(1, "its header is cut short");
+    for opening in ["[", "(", "{", "[']',"] {
+        read_as("double", &with_header(&opening.repeat(10_000))).fails(1, "its header is nested");
+    }
+    for shape in ["(4294967296, 4294967296)", "(0, 4294967296, 4294967296)"] {
+        read_as("double", &npy("'<f8'", "False", shape, &[])).fails(1, "too many elements");
+    }
+    read_as("double", &npy("'<f8'", "False", "(0xffffffffffff, 0xffffffffffff)", &[])).fails(1, "in place of a length");
+    read_as("double", &npy("'<f8'", "False", "(1,)", &[0; 9])).fails(1, "more data than an array of shape [1]");
+}

@@ -108,3 +108,21 @@ fn digests_are_those_of_format_1_until_the_code_is_edited() {
     assert_eq!(digests(format!("// A comment.\n{WAYS}")), first);
     assert_ne!(digests(WAYS.replace("2 * x", "3 * x"))[0], first[0]);
 }
+
+#[test]
+fn variants_must_agree_on_what_an_array_holds() {
+    let kernel = "struct Pair { real value; int count; };
+        @kernel void copy(int n, const element *from, element *to) {
+          for (int i = 0; i < n; ++i; @tile(8, @outer, @inner)) to[i] = from[i];
+        }";
+    let sandbox = Sandbox::with(&[("copy.okl", kernel)]);
+    let tune =
+        |flags: &str| sandbox.okl(&format!("tune -m Serial --json {flags} copy.okl n=1e6 from=zeros:1e6 to=zeros:1e6"));
+    tune("-D element=real --vary real=float,double")
+        .fails(1, "the kernel takes `const float *from` with real=float, but `const double *from` with real=double");
+    tune("-D element=Pair --vary real=float,double").fails(1, "with real=double");
+
+    // These hold the same numbers, so the arrays are made long enough for the wider one.
+    let report = tune("-D real=float --vary element=float,float4 --ignore to").json();
+    assert_eq!(statuses(&report), json!([[null, "timed"], [null, "timed"]]));
+}

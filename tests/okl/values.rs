@@ -157,3 +157,20 @@ fn a_closed_pipe_ends_the_output_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), b"".as_slice()));
 }
+
+#[test]
+fn elements_of_an_unknown_size_are_not_counted_as_bytes() {
+    let kernel = "#include <stdlib.h>
+        @kernel void clear(div_t *x, void *raw) { for (int i = 0; i < 2; ++i; @tile(2, @outer, @inner)) x[i] = x[2 + i]; }";
+    let sandbox = Sandbox::with(&[("clear.okl", kernel)]);
+    let run = |values: &str| sandbox.okl(&format!("run -m Serial --json clear.okl {values}"));
+    for value in ["zeros:4", "[1,2,3,4]", "iota:4"] {
+        run(&format!("x={value} raw=null")).fails(1, "only the back end's compiler knows the size of `div_t`");
+    }
+    assert_eq!(run("x=bytes:32 raw=zeros:2").json(), json!({"x": vec![0; 32], "raw": [0, 0]}));
+}
+
+#[test]
+fn too_many_elements_for_a_value_are_refused_before_they_are_made() {
+    store("float4", "value=zeros:99999999999 out=zeros:1").fails(1, "one `float4` is 4 numbers");
+}
