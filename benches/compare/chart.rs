@@ -1,4 +1,4 @@
-//! The speed-ups over OCCA as a picture: a bar for each table's geometric mean, and a dot for each of its rows.
+//! The speed-ups over OCCA as a picture: a bar for each table's median, and a dot for each of its rows.
 
 use crate::report::{Table, ratio};
 
@@ -14,18 +14,21 @@ pub fn svg(tables: &[Table]) -> String {
     let bottom = TOP + LINE * tables.len() as f64;
     let mut elements = vec![
         r#"<rect width="100%" height="100%" fill="white"/>"#.to_owned(),
-        text(12.0, 22.0, "start", "Speed-up over OCCA (bars: geometric means; dots: single cases)"),
+        text(12.0, 22.0, "start", "Speed-up over OCCA (bars: medians; dots: single cases)"),
     ];
     for mark in MARKS {
-        let (x, colour) = (position(mark), if mark == 1.0 { "#222" } else { "#ddd" });
+        let x = position(mark);
+        let colour = if mark == 1.0 { "#222" } else { "#ddd" };
         elements.push(format!(r#"<path d="M{x:.1} {TOP}V{bottom}" stroke="{colour}"/>"#));
         elements.push(text(x, TOP - 6.0, "middle", &format!("{mark}×")));
     }
     for (line, table) in tables.iter().enumerate() {
-        let (y, mean) = (TOP + LINE * (line as f64 + 0.5), table.geometric_mean());
-        let (from, to) = (position(1.0), position(mean));
+        let y = TOP + LINE * (line as f64 + 0.5);
+        let median = table.median();
+        let from = position(1.0);
+        let to = position(median);
         elements.push(text(12.0, y + 4.0, "start", &table.title));
-        elements.push(text(AXIS.0 - 14.0, y + 4.0, "end", &ratio(mean)));
+        elements.push(text(AXIS.0 - 14.0, y + 4.0, "end", &ratio(median)));
         elements.push(format!(r##"<path d="M{from:.1} {y}H{to:.1}" stroke="#7fb2dd" stroke-width="16"/>"##));
         let dot = |speedup| format!(r##"<circle cx="{:.1}" cy="{y}" r="2.5" fill="#14395b"/>"##, position(speedup));
         elements.extend(table.speedups().map(dot));

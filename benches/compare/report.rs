@@ -4,6 +4,11 @@ use std::fmt;
 
 use anyhow::Result;
 
+use crate::timing::median;
+
+/// The most that one row counts for in a geometric mean, so that a single huge ratio does not make the mean.
+const CAP: f64 = 10.0;
+
 #[derive(Default)]
 pub struct Report {
     tables: Vec<Table>,
@@ -67,8 +72,17 @@ impl Table {
         self.rows.iter().map(|row| row.theirs / row.ours)
     }
 
-    pub fn geometric_mean(&self) -> f64 {
-        (self.speedups().map(f64::ln).sum::<f64>() / self.rows.len() as f64).exp()
+    pub fn median(&self) -> f64 {
+        median(self.speedups().collect())
+    }
+
+    fn worst(&self) -> f64 {
+        self.speedups().fold(f64::INFINITY, f64::min)
+    }
+
+    fn capped_geometric_mean(&self) -> f64 {
+        let logarithms = self.speedups().map(|speedup| speedup.min(CAP).ln());
+        (logarithms.sum::<f64>() / self.rows.len() as f64).exp()
     }
 }
 
@@ -79,8 +93,10 @@ impl fmt::Display for Table {
             writeln!(f, "| {} | {} | {} | {} |", row.work, time(row.ours), time(row.theirs), ratio(speedup))?;
         }
         if self.rows.len() > 1 {
-            let (mean, least) = (self.geometric_mean(), self.speedups().fold(f64::INFINITY, f64::min));
-            writeln!(f, "| **Geometric mean** (least: {}) | | | **{}** |", ratio(least), ratio(mean))?;
+            let mean = ratio(self.capped_geometric_mean());
+            writeln!(f, "| **Geometric mean**, each capped at {CAP}× | | | **{mean}** |")?;
+            writeln!(f, "| **Median** | | | **{}** |", ratio(self.median()))?;
+            writeln!(f, "| **Worst** | | | **{}** |", ratio(self.worst()))?;
         }
         if !self.notes.is_empty() {
             writeln!(f)?;

@@ -41,5 +41,7 @@ pub fn alternate(rounds: u32, mut contenders: Vec<Contender<'_>>) -> Result<Vec<
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
+    let lower = samples[(samples.len() - 1) / 2];
+    let upper = samples[samples.len() / 2];
+    lower.midpoint(upper)
 }
