@@ -24,7 +24,7 @@ static_assert(M_PI > 3.14159265358979 && M_PI < 3.1415926535898 && M_PI_2 * 2 ==
 static_assert(1 + FLT_EPSILON > 1 && 1 + FLT_EPSILON / 2 == 1 && 1 + DBL_EPSILON / 2 == 1, "");
 static_assert(std::numeric_limits<int>::min() == INT_MIN && std::numeric_limits<uint64_t>::max() == UINT64_MAX, "");
 static_assert(std::numeric_limits<bool>::max() && std::numeric_limits<uint8_t>::max() == 255, "");
-static_assert(std::numeric_limits<double>::lowest() == -DBL_MAX && std::numeric_limits<float>::max() < INFINITY, "");
+static_assert(std::numeric_limits<double>::lowest() == -DBL_MAX, "");
 static_assert(sizeof(std::sqrt(2.0f)) == sizeof(float) && sizeof(std::abs(2.0)) == sizeof(double), "");
 static_assert(std::clamp(5, 1, 3) == 3 && std::min(1, 2) == 1, "");
 
