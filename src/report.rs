@@ -29,7 +29,8 @@ pub fn exit_status(result: Result<()>) -> ExitCode {
 /// Writes a command's result.
 pub fn print(text: impl Display) -> Result<()> {
     let mut out = io::BufWriter::new(io::stdout().lock());
-    write!(out, "{text}").and_then(|()| out.flush()).context("cannot write to standard output")
+    let written = write!(out, "{text}").and_then(|()| out.flush());
+    written.context("cannot write to standard output")
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
@@ -44,7 +45,9 @@ pub fn error(failure: impl Display) {
 }
 
 pub fn warnings(warnings: &[String]) {
-    warnings.iter().for_each(|warning| say(format_args!("{}\n", warning.trim_end())));
+    for warning in warnings {
+        say(format_args!("{}\n", warning.trim_end()));
+    }
 }
 
 /// Writes to standard error, with headings in colour on a terminal.
@@ -74,26 +77,43 @@ pub fn progress_bar(action: &'static str, total: usize) -> ProgressBar {
 /// Three significant digits, in a unit that suits.
 pub fn time(duration: Duration) -> String {
     let seconds = duration.as_secs_f64();
-    let units = [(seconds * 1e9, "ns"), (seconds * 1e6, "µs"), (seconds * 1e3, "ms")];
-    let (value, unit) = units.into_iter().find(|(value, _)| *value < 999.5).unwrap_or((seconds, "s"));
-    format!("{value:.*} {unit}", usize::from(value < 99.95) + usize::from(value < 9.995))
+    let (value, unit) = match seconds {
+        ..999.5e-9 => (seconds * 1e9, "ns"),
+        ..999.5e-6 => (seconds * 1e6, "µs"),
+        ..999.5e-3 => (seconds * 1e3, "ms"),
+        _ => (seconds, "s"),
+    };
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}")
 }
 
 /// As in `1 file` and `2 files`.
 pub fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+    let ending = if number == "1" { "" } else { "s" };
+    format!("{number} {noun}{ending}")
 }
 
 /// Rows as aligned columns.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
+    let mut widths = [0; N];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+
+    let mut text = String::new();
+    for row in rows {
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        cells.join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+        text += cells.join("  ").trim_end();
+        text += "\n";
+    }
+    text
 }
 
 pub fn start_logging(verbose: bool) {
@@ -111,7 +131,8 @@ impl log::Log for Logger {
 
     fn log(&self, record: &log::Record<'_>) {
         if self.enabled(record.metadata()) {
-            say(format_args!("{}: {}", if record.level() <= Level::Warn { "warning" } else { "note" }, record.args()));
+            let heading = if record.level() <= Level::Warn { "warning" } else { "note" };
+            say(format_args!("{heading}: {}", record.args()));
         }
     }
 

@@ -105,11 +105,16 @@ impl FromStr for Mode {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let named = Self::ALL.iter().copied().chain([Self::Check]).find(|mode| mode.name().eq_ignore_ascii_case(name));
-        named.or(name.eq_ignore_ascii_case("dpcpp").then_some(Self::Sycl)).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|mode| mode.name()).collect();
-            Error::Invalid(format!("there is no mode `{name}`; the modes are {}", names.join(", ")))
-        })
+        if name.eq_ignore_ascii_case("dpcpp") {
+            return Ok(Self::Sycl);
+        }
+        for &mode in Self::ALL.iter().chain(&[Self::Check]) {
+            if mode.name().eq_ignore_ascii_case(name) {
+                return Ok(mode);
+            }
+        }
+        let names: Vec<_> = Self::ALL.iter().map(|mode| mode.name()).collect();
+        Err(Error::Invalid(format!("there is no mode `{name}`; the modes are {}", names.join(", "))))
     }
 }
 
