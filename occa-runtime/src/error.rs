@@ -85,6 +85,8 @@ pub enum Error {
     Findings {
         /// Each shows its lines, and starts with `error` and its kind, as in `error[race]`.
         findings: Vec<String>,
+        /// The same findings as values, each with its kind as its code.
+        diagnostics: Vec<Diagnostic>,
     },
     /// A kernel needs more than the device has.
     #[error("{what} is {wanted}, but the limit is {limit}")]
@@ -132,7 +134,7 @@ impl Error {
     /// What it has to say about lines of OKL source. Most kinds of error have nothing.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         match self {
-            Self::Diagnostics { diagnostics, .. } => diagnostics,
+            Self::Diagnostics { diagnostics, .. } | Self::Findings { diagnostics, .. } => diagnostics,
             _ => &[],
         }
     }
@@ -147,6 +149,10 @@ impl Error {
 
     pub(crate) fn out_of_memory(bytes: usize) -> Self {
         Self::OutOfMemory { bytes: bytes as u64 }
+    }
+
+    pub(crate) fn findings(diagnostics: Vec<Diagnostic>) -> Self {
+        Self::Findings { findings: diagnostics.iter().map(Diagnostic::to_string).collect(), diagnostics }
     }
 
     pub(crate) fn refused(refusal: Refusal) -> Self {
@@ -176,7 +182,10 @@ impl From<PlanError> for LaunchError {
 /// Fails with [`Error::Limit`] if `wanted` is over `limit`.
 #[inline]
 pub(crate) fn within_limit(wanted: u64, limit: u64, what: impl FnOnce() -> String) -> Result<()> {
-    if wanted <= limit { Ok(()) } else { Err(Error::Limit { what: what(), wanted, limit }) }
+    if wanted > limit {
+        return Err(Error::Limit { what: what(), wanted, limit });
+    }
+    Ok(())
 }
 
 /// Logs a warning the first time that this process meets it, since a program may make hundreds of builds alike.

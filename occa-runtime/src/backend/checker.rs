@@ -57,6 +57,6 @@ impl Checker {
 
     pub fn take_findings(&self) -> Result<()> {
         let findings = self.watcher.borrow_mut().take_findings();
-        if findings.is_empty() { Ok(()) } else { Err(Error::Findings { findings }) }
+        if findings.is_empty() { Ok(()) } else { Err(Error::findings(findings)) }
     }
 }

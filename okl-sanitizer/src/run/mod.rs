@@ -18,6 +18,7 @@ mod wording;
 use std::ffi::c_void;
 use std::mem;
 
+use okl_ir::diagnostic::LocatedDiagnostic;
 use okl_ir::source::Span;
 use rustc_hash::FxHashSet;
 
@@ -61,7 +62,7 @@ pub struct WatchedLaunch<'a> {
 /// Watches launches, and gathers what it finds until that is taken.
 #[derive(Debug, Default)]
 pub struct Watcher {
-    findings: Vec<String>,
+    findings: Vec<LocatedDiagnostic>,
     /// Each kind of fault with each place that it was found at.
     reported: Reported,
     /// Set once a launch had to be cut short, after which nothing can be expected of the data.
@@ -106,8 +107,8 @@ impl Watcher {
         (self.reported, self.has_stopped) = (run.reported, run.health == Health::Stopped);
     }
 
-    /// What was found since the last call, each rendered for a person.
-    pub fn take_findings(&mut self) -> Vec<String> {
+    /// What was found since the last call.
+    pub fn take_findings(&mut self) -> Vec<LocatedDiagnostic> {
         mem::take(self).findings
     }
 }

@@ -1,6 +1,6 @@
 //! Puts findings into words.
 
-use okl_ir::diagnostic::Diagnostic;
+use okl_ir::diagnostic::{Diagnostic, LocatedDiagnostic};
 use okl_ir::source::Span;
 use rustc_hash::FxHashSet;
 
@@ -10,7 +10,7 @@ use super::objects::{Object, Target};
 use crate::legend::{Event, Home, Legend, Purpose, Variable};
 
 /// Leaves out a race that is another seen from its other end, and a read that is only too early for its write.
-pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {
+pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<LocatedDiagnostic> {
     let (mut pairs, mut racing) = (FxHashSet::default(), FxHashSet::default());
     for finding in findings {
         if let Finding::Race(race) = finding {
@@ -32,7 +32,7 @@ pub fn render(legend: &Legend, findings: &[Finding]) -> Vec<String> {
         Finding::Divergence(pair) => Some(legend.divergence(pair)),
         Finding::Fault(witness, first, second) => Some(legend.fault(witness, *first, *second)),
     });
-    diagnostics.map(|diagnostic| diagnostic.render(&legend.sources)).collect()
+    diagnostics.map(|diagnostic| diagnostic.locate(&legend.sources)).collect()
 }
 
 impl Legend {
