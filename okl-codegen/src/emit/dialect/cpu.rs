@@ -178,7 +178,7 @@ fn math_function(printer: &mut Printer<'_>, math: Math, scalar: Scalar) -> Strin
 /// count on its whole-number results.
 fn vector_function(printer: &mut Printer<'_>, name: &str, ty: Scalar) -> String {
     printer.require(&format!(
-        "#if defined(__x86_64__) && defined(__gnu_linux__) && !defined(__clang__)
+        "#if defined(__x86_64__) && defined(__gnu_linux__) && !defined(__clang__) && !defined(OKL_SCALAR_MATH)
 extern \"C\" {ty} okl_{name}({ty}) noexcept __asm__(\"{name}\") __attribute__((const, simd(\"notinbranch\")));
 #else
 #define okl_{name} __builtin_{name}
