@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::emit::{Entry, emit, is_predeclared};
 use crate::instrument::Instrumenter;
-use crate::lower::lower;
+use crate::lower::{lower, order_evaluation};
 use crate::optimize::optimize;
 use crate::plan::plan;
 use crate::schedule::schedule;
@@ -87,6 +87,8 @@ fn generate(
 ) -> Option<(String, Vec<Plan>)> {
     let (mut plans, mut entries) = (Vec::new(), Vec::new());
     let mut specializer = Specializer::new(request.target);
+    diagnostics.extend(file.program.wrong_assumptions());
+    order_evaluation(&mut file.program, kernels);
     for &id in kernels {
         let is_whole = !has_errors(diagnostics) || !has_errors(&file.diagnostics(Some(id)));
         let (program, mut found) = (&mut file.program, Vec::new());
@@ -109,7 +111,7 @@ fn generate(
                     if let Some(instrumenter) = instrumenter {
                         instrumenter.block(program, &lowered.pointers, &mut block, &planned.entry);
                     }
-                    let schedule = schedule(program, &mut block, request);
+                    let schedule = schedule(program, &lowered.pointers, &mut block, request);
                     entries.push(Entry { name: planned.entry.clone(), block, schedule });
                 }
                 plans.push(plan);

@@ -200,7 +200,7 @@ impl<'a> Rewriter<'a> {
 
     /// A new variable for the whole function.
     fn temporary(&mut self, name: &str, ty: Type) -> Expr {
-        shapes::make_assignable(self.program, &ty);
+        self.program.make_assignable(&ty);
         let variable = self.program.local(name, ty.unqualified(), Span::default());
         self.prologue.push(Stmt::declare(variable, None, Span::default()));
         self.program.use_of(variable)

@@ -43,7 +43,7 @@ impl Rewriter<'_> {
             return self.program.use_of(home);
         }
         let declared = self.program[variable].clone();
-        shapes::make_assignable(self.program, &declared.ty);
+        self.program.make_assignable(&declared.ty);
         let home = self.program.local(declared.name, declared.ty.mutable().pointer(), Span::default());
         let (pointer, id) = (self.program.use_of(home), number(self.file.number_of(self.program, variable)));
         let copies = self.copies.clone().filter(|_| declared.storage == Storage::Exclusive).unwrap_or(number(1));
@@ -118,7 +118,10 @@ impl Rewriter<'_> {
     /// The offset of a `@dim` access is `index + extent * rest`, where `rest` is that of the slower dimensions.
     fn dimensioned(&mut self, mut offset: Expr, name: &str, span: Span) -> Value {
         let Some(&(rank, last_extent)) = self.program.dim_accesses.get(&span) else { return self.value(offset) };
-        let mut confine = |index: &mut Expr, extent| {
+        let mut confine = |index: &mut Expr, extent: Expr| {
+            if !self.program.is_pure(&extent) {
+                return;
+            }
             let (site, ty) = (self.site(span, Event::Dimension(name.into())), index.ty.clone());
             *index = ask("okl_dimension", [site, index.take(), extent], ty);
         };
@@ -130,9 +133,7 @@ impl Rewriter<'_> {
             let ExprKind::Binary(BinaryOp::Mul, extent, slower) = &mut unconverted(product).kind else {
                 return self.value(offset);
             };
-            if extent.is_pure() {
-                confine(index, (**extent).clone());
-            }
+            confine(index, (**extent).clone());
             rest = slower;
         }
         if let Some(extent) = last_extent {

@@ -57,13 +57,3 @@ fn collect(program: &Program, ty: &Type, start: usize, fields: &mut Vec<Range<us
         }
     }
 }
-
-/// Takes `const` off the fields of a struct, so that instrumented code can keep a value of it in a variable.
-pub fn make_assignable(program: &mut Program, ty: &Type) {
-    let Some(record) = ty.innermost().record() else { return };
-    for position in 0..program[record].fields.len() {
-        let field = program[record].fields[position].ty.mutable();
-        make_assignable(program, &field);
-        program[record].fields[position].ty = field;
-    }
-}

@@ -97,7 +97,7 @@ impl Rewriter<'_> {
 
     /// `?:`, `&&` and `||`. One that only selects a value passes its condition's taint on.
     fn choice(&mut self, mut expr: Expr) -> Value {
-        let only_selects = expr.operands().skip(1).all(Expr::is_pure);
+        let only_selects = expr.operands().skip(1).all(|arm| self.program.is_pure(arm));
         let mut operands = expr.operands_mut();
         let (mut taints, mut chosen) = (Vec::new(), None);
         if let Some(condition) = operands.next() {

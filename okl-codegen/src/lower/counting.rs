@@ -5,6 +5,7 @@
 use std::mem;
 
 use okl_ir::Scalar;
+use okl_ir::analysis::Interval;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Div, Ge, Gt, Le, Lt, Mul, Or, Sub};
 use okl_ir::operator::UnaryOp;
@@ -25,6 +26,8 @@ struct Header {
     reach: Reach,
     /// Values that the device works out just before it.
     before: Vec<Stmt>,
+    /// The most values that its range can span.
+    most_extent: i128,
 }
 
 impl Lowering<'_> {
@@ -87,8 +90,10 @@ impl Lowering<'_> {
             (role, tile) = (Some(within), None);
         }
         let span = stmt.span;
-        let mut header =
-            Header { name: self.program[iterator].name.to_string(), span, reach: reach.clone(), before: Vec::new() };
+        let mut values = self.iterator_values(&range);
+        let name = self.program[iterator].name.to_string();
+        let most_extent = self.most_extent(&range);
+        let mut header = Header { name, span, reach: reach.clone(), before: Vec::new(), most_extent };
         if let Some(start) = self.program.fold(&range.start) {
             range.start = Expr::from(start).at(range.start.span);
         } else if !self.facts.is_stable(self.program, &range.start) || range.start.operands().next().is_some() {
@@ -122,14 +127,14 @@ impl Lowering<'_> {
             && (count.ty.scalar() == scalar || count.ty.scalar() == Some(Scalar::I32) && count.literal().is_some());
         let counts_up = range.start.integer() == Some(0) && range.step.integer() == Some(1) && !range.descending;
         // A small count of large steps may cover more than an `int` holds.
-        if count.integer().zip(range.step.integer()).is_some_and(|(count, step)| count * step > i32::MAX.into()) {
-            range.step = range.step.take().cast(Scalar::I64);
-        }
+        let distance = count.integer().zip(range.step.integer()).map_or(0, |(count, step)| count * step);
+        let distance_is_int = count.ty.scalar() == Some(Scalar::I32) && distance <= i32::MAX.into();
         let outermost = match tile {
             None if counts_up && holds_count => new_loop(self, role, iterator, count, limit, body),
             None => {
                 let counter = self.counter(&header, "number", &count);
-                body.insert(0, self.iterator_from(iterator, &range, self.program.use_of(counter)));
+                let value = advanced(range.start.clone(), &range, self.program.use_of(counter), distance_is_int);
+                body.insert(0, self.declare_iterator(iterator, value, values));
                 new_loop(self, role, counter, count, limit, body)
             }
             Some(tile) => {
@@ -137,6 +142,7 @@ impl Lowering<'_> {
                 let is_signed = tile.size.ty.scalar().is_some_and(Scalar::is_signed);
                 let size = if limit.is_some() && !is_signed { tile.size.cast(Scalar::I64) } else { tile.size };
                 let size = self.fix(&mut header, "tile_size", size);
+                let size = size.integer().map_or(size, Expr::int);
                 self.require_positive(&header, &size, &count, "the size of a tile must be positive");
                 let tiles = self.quotient(count.clone(), size.clone());
                 let tiles = self.fix(&mut header, "tiles", tiles);
@@ -146,9 +152,25 @@ impl Lowering<'_> {
                     && count.integer().zip(size.integer()).is_some_and(|(count, size)| size > 0 && count % size == 0);
                 let exact = limit.unwrap_or(count).convert(self.program[number].ty.clone());
                 let rest = (tile.check && !is_even).then(|| remaining(exact, first.clone()));
-                body.insert(0, self.iterator_from(iterator, &range, first.binary(Add, self.program.use_of(within))));
-                let elements = new_loop(self, tile.role, within, size, rest, body);
-                new_loop(self, role, number, tiles, None, vec![elements])
+                let lane = self.program.use_of(within);
+                let lane_is_int = lane.ty.scalar() == Some(Scalar::I32);
+                let mut tile_body = Vec::new();
+                let value = if distance_is_int || !lane_is_int || !tile_spans_an_int(&range, &size) {
+                    advanced(range.start.clone(), &range, first.binary(Add, lane), distance_is_int && lane_is_int)
+                } else {
+                    // Only the start of the tile takes 64 bits, so a compiler sees that the lanes are consecutive.
+                    let ty = Type::from(range.start.ty.scalar().unwrap_or(Scalar::I64).promoted());
+                    let tile_start = self.program.local(format!("{}_first", header.name), ty.constant(), span);
+                    let value = advanced(range.start.clone(), &range, first, false).convert(ty);
+                    tile_body.push(Stmt::declare(tile_start, Some(value), span));
+                    advanced(self.program.use_of(tile_start), &range, lane, true)
+                };
+                if !tile.check {
+                    values = Interval::of_type(&range.start.ty);
+                }
+                body.insert(0, self.declare_iterator(iterator, value, values));
+                tile_body.push(new_loop(self, tile.role, within, size, rest, body));
+                new_loop(self, role, number, tiles, None, tile_body)
             }
         };
         header.before.push(outermost);
@@ -160,13 +182,41 @@ impl Lowering<'_> {
         self.program.local(format!("{}_{suffix}", header.name), Type::from(scalar).constant(), header.span)
     }
 
-    fn iterator_from(&self, iterator: VarId, range: &Range, number: Expr) -> Stmt {
-        let distance = if range.step.integer() == Some(1) { number } else { number.binary(Mul, range.step.clone()) };
-        let value = match range.start.integer() {
-            Some(0) if !range.descending => distance,
-            _ => range.start.clone().binary(if range.descending { Sub } else { Add }, distance),
+    fn declare_iterator(&mut self, iterator: VarId, value: Expr, values: Interval) -> Stmt {
+        let ty = self.program[iterator].ty.clone();
+        let is_plain_int = ty.scalar() == Some(Scalar::I32) && value.ty.scalar() == Some(Scalar::I32);
+        if !is_plain_int && ty.scalar().is_some_and(|scalar| scalar.size() < 8) {
+            self.iterators.insert(iterator, values);
+        }
+        Stmt::declare(iterator, Some(value.convert(ty)), self.program[iterator].span)
+    }
+
+    fn values_of(&self, expr: &Expr) -> Interval {
+        Interval::of(&self.facts.resolve(self.program, expr), &|_| None)
+    }
+
+    /// The values that the iterator may take.
+    fn iterator_values(&self, range: &Range) -> Interval {
+        let whole_type = Interval::of_type(&range.start.ty);
+        let start = self.values_of(&range.start);
+        let bound = self.values_of(&range.bound);
+        let margin = i128::from(!range.inclusive);
+        let values = if !range.descending {
+            Interval { low: start.low, high: bound.high - margin }
+        } else if whole_type.lies_within(Interval::of_type(&range.bound.ty)) {
+            Interval { low: bound.low + margin, high: start.high }
+        } else {
+            // A negative iterator passes an unsigned bound.
+            Interval { low: whole_type.low, high: start.high }
         };
-        Stmt::declare(iterator, Some(value.convert(self.program[iterator].ty.clone())), self.program[iterator].span)
+        values.intersection(whole_type)
+    }
+
+    fn most_extent(&self, range: &Range) -> i128 {
+        let start = self.values_of(&range.start.clone().convert(range.bound.ty.clone()));
+        let bound = self.values_of(&range.bound);
+        let distance = if range.descending { start.high - bound.low } else { bound.high - start.low };
+        distance + i128::from(range.inclusive)
     }
 
     /// `value` in a form that is cheap to repeat and stays the same while the loop runs. The host computes it if it can.
@@ -199,6 +249,14 @@ impl Lowering<'_> {
     /// The number of iterations, where zero or less means none; or a constant that it stays below, and then it.
     fn count(&mut self, header: &mut Header, range: &Range) -> (Expr, Option<Expr>) {
         let (mut extent, in_order) = self.extent(range);
+        // With an `int` count the device needs no 64-bit arithmetic.
+        if extent.ty.scalar() == Some(Scalar::I64)
+            && header.most_extent <= i32::MAX.into()
+            && in_order.is_none()
+            && self.facts.is_host_value(self.program, &self.facts.resolve(self.program, &extent))
+        {
+            extent = extent.extreme(Math::Max, Expr::int(0)).cast(Scalar::I32);
+        }
         if range.step.integer() != Some(1) {
             extent = self.fix(header, "extent", extent);
         }
@@ -272,6 +330,28 @@ impl Lowering<'_> {
             self.setup.push(Stmt::new(StmtKind::Require(holds, message.to_owned()), header.span));
         }
     }
+}
+
+/// Whether the iterator has at most 32 bits, and an `int` holds the distance that it covers in one tile.
+fn tile_spans_an_int(range: &Range, size: &Expr) -> bool {
+    let [most_lanes, longest_step] = [size, &range.step].map(|value| Interval::of(value, &|_| None).high);
+    range.start.ty.scalar().is_some_and(|scalar| scalar.size() < 8)
+        && most_lanes.saturating_mul(longest_step) <= i32::MAX.into()
+}
+
+/// The value that lies `steps` steps of `range` from `start`. No operation in it overflows or wraps around, other than
+/// in 64 bits. `distance_is_int` promises that an `int` holds the distance.
+fn advanced(start: Expr, range: &Range, steps: Expr, distance_is_int: bool) -> Expr {
+    let starts_at_zero = start.integer() == Some(0) && !range.descending;
+    let is_unsigned = |expr: &Expr| expr.ty.scalar() == Some(Scalar::U32);
+    let fits_unsigned = is_unsigned(&steps) && (starts_at_zero || is_unsigned(&start));
+    let is_wide = steps.ty.scalar().is_some_and(|scalar| scalar.size() == 8);
+    let mut distance = if distance_is_int || fits_unsigned || is_wide { steps } else { steps.cast(Scalar::I64) };
+    if range.step.integer() != Some(1) {
+        let step = if distance_is_int { range.step.clone().cast(Scalar::I32) } else { range.step.clone() };
+        distance = distance.binary(Mul, step);
+    }
+    if starts_at_zero { distance } else { start.binary(if range.descending { Sub } else { Add }, distance) }
 }
 
 fn plus(value: Expr, amount: i128) -> Expr {

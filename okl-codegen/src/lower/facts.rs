@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use okl_ir::analysis::{Frame, Pointers, Root};
+use okl_ir::library::Shape;
 use okl_ir::machine::assemble;
 use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -72,8 +73,11 @@ impl Facts {
                     .iter()
                     .any(|argument| argument.ty.is_pointer() && !matches!(argument.kind, ExprKind::Temporary(_)))
                     || !self.runs_on_host(program, *helper)
+                    || arguments.iter().any(|argument| hides_pointer(program, argument))
+                        && program.effects(part).goes_beyond_variables()
             }
-            ExprKind::Call(callee, _) => !matches!(callee, Callee::Math(_)),
+            ExprKind::Call(Callee::Math(math), _) => matches!(math.shape(), Shape::Split(_)),
+            ExprKind::Call(..) => true,
             ExprKind::Cast(operand) => operand.ty.is_pointer(),
             ExprKind::Binary(op, left, _) => left.ty.is_pointer() && op.is_comparison(),
             _ => part.is_indirection() || part.is_foreign() || part.written_place().is_some(),
@@ -102,6 +106,11 @@ impl Facts {
         let assembles = || assemble(program, &program[helper].parameters, program.body_of(helper)).is_ok();
         *self.runs_on_host.borrow_mut().entry(helper).or_insert_with(assembles)
     }
+}
+
+/// Whether a struct, or the temporary that a reference binds to, holds a pointer.
+fn hides_pointer(program: &Program, argument: &Expr) -> bool {
+    program.holds_pointer(argument.ty.pointee().unwrap_or(&argument.ty))
 }
 
 fn collect_host_variables(body: &[Stmt], host: &mut FxHashSet<VarId>) {

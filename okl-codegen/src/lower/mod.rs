@@ -13,6 +13,7 @@ mod footprint;
 mod grid;
 mod lanes;
 mod once;
+mod order;
 mod polynomial;
 mod reach;
 mod variables;
@@ -21,16 +22,17 @@ use std::collections::BTreeSet;
 use std::mem;
 
 use okl_ir::Scalar;
-use okl_ir::analysis::{Access, Pointers};
+use okl_ir::analysis::{Access, Interval, Pointers};
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
 use okl_ir::tree::{Body, Counted, Expr, Hints, Kernel, Program, Stmt, StmtKind, Storage, VarId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::captures::Capture;
 pub use self::counting::{end_of, serial_loop};
 use self::facts::Facts;
+pub use self::order::order_evaluation;
 use crate::Request;
 use crate::instrument::mark_inner_barriers;
 use crate::query::byte_size;
@@ -59,6 +61,8 @@ pub struct Block {
     pub hints: Hints,
     /// The types for which each CPU thread keeps a table of atomic sums that it has yet to make.
     pub pending_sums: BTreeSet<Scalar>,
+    /// The range of each iterator whose arithmetic would wrap around, for all that a compiler can tell.
+    pub iterators: FxHashMap<VarId, Interval>,
 }
 
 impl Block {
@@ -102,8 +106,17 @@ pub fn lower(
     let pointers = Pointers::of(program, &kernel.parameters, &kernel.body);
     let facts = Facts::of(program, &pointers, &kernel);
     let parameters = kernel.parameters.clone();
-    let mut lowering =
-        Lowering { program, request, diagnostics, pointers, facts, parameters, setup: Vec::new(), blocks: Vec::new() };
+    let mut lowering = Lowering {
+        program,
+        request,
+        diagnostics,
+        pointers,
+        facts,
+        parameters,
+        setup: Vec::new(),
+        blocks: Vec::new(),
+        iterators: FxHashMap::default(),
+    };
     lowering.host_code(&mut kernel.body);
     LoweredKernel {
         host: kernel,
@@ -123,6 +136,7 @@ struct Lowering<'a> {
     /// Host code that the current block needs before its launch.
     setup: Vec<Stmt>,
     blocks: Vec<Block>,
+    iterators: FxHashMap<VarId, Interval>,
 }
 
 impl Lowering<'_> {
@@ -155,6 +169,7 @@ impl Lowering<'_> {
             first_groups: Vec::new(),
             hints,
             pending_sums: BTreeSet::new(),
+            iterators: mem::take(&mut self.iterators),
         };
         if self.request.watching().is_some() {
             mark_inner_barriers(&mut block.body);

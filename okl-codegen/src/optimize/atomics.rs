@@ -263,14 +263,8 @@ impl Optimizer<'_> {
         let roots = self.pointers.targets(self.program, Frame::KERNEL, &update.address);
         let alike = |stmt: &Stmt| Update::of(stmt).filter(|other| other.is_like(update));
         let observes = |access: &Access| {
-            let is_other_type = access
-                .place
-                .and_then(|place| place.ty.scalar())
-                .is_some_and(|other| other.is_float() != update.scalar.is_float());
-            roots.iter().any(|&root| {
-                root == access.root
-                    || root.may_overlap(access.root, self.program) && !is_other_type && access.root != Root::Output
-            })
+            // Types say nothing here: any memory may be read as bytes, through a union or after a cast.
+            access.root != Root::Output && roots.iter().any(|&root| root.may_overlap(access.root, self.program))
         };
         let mut has_begun = false;
         !body.any_stmt(&mut |stmt| {

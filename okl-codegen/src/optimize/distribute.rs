@@ -5,6 +5,7 @@ use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, StmtKind};
 
 use super::leaf::{Leaf, Variance};
 use super::serial::{Header, unrolled_size, unrolled_trips};
+use super::split::Cuts;
 use super::{Optimizer, Rewritten};
 
 /// The arithmetic that pays for a loop of its own, and for each value that then goes through memory, in nodes.
@@ -15,6 +16,7 @@ impl Optimizer<'_> {
     pub(super) fn distribute(&mut self, leaf: Leaf) -> Rewritten {
         let (variance, body) = (self.variance(&leaf), &leaf.counted.body);
         let is_scalar: Vec<_> = body.iter().map(|stmt| self.stays_scalar(&variance, stmt)).collect();
+        let cuts = Cuts::of(self.program, &leaf, &variance);
         let mut start = 0;
         for run in is_scalar.chunk_by(|a, b| a == b).filter(|run| run.len() < body.len()) {
             let end = start + run.len();
@@ -22,12 +24,12 @@ impl Optimizer<'_> {
                 .iter()
                 .filter(|stmt| !run[0] && !stmt.declared().is_some_and(|id| variance.is_defined(id)));
             let weight: u64 = arithmetic.filter_map(|stmt| unrolled_size(self.program, stmt.as_body())).sum();
+            let position = if start > 0 { start } else { end };
             if weight >= WORTH_A_LOOP
                 && leaf.counted.count.integer().is_none_or(|lanes| lanes >= 4)
-                && let Some(cut) = self.plan_cut(&leaf, &variance, if start > 0 { start } else { end })
-                && cut.cost() as u64 * WORTH_AN_ARRAY <= weight
+                && cuts.cost(position).is_some_and(|arrays| arrays as u64 * WORTH_AN_ARRAY <= weight)
             {
-                return Ok(self.cut(leaf, cut));
+                return Ok(self.cut(leaf, cuts.at(position)));
             }
             start = end;
         }

@@ -10,7 +10,7 @@ use okl_ir::tree::{Body, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
 use super::leaf::{Leaf, Variance, folded};
 use super::narrow::restrict;
 use super::serial::{Header, step_of, unrolled_trips};
-use super::split::with_definitions;
+use super::split::{Cuts, Isolation, with_definitions};
 use super::{Optimizer, Rewritten};
 use crate::query::mentions;
 
@@ -28,13 +28,14 @@ impl Optimizer<'_> {
         self.complete_headers(&mut leaf);
         leaf.simplify();
         let variance = self.variance(&leaf);
+        let cuts = Cuts::of(self.program, &leaf, &variance);
         for (position, stmt) in leaf.counted.body.iter().enumerate() {
             let StmtKind::Loop(serial) = &stmt.kind else { continue };
             let Some(kind) = self.kind_of(&variance, serial) else { continue };
-            match self.isolate(&leaf, &variance, position) {
-                Ok(()) => return Ok(Vec::from_iter(self.swap(leaf, kind))),
-                Err(Some(cut)) => return Ok(self.cut(leaf, cut)),
-                Err(None) => {}
+            match cuts.isolate(position) {
+                Isolation::Done => return Ok(Vec::from_iter(self.swap(leaf, kind))),
+                Isolation::NeedsCut(at) => return Ok(self.cut(leaf, cuts.at(at))),
+                Isolation::Impossible => {}
             }
         }
         Err(Box::new(leaf))

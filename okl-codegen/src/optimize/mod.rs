@@ -12,8 +12,10 @@ mod hoist;
 mod interchange;
 mod leaf;
 mod narrow;
+mod privacy;
 mod serial;
 mod split;
+mod widen;
 
 use okl_ir::analysis::Pointers;
 use okl_ir::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
@@ -22,6 +24,7 @@ use rustc_hash::FxHashSet;
 pub use self::atomics::pending_sums_name;
 pub use self::cost::groups_worth_threads;
 use self::leaf::Leaf;
+pub use self::privacy::locals_are_private;
 use crate::Request;
 use crate::lower::Block;
 use crate::query::{has_label, is_innermost, uses_exclusive_between_loops};
@@ -48,6 +51,9 @@ pub fn optimize(program: &mut Program, pointers: &mut Pointers, block: &mut Bloc
     optimizer.find_row_candidates(block);
     optimizer.nests(&mut block.body);
     optimizer.store_by_row(block);
+    if !block.iterators.is_empty() {
+        optimizer.widen_indices(block);
+    }
     // `volatile` is there for a GPU's lanes, and would stop vectorisation.
     for variable in block.body.declarations() {
         if program[variable].storage == Storage::Shared {
@@ -67,6 +73,17 @@ struct Optimizer<'a> {
 }
 
 impl Optimizer<'_> {
+    fn widen_indices(&self, block: &mut Block) {
+        block.body.rewrite_stmts(&mut |stmt| {
+            if let StmtKind::Counted(counted) = &mut stmt.kind
+                && is_innermost(counted)
+            {
+                let variance = self.variance(&Leaf { counted: (**counted).clone(), span: stmt.span });
+                widen::widen_indices(counted, &variance, &block.iterators);
+            }
+        });
+    }
+
     fn nests(&mut self, body: &mut [Stmt]) {
         for stmt in body {
             match &stmt.kind {

@@ -6,6 +6,7 @@ use okl_ir::operator::BinaryOp::{self, Add, And, Eq, Ge, Gt, Le, Lt, Sub};
 use okl_ir::tree::{Counted, Expr, ExprKind, Program, Stmt, StmtKind};
 
 use super::leaf::{Leaf, Variance, folded, may_fault};
+use super::split::{Cuts, Isolation};
 use super::{Optimizer, Rewritten};
 use crate::query::all_of;
 
@@ -23,8 +24,8 @@ enum Bound {
 impl Optimizer<'_> {
     pub(super) fn narrow(&mut self, leaf: Leaf) -> Rewritten {
         let (variance, body) = (self.variance(&leaf), &leaf.counted.body);
-        let only_declares =
-            |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare(_, init) if init.as_ref().is_none_or(has_no_effect));
+        let only_declares = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare(_, init) if init.as_ref().is_none_or(|init| self.program.is_pure(init)));
+        let cuts = Cuts::of(self.program, &leaf, &variance);
         for (position, stmt) in body.iter().enumerate() {
             let StmtKind::If(condition, _, otherwise) = &stmt.kind else { continue };
             let Some((bounds, rest)) =
@@ -35,9 +36,10 @@ impl Optimizer<'_> {
             if position + 1 == body.len() && body[..position].iter().all(only_declares) {
                 return Ok(self.apply(leaf, bounds, rest));
             }
-            if let Err(Some(cut)) = self.isolate(&leaf, &variance, position)
-                && cut.cost() == 0
+            if let Isolation::NeedsCut(at) = cuts.isolate(position)
+                && cuts.cost(at) == Some(0)
             {
+                let cut = cuts.at(at);
                 return Ok(self.cut(leaf, cut));
             }
         }
@@ -93,7 +95,7 @@ fn analyze(program: &Program, variance: &Variance, condition: &Expr) -> Option<(
     let (mut conditions, mut bounds, mut rest) = (Vec::new(), Vec::new(), Vec::new());
     conjuncts(condition, &mut conditions);
     for condition in conditions {
-        let may_pass = rest.is_empty() || !may_fault(condition) && rest.iter().all(has_no_effect);
+        let may_pass = rest.is_empty() || !may_fault(condition) && rest.iter().all(|kept| program.is_pure(kept));
         match may_pass.then(|| bound(program, variance, condition)).flatten() {
             Some(bound) => bounds.push(bound),
             None => rest.push(condition.clone()),
@@ -143,8 +145,4 @@ fn clamped_distance(from: Expr, to: Expr) -> Expr {
     let distance = to.clone().cast(Scalar::U64).binary(Sub, from.clone().cast(Scalar::U64));
     let near = distance.extreme(Math::Min, Expr::int(FAR).cast(Scalar::U64)).cast(Scalar::I64);
     to.binary(Gt, from).select(near, Expr::int(0).cast(Scalar::I64))
-}
-
-fn has_no_effect(expr: &Expr) -> bool {
-    expr.is_pure() && !expr.any(&mut |part| crate::calls::called_helper(part).is_some())
 }

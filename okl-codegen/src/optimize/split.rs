@@ -5,16 +5,15 @@
 
 use std::mem;
 
-use okl_ir::tree::{Body, Expr, ExprKind, Stmt, StmtKind, VarId};
-use rustc_hash::FxHashSet;
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Optimizer;
 use super::leaf::{Leaf, Variance};
-use crate::query::mentions;
 use crate::schedule::{addressed_arrays, indexed_variable, with_elements};
 
 /// What the arrays of one cut may take of the stack.
-const MAX_ARRAY_BYTES: u64 = 16 << 10;
+const MAX_ARRAY_BYTES: u128 = 16 << 10;
 
 pub struct Cut {
     position: usize,
@@ -22,54 +21,113 @@ pub struct Cut {
     stored: Vec<VarId>,
 }
 
-impl Cut {
-    /// How many locals need an array.
-    pub fn cost(&self) -> usize {
-        self.stored.len()
+/// What it takes to leave one statement in a loop of its own, after mere definitions.
+pub enum Isolation {
+    Done,
+    /// The next step is a cut before the statement at this position.
+    NeedsCut(usize),
+    Impossible,
+}
+
+/// Where a loop can be cut, and at what cost. One walk over the loop answers for every position.
+pub struct Cuts {
+    /// For a cut before each statement: how many locals need an array, or `None` if the loop cannot be cut there.
+    costs: Vec<Option<usize>>,
+    /// How many of the first statements only define a value that can be computed again.
+    leading_definitions: usize,
+    locals: Vec<Local>,
+}
+
+/// A variable that one of the loop's own statements declares.
+struct Local {
+    variable: VarId,
+    /// The positions of its declaration and of its last use.
+    declared_at: usize,
+    last_used_at: usize,
+    is_recomputed: bool,
+}
+
+impl Cuts {
+    pub fn of(program: &Program, leaf: &Leaf, variance: &Variance) -> Self {
+        let body = &leaf.counted.body;
+        let mut last_uses = FxHashMap::default();
+        for (position, stmt) in body.iter().enumerate() {
+            stmt.as_body().walk_exprs(&mut |expr| last_uses.extend(expr.variable().map(|used| (used, position))));
+        }
+        let addressed = addressed_arrays(body);
+        let lanes = leaf.counted.count.integer().and_then(|lanes| u64::try_from(lanes).ok());
+        let array_bytes = |variable: VarId| program.layout(&program[variable].ty)?.size.checked_mul(lanes?);
+
+        let mut costs = vec![None; body.len()];
+        let mut locals = Vec::new();
+        // The sizes of the arrays that a cut at the current position needs, by the position of their last use.
+        let mut live: FxHashMap<usize, Vec<u128>> = FxHashMap::default();
+        let mut live_count = 0;
+        let mut live_bytes = 0;
+        for (position, stmt) in body.iter().enumerate() {
+            if live_bytes <= MAX_ARRAY_BYTES {
+                costs[position] = Some(live_count);
+            }
+            for bytes in live.remove(&position).unwrap_or_default() {
+                live_count -= 1;
+                live_bytes -= bytes;
+            }
+            if stmt.continues() {
+                break;
+            }
+            let Some(variable) = stmt.declared() else { continue };
+            // A pointer to a local could outlive the piece that declares it.
+            if program[variable].address_taken || addressed.contains(&variable) {
+                break;
+            }
+            let last_used_at = last_uses.get(&variable).copied().unwrap_or(position);
+            let is_recomputed = variance.is_defined(variable);
+            if !is_recomputed && last_used_at > position {
+                let bytes = array_bytes(variable).unwrap_or(u64::MAX).into();
+                live.entry(last_used_at).or_default().push(bytes);
+                live_count += 1;
+                live_bytes += bytes;
+            }
+            locals.push(Local { variable, declared_at: position, last_used_at, is_recomputed });
+        }
+        let is_definition = |stmt: &&Stmt| stmt.declared().is_some_and(|variable| variance.is_defined(variable));
+        Self { costs, leading_definitions: body.iter().take_while(is_definition).count(), locals }
+    }
+
+    /// How many locals need an array if the loop is cut before the statement at `position`, if it can be.
+    pub fn cost(&self, position: usize) -> Option<usize> {
+        self.costs[position]
+    }
+
+    pub fn isolate(&self, position: usize) -> Isolation {
+        let is_first = position <= self.leading_definitions;
+        let is_last = position + 1 == self.costs.len();
+        if !is_last && self.cost(position + 1).is_none() || !is_first && self.cost(position).is_none() {
+            Isolation::Impossible
+        } else if !is_first {
+            Isolation::NeedsCut(position)
+        } else if !is_last {
+            Isolation::NeedsCut(position + 1)
+        } else {
+            Isolation::Done
+        }
+    }
+
+    /// The cut before the statement at `position`, which must have a [cost](Self::cost).
+    pub fn at(&self, position: usize) -> Cut {
+        let mut cut = Cut { position, recomputed: FxHashSet::default(), stored: Vec::new() };
+        for local in self.locals.iter().take_while(|local| local.declared_at < position) {
+            if local.is_recomputed {
+                cut.recomputed.insert(local.variable);
+            } else if local.last_used_at >= position {
+                cut.stored.push(local.variable);
+            }
+        }
+        cut
     }
 }
 
 impl Optimizer<'_> {
-    /// The next cut that it takes to leave the statement at `position` in a loop of its own, after mere definitions.
-    /// `Ok` if it is there already.
-    pub(super) fn isolate(&self, leaf: &Leaf, variance: &Variance, position: usize) -> Result<(), Option<Cut>> {
-        let body = &leaf.counted.body;
-        if !body[..position].iter().all(|stmt| stmt.declared().is_some_and(|variable| variance.is_defined(variable))) {
-            return Err(self
-                .plan_cut(leaf, variance, position)
-                .filter(|_| position + 1 == body.len() || self.plan_cut(leaf, variance, position + 1).is_some()));
-        }
-        if position + 1 == body.len() { Ok(()) } else { Err(self.plan_cut(leaf, variance, position + 1)) }
-    }
-
-    /// A cut just before the statement at `position`, if one is possible.
-    pub(super) fn plan_cut(&self, leaf: &Leaf, variance: &Variance, position: usize) -> Option<Cut> {
-        let (before, later) = leaf.counted.body.split_at(position);
-        if before.iter().any(Stmt::continues) {
-            return None;
-        }
-        let (recomputed, mut stored): (Vec<_>, Vec<_>) =
-            before.iter().filter_map(Stmt::declared).partition(|&variable| variance.is_defined(variable));
-        let addressed = addressed_arrays(&leaf.counted.body);
-        // A pointer to a local could outlive the piece that declares it.
-        if stored
-            .iter()
-            .chain(&recomputed)
-            .any(|variable| self.program[*variable].address_taken || addressed.contains(variable))
-        {
-            return None;
-        }
-        stored.retain(|&variable| mentions(later, variable));
-        let bytes = stored.iter().try_fold(0, |bytes: u64, &variable| {
-            let (size, lanes) = (
-                self.program.layout(&self.program[variable].ty)?.size,
-                u64::try_from(leaf.counted.count.integer()?).ok()?,
-            );
-            bytes.checked_add(size.checked_mul(lanes)?)
-        })?;
-        (bytes <= MAX_ARRAY_BYTES).then(|| Cut { position, recomputed: recomputed.into_iter().collect(), stored })
-    }
-
     /// Gives the statements that take the loop's place, with both pieces optimised in turn.
     pub(super) fn cut(&mut self, mut leaf: Leaf, cut: Cut) -> Vec<Stmt> {
         let mut before = mem::take(&mut leaf.counted.body);

@@ -3,6 +3,7 @@
 use std::mem;
 
 use okl_ir::Scalar;
+use okl_ir::analysis::Pointers;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
@@ -14,19 +15,19 @@ use super::storage::Arrays;
 use crate::Request;
 use crate::calls::reaches;
 use crate::lower::{Block, end_of};
-use crate::optimize::groups_worth_threads;
+use crate::optimize::{groups_worth_threads, locals_are_private};
 use crate::query::{
     has_label, header_uses_exclusive, involves_lanes, is_innermost, is_region, uses_exclusive_between_loops,
 };
 
-pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
+pub fn schedule(program: &mut Program, pointers: &Pointers, block: &mut Block, request: &Request) -> Schedule {
     // A critical section would have to exclude atomic operations too, and one thread is faster than that.
     let is_critical = reaches(program, &block.body, &mut |stmt| matches!(stmt.kind, StmtKind::Critical(_)));
     let least = if request.optimize { groups_worth_threads(program, block) } else { 2 };
     let threaded_from = (request.target.has_threads() && !is_critical).then_some(least);
     separate_exclusive_initializers(program, &mut block.body);
     let arrays = Arrays::for_lanes(program, block, request.optimize);
-    let mut loops = Loops { program, arrays: &arrays, lanes: &block.lanes, vectorizes: request.optimize };
+    let mut loops = Loops { program, pointers, arrays: &arrays, lanes: &block.lanes, vectorizes: request.optimize };
     loops.body(&mut block.body, &[0; 3].map(Expr::int));
     arrays.declare(program, block);
     Schedule { threaded_from, ..Schedule::default() }
@@ -48,6 +49,7 @@ fn separate_exclusive_initializers(program: &mut Program, body: &mut Vec<Stmt>) 
 
 struct Loops<'a> {
     program: &'a mut Program,
+    pointers: &'a Pointers,
     arrays: &'a Arrays,
     lanes: &'a [Expr; 3],
     vectorizes: bool,
@@ -80,12 +82,15 @@ impl Loops<'_> {
                 lane[axis] =
                     if counted.strided { counter.binary(BinaryOp::Rem, self.lanes[axis].clone()) } else { counter };
                 let is_leaf = is_innermost(&counted);
+                let is_simd = is_leaf
+                    && self.vectorizes
+                    && may_run_as_simd(self.program, &counted.body)
+                    && locals_are_private(self.program, self.pointers, &counted.body);
                 if is_leaf {
                     self.arrays.choose_lane(self.program, &mut counted.body, &lane);
                 } else {
                     self.body(&mut counted.body, &lane);
                 }
-                let is_simd = is_leaf && self.vectorizes && may_run_as_simd(self.program, &counted.body);
                 return *stmt = self.plain_loop(*counted, is_simd, span);
             }
             kind => kind,

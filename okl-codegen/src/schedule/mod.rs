@@ -5,6 +5,7 @@ mod gpu;
 mod lanes;
 mod storage;
 
+use okl_ir::analysis::Pointers;
 use okl_ir::tree::{Program, Stmt, StmtKind, VarId};
 
 pub use self::storage::{addressed_arrays, indexed_variable, with_elements};
@@ -21,12 +22,12 @@ pub struct Schedule {
 }
 
 /// Afterwards the block's body is that of a function which one lane runs, or on a CPU one group.
-pub fn schedule(program: &mut Program, block: &mut Block, request: &Request) -> Schedule {
+pub fn schedule(program: &mut Program, pointers: &Pointers, block: &mut Block, request: &Request) -> Schedule {
     return_at_continues(&mut block.body);
     if request.target.is_gpu() {
         gpu::schedule(program, block, request)
     } else {
-        cpu::schedule(program, block, request)
+        cpu::schedule(program, pointers, block, request)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The code that each pass gives for a small kernel. That passes keep a kernel's meaning is the property test's job.
 
 mod barriers;
+mod meaning;
 mod optimize;
 
 use std::io;
@@ -25,6 +26,12 @@ fn code(target: Target, optimize: bool, body: &str) -> String {
          }}",
         body.replace("LANES", "for (int t = 0; t < 64; ++t; @inner)")
     );
+    translated(target, optimize, &text)
+}
+
+/// The code for a whole file.
+#[track_caller]
+fn translated(target: Target, optimize: bool, text: &str) -> String {
     let mut request = Request::new(Input::new("k.okl", text), target);
     (request.optimize, request.line_directives) = (optimize, false);
     translate(&request, &NoFiles).unwrap_or_else(|refusal| panic!("{refusal}")).source

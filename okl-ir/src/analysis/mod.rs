@@ -2,12 +2,19 @@
 //! atomics and address spaces all rest on this.
 
 mod accesses;
+mod calls;
+mod effects;
 mod pointers;
+mod ranges;
 
 use std::collections::BTreeSet;
 
 pub use accesses::{Access, AccessKind};
+pub use calls::{callees_first, direct_callees, helpers_of, reaches, reaches_expr};
+pub(crate) use effects::Summaries;
+pub use effects::{Effects, Origins};
 pub use pointers::{Frame, Pointers};
+pub use ranges::Interval;
 
 use crate::tree::{Program, RecordId, Space, Storage, VarId};
 

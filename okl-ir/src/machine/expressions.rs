@@ -65,7 +65,7 @@ impl Assembler<'_> {
             ExprKind::Index(base, index) => {
                 self.value(base)?;
                 if let TypeKind::Array(_, Some(length)) = base.ty.kind
-                    && index.is_pure()
+                    && self.program.is_pure(index)
                 {
                     let within = (**index).clone().cast(Scalar::U64).binary(BinaryOp::Le, Expr::int(length.into()));
                     self.require(&within, "an index is outside its array")?;

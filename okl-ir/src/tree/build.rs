@@ -116,6 +116,12 @@ impl Expr {
         self.wrap(|target| ExprKind::Assign(Some(op), target, Box::new(value)), ty)
     }
 
+    /// `self, next`
+    pub fn then(self, next: Self) -> Self {
+        let ty = next.ty.unqualified();
+        next.wrap(|next| ExprKind::Binary(BinaryOp::Comma, Box::new(self), next), ty)
+    }
+
     pub fn index(self, index: Self) -> Self {
         let ty = self.ty.element().cloned().unwrap_or(TypeKind::Unknown.into());
         self.wrap(|base| ExprKind::Index(base, Box::new(index)), ty)

@@ -160,16 +160,8 @@ impl Expr {
         self.ty.is_opaque() || matches!(self.kind, ExprKind::Foreign(_) | ExprKind::Call(Callee::Foreign(_), _))
     }
 
-    /// Whether evaluating it seems to change nothing. A math function counts as pure, and so does a helper that is
-    /// given no pointer to write through.
-    pub fn is_pure(&self) -> bool {
-        !self.any(&mut |expr| match &expr.kind {
-            ExprKind::Call(Callee::Math(_), _) => false,
-            ExprKind::Call(Callee::Function(_), arguments) => {
-                arguments.iter().any(|argument| argument.ty.pointee().is_some_and(|pointee| !pointee.is_const()))
-            }
-            ExprKind::Call(..) => true,
-            _ => expr.written_place().is_some(),
-        })
+    /// The helper that this node calls.
+    pub fn called_helper(&self) -> Option<FunctionId> {
+        if let ExprKind::Call(Callee::Function(helper), _) = self.kind { Some(helper) } else { None }
     }
 }

@@ -5,6 +5,7 @@
 
 mod build;
 mod expr;
+mod inputs;
 mod records;
 mod stmt;
 mod types;
@@ -20,6 +21,7 @@ pub use visit::Body;
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::Summaries;
 use crate::source::Span;
 
 pub type Name = Rc<str>;
@@ -36,6 +38,7 @@ pub struct Program {
     variables: Vec<Variable>,
     functions: Vec<Function>,
     records: Vec<Record>,
+    pub(crate) summaries: Summaries,
     pub system_headers: Vec<Ident>,
     /// By the place of each `@dim` access: how many indices it has, and the extent of the slowest if that is constant.
     pub dim_accesses: FxHashMap<Span, (usize, Option<i128>)>,
@@ -76,6 +79,14 @@ pub struct Function {
     pub body: Option<Vec<Stmt>>,
 }
 
+impl Function {
+    /// Whether it overloads `=`, `+=` or their like, whose right operand C++17 evaluates first.
+    pub fn is_assignment_operator(&self) -> bool {
+        let spelling = self.name.rsplit_once("operator").map_or("", |(_, spelling)| spelling);
+        spelling.ends_with('=') && !matches!(spelling, "==" | "!=" | "<=" | ">=")
+    }
+}
+
 /// A kernel that obeys OKL's rules, with every helper that holds OKL loops inlined.
 #[derive(Debug)]
 pub struct Kernel {
@@ -86,7 +97,7 @@ pub struct Kernel {
 }
 
 macro_rules! table {
-    ($id:ident, $item:ident, $field:ident, $add:ident) => {
+    ($id:ident, $item:ident, $field:ident, $add:ident $(, $cache:ident)?) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $id(u32);
 
@@ -100,6 +111,7 @@ macro_rules! table {
 
         impl IndexMut<$id> for Program {
             fn index_mut(&mut self, id: $id) -> &mut $item {
+                $(self.$cache.invalidate(id);)?
                 &mut self.$field[id.0 as usize]
             }
         }
@@ -114,7 +126,7 @@ macro_rules! table {
 }
 
 table!(VarId, Variable, variables, add_variable);
-table!(FunctionId, Function, functions, add_function);
+table!(FunctionId, Function, functions, add_function, summaries);
 table!(RecordId, Record, records, add_record);
 
 impl Program {

@@ -28,6 +28,24 @@ impl Program {
         (record.fields, record.layout, record.is_defined) = (fields, layout, true);
     }
 
+    /// Takes `const` off the fields of any struct in `ty`, so that a variable of that type can be assigned.
+    pub fn make_assignable(&mut self, ty: &Type) {
+        let Some(record) = ty.innermost().record() else { return };
+        for position in 0..self[record].fields.len() {
+            let field = self[record].fields[position].ty.mutable();
+            self.make_assignable(&field);
+            self[record].fields[position].ty = field;
+        }
+    }
+
+    /// Whether a value of type `ty` is a pointer or has one among its parts.
+    pub fn holds_pointer(&self, ty: &Type) -> bool {
+        match ty.innermost().record() {
+            Some(record) => self[record].fields.iter().any(|field| self.holds_pointer(&field.ty)),
+            None => ty.innermost().is_pointer(),
+        }
+    }
+
     /// Places fields as the System V ABI does, which every target follows.
     fn lay_out(&self, record: &Record, fields: &mut [Field]) -> Option<Layout> {
         let (mut end_bit, mut align) = (0, record.alignment.unwrap_or(1));

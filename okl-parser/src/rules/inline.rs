@@ -129,7 +129,7 @@ impl Inliner<'_> {
             Some(variable) => {
                 variable.address_taken || variable.ty.is_aggregate() || variable.storage != Storage::Private
             }
-            None => part.is_place() || !part.is_pure() || matches!(part.kind, ExprKind::Call(..)),
+            None => part.is_place() || part.written_place().is_some() || matches!(part.kind, ExprKind::Call(..)),
         };
         let is_exclusive =
             place.whole_variable().is_some_and(|whole| self.program[whole].storage == Storage::Exclusive);

@@ -7,7 +7,7 @@ use okl_ir::Scalar;
 use okl_ir::library::Math;
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
-use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, Type};
+use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Storage, Type};
 
 use crate::check::{Checked, Checker};
 
@@ -31,7 +31,9 @@ impl Checker<'_> {
             self.error(span, "an `@atomic` statement cannot hold an OKL loop, a barrier or a jump out of it");
             return body;
         }
-        if !body.is_empty() && body.iter().all(|stmt| matches!(&stmt.kind, StmtKind::Expr(expr) if expr.is_pure())) {
+        if !body.is_empty()
+            && body.iter().all(|stmt| matches!(&stmt.kind, StmtKind::Expr(expr) if self.program.is_pure(expr)))
+        {
             self.error(span, "this `@atomic` statement updates nothing");
         }
         let atomic = self.captured(&body).or_else(|| self.independent(&body)).or_else(|| self.retried(&body, span));
@@ -57,11 +59,11 @@ impl Checker<'_> {
 
     /// An atomic update that has the value of `expr`.
     fn atomic_value(&mut self, expr: &Expr) -> Option<Expr> {
-        let update = update_of(expr.unconverted())?;
+        let update = update_of(&self.program, expr.unconverted())?;
         let (op, operand, gives_old) = (update.op, update.operand.clone(), update.gives_old);
         let value = match op {
             _ if gives_old => self.operation(update),
-            AtomicOp::Binary(op) if operand.is_pure() => {
+            AtomicOp::Binary(op) if self.program.assume_pure(&operand) => {
                 self.operation(update).binary(op, operand).cast(expr.unconverted().ty.clone())
             }
             _ => return None,
@@ -82,7 +84,7 @@ impl Checker<'_> {
         **value = match &body[1..] {
             [] => self.atomic_value(value)?,
             [Stmt { kind: StmtKind::Expr(second), .. }] if self.is_local(local) => {
-                let update = update_of(second).filter(|update| update.target == *value.unconverted())?;
+                let update = update_of(&self.program, second).filter(|update| update.target == *value.unconverted())?;
                 (!update.operand.any(&mut |part| part == &**local))
                     .then(|| self.operation(update).convert(value.ty.clone()))?
             }
@@ -92,7 +94,8 @@ impl Checker<'_> {
     }
 
     fn independent(&mut self, body: &[Stmt]) -> Option<Vec<Stmt>> {
-        let update = |stmt: &Stmt| if let StmtKind::Expr(expr) = &stmt.kind { update_of(expr) } else { None };
+        let update =
+            |stmt: &Stmt| if let StmtKind::Expr(expr) = &stmt.kind { update_of(&self.program, expr) } else { None };
         let updates: Vec<_> = body.iter().map(update).collect::<Option<_>>()?;
         let reads = |expr: &Expr, target: &Expr| expr.any(&mut |part| part.is_place() && may_overlap(part, target));
         let commute = |a: &Update, b: &Update| {
@@ -113,8 +116,9 @@ impl Checker<'_> {
         let mut written = Vec::new();
         body.walk_exprs(&mut |expr| written.extend(expr.written_place().filter(|place| !is_own(place))));
         let target = (*written.first()?).clone();
-        let has_other_effects = body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(..)) && !expr.is_pure());
-        let is_fixed = target.is_pure() && !own.iter().any(|&variable| target.mentions(variable));
+        let has_other_effects =
+            body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(..)) && !self.program.assume_pure(expr));
+        let is_fixed = self.program.assume_pure(&target) && !own.iter().any(|&variable| target.mentions(variable));
         if written.iter().any(|&place| *place != target) || has_other_effects || !is_fixed {
             return None;
         }
@@ -142,10 +146,10 @@ impl Checker<'_> {
     }
 }
 
-fn update_of(expr: &Expr) -> Option<Update> {
+fn update_of(program: &Program, expr: &Expr) -> Option<Update> {
     let target = expr.written_place()?;
     let ty = target.ty.scalar()?;
-    let is_target = |expr: &Expr| expr.unconverted() == target && target.is_pure();
+    let is_target = |expr: &Expr| expr.unconverted() == target && program.assume_pure(target);
     let (op, operand) = match &expr.kind {
         ExprKind::Unary(UnaryOp::PreIncrement | UnaryOp::PostIncrement, _) => {
             (AtomicOp::Binary(BinaryOp::Add), Expr::int(1).cast(ty.promoted()))

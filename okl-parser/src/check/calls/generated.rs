@@ -129,6 +129,18 @@ impl Checker<'_> {
         for operand in &mut arguments[1..] {
             *operand = self.convert(operand.take(), &operand_type)?;
         }
+        if op != AtomicOp::CompareExchange && self.program.order_matters(&arguments[0], &arguments[1]) {
+            // The operation evaluates its operand first, as an assignment does, but a call goes from left to right.
+            let name = match op {
+                AtomicOp::Binary(op) => op.word(),
+                AtomicOp::Min => "min",
+                AtomicOp::Max => "max",
+                AtomicOp::Exchange | AtomicOp::CompareExchange => "exchange",
+            };
+            return self.call_generated(name, &ty, arguments, span, |_, parameters| {
+                Ok((Vec::new(), Some(Expr::new(ExprKind::Call(Callee::Atomic(op), parameters), ty.clone(), span))))
+            });
+        }
         if op != AtomicOp::CompareExchange {
             return Ok(Expr::new(ExprKind::Call(Callee::Atomic(op), arguments), ty, span));
         }

@@ -196,7 +196,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<StmtKind> {
         let (declared, mut array) = (self.type_name(element)?, self.expr(range)?);
         let name = element.declarator.name.as_ref().ok_or(Reported)?;
-        let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), array.is_pure()) else {
+        let (TypeKind::Array(_, Some(length)), true) = (array.ty.kind.clone(), self.program.assume_pure(&array)) else {
             return Err(self.error(range.span, "a range `for` needs an array"));
         };
         let mut statements = Vec::new();

@@ -247,7 +247,7 @@ impl<'a> Checker<'a> {
                 let copy = Expr::new(ExprKind::Temporary(Box::new(object)), ty.constant().pointer(), span);
                 (overloads, vec![copy.cast(ty.pointer()).pointee()])
             }
-            Some(Entity::Functions(overloads)) if object.is_pure() => (overloads, Vec::new()),
+            Some(Entity::Functions(overloads)) if self.program.assume_pure(&object) => (overloads, Vec::new()),
             _ => return self.member(object, name, span).and_then(|field| self.call_value(field, arguments, span)),
         };
         values.extend(all(arguments.iter().map(|argument| self.expr(argument)))?);

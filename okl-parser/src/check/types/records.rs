@@ -139,7 +139,9 @@ impl<'a> Checker<'a> {
     }
 
     pub fn member(&mut self, base: Expr, name: &Ident, span: Span) -> Checked<Expr> {
-        if let Some(Entity::Variable(constant)) = self.member_entity(&base.ty, &name.name).filter(|_| base.is_pure()) {
+        if let Some(Entity::Variable(constant)) =
+            self.member_entity(&base.ty, &name.name).filter(|_| self.program.assume_pure(&base))
+        {
             return Ok(self.program.use_of(constant).at(span));
         }
         if base.ty.is_opaque() {

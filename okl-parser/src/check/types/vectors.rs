@@ -100,11 +100,19 @@ impl Checker<'_> {
     }
 
     pub fn vector_update(&mut self, op: BinaryOp, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
-        if !target.is_pure() {
-            return Err(self.error(target.span, "a vector that is updated in place cannot be chosen with side effects"));
+        let update = |this: &mut Self, target: Expr, value| {
+            let result = this.binary(op, target.clone(), value, span)?;
+            this.assign(None, target, result, span)
+        };
+        if self.program.is_pure(&target) && !self.program.order_matters(&target, &value) {
+            return update(self, target, value);
         }
-        let result = self.binary(op, target.clone(), value, span)?;
-        self.assign(None, target, result, span)
+        // A helper evaluates the value first, and the place once.
+        let ty = target.ty.unqualified();
+        let arguments = vec![value, self.address(target)?];
+        self.vector_function(op.word(), &ty, arguments, span, |this, parameters| {
+            update(this, parameters[1].clone().pointee(), parameters[0].clone())
+        })
     }
 
     pub fn vector_math(&mut self, math: Math, ty: &Type, arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
