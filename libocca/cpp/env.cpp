@@ -28,8 +28,8 @@ std::string installedPrefix() {
   return folder.substr(0, folder.rfind('/'));
 }
 
-/// The runtime's own default, so that the `okl` command sees the same cache.
-std::string defaultCacheFolder() { return variableOr("XDG_CACHE_HOME", env::var("HOME") + "/.cache"); }
+/// Some applications empty this folder, so it cannot be the runtime's own default, which is all of `~/.cache`.
+std::string defaultCacheFolder() { return env::var("HOME") + "/.occa/"; }
 
 json initialSettings() {
   json initial{{"version", OCCA_VERSION_STR}, {"okl_version", OKL_VERSION_STR}};
@@ -37,7 +37,7 @@ json initialSettings() {
   if (verbose != "0" && verbose != "false" && verbose != "no" && verbose != "off") {
     initial += json{{"device/verbose", true}, {"kernel/verbose", true}, {"memory/verbose", true}};
   }
-  const std::string configFolder = variableOr("OCCA_CACHE_DIR", env::var("HOME") + "/.occa");
+  const std::string configFolder = variableOr("OCCA_CACHE_DIR", defaultCacheFolder());
   const std::string config = variableOr("OCCA_CONFIG", configFolder + "/config.json");
   if (io::exists(config)) {
     initial += json::read(config);
@@ -64,6 +64,11 @@ json &settings() {
     pthread_setspecific(key, current);
   }
   return *current;
+}
+
+// With no choice made, builds share the cache of the `okl` command.
+std::string internal::chosenCacheFolder() {
+  return env::OCCA_CACHE_DIR == defaultCacheFolder() ? "" : env::OCCA_CACHE_DIR;
 }
 
 namespace env {

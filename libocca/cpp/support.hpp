@@ -15,6 +15,9 @@ namespace internal {
 /// The folder of each library that `io::addLibraryPath` has named. The paths are absolute, with no final slash.
 std::map<std::string, std::string> libraryPaths();
 
+/// The folder for the cache, or an empty string if the application and its environment have chosen none.
+std::string chosenCacheFolder();
+
 /// Creates a folder and its missing parents.
 void createFolders(const std::string &path);
 

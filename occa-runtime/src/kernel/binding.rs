@@ -106,7 +106,7 @@ fn points_at(element: &Element, given: Shape) -> bool {
 }
 
 #[inline]
-fn alignment(element: &Element) -> usize {
+pub(super) fn alignment(element: &Element) -> usize {
     match element {
         Element::Scalar(scalar) => scalar.size(),
         Element::Aggregate { align, .. } => (*align).max(1),

@@ -47,6 +47,11 @@ impl Parameter {
         matches!(self.0.kind, ParameterKind::Pointer { writable: true, .. })
     }
 
+    /// The alignment in bytes that the value, or what it points at, must have.
+    pub fn element_alignment(&self) -> usize {
+        super::binding::alignment(self.element())
+    }
+
     /// Whether the value, or what it points at, is a single number.
     pub fn is_scalar(&self) -> bool {
         matches!(self.element(), Element::Scalar(_))
