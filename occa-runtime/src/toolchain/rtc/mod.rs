@@ -110,7 +110,8 @@ impl Rtc {
         }
         let (major, minor) = api.version;
         let known: Vec<_> = api.architectures.iter().map(|number| format!("sm_{number}")).collect();
-        let log = format!("version {major}.{minor} compiles for {}, but not {}", known.join(", "), self.architecture);
+        let known = known.join(", ");
+        let log = format!("version {major}.{minor} knows the architectures {known}, but not {}", self.architecture);
         Err(Error::Compiler { compiler: self.toolkit.compiler.into(), log })
     }
 
