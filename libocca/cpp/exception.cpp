@@ -36,11 +36,11 @@ void error(const std::string &filename, const std::string &function, int line, c
 }
 
 void warn(const std::string &filename, const std::string &function, int line, const std::string &message) {
-  std::cerr << exception("Warning", filename, function, line, message);
+  internal::printDiagnostic(exception("Warning", filename, function, line, message).toString() + "\n");
 }
 
 static void print(const char *severity, const std::string &message, const std::string &code) {
-  std::cerr << severity << (code.empty() ? "" : " ") << code << ": " << message << std::endl;
+  internal::printDiagnostic(severity + (code.empty() ? "" : " " + code) + ": " + message + "\n");
 }
 
 void printWarning(const std::string &message, const std::string &code) { print("Warning", message, code); }

@@ -12,6 +12,10 @@ namespace internal {
 /// Throws an `occa::exception` whose text is the message alone.
 [[noreturn]] void fail(const std::string &message);
 
+/// These write to the standard streams, or to the functions that the application has put in their place.
+void printOutput(const std::string &text);
+void printDiagnostic(const std::string &text);
+
 /// The folder of each library that `io::addLibraryPath` has named. The paths are absolute, with no final slash.
 std::map<std::string, std::string> libraryPaths();
 

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <occa/c/experimental/kernelBuilder.h>
+#include <occa/c/experimental/memoryPool.h>
