@@ -131,7 +131,8 @@ impl Profile {
         }
         let libraries = match (mode, vendor) {
             (Mode::Sycl, _) => folder_of_library(workspace, "libsycl.so"),
-            (_, Vendor::Intel) => folder_of_library(workspace, "libiomp5.so"),
+            // Its OpenMP runtime lies beside this, and may share its name with one of the system's.
+            (_, Vendor::Intel) => folder_of_library(workspace, "libsvml.so"),
             _ => None,
         };
 
