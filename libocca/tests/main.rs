@@ -77,6 +77,37 @@ fn copies_can_count_bytes() {
 }
 
 #[test]
+fn values_and_utilities() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = folder.path().join("settings.json");
+    std::fs::write(&config, "{kernel: {defines: {FROM_CONFIG: 7}}}").unwrap();
+    succeeds(Program::build("values.cpp", &[]).command().arg(folder.path()).env("OCCA_CONFIG", config));
+}
+
+#[test]
+fn c_works_in_both_dialects_and_ends_at_a_mistake() {
+    succeeds(&mut Program::build("interface.c", &["-DOKL_COPIES_COUNT_BYTES=1"]).command());
+    let program = Program::build("interface.c", &[]);
+    succeeds(&mut program.command());
+
+    for (mistake, expected) in [
+        ("freed", "occaCopyMemToPtr: expected OCCA_MEMORY, but got an OCCA_MEMORY that has been freed"),
+        ("stale", "this OCCA_MEMORY has been freed"),
+        ("view", "this OCCA_JSON has been freed"),
+        ("zeroed", "expected OCCA_DEVICE, but got a value that was never set"),
+        ("kind", "expected OCCA_KERNEL, but got OCCA_JSON"),
+        ("text", "the file's name is a null pointer"),
+        ("range", "OCCA_DIALECT=bytes"),
+        ("source", "redirected: okl: error in occaDeviceBuildKernelFromString"),
+    ] {
+        let output = program.command().arg(mistake).output().unwrap();
+        let complaints = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{mistake}: {complaints}");
+        assert!(complaints.contains(expected), "{mistake}: {complaints}");
+    }
+}
+
+#[test]
 fn a_whole_program_can_be_checked() {
     let racy = Program::build("racy.cpp", &[]);
     succeeds(&mut racy.command());

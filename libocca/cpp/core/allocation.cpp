@@ -10,8 +10,11 @@ namespace occa {
 namespace internal {
 namespace {
 
-/// Managed memory is pinned host memory here, which the host and kernels can both use too.
-bool isOnHost(const json &props) { return props.get("host", false) || props.get("unified", false); }
+/// Managed memory is pinned host memory here, which the host and kernels can both use too. `mapped` is OCCA 1.0's
+/// name for `host`.
+bool isOnHost(const json &props) {
+  return props.get("host", false) || props.get("mapped", false) || props.get("unified", false);
+}
 
 std::shared_ptr<buffer> wrap(const std::shared_ptr<context> &place, const void *ptr, udim_t bytes, const json &props) {
   void *const raw = const_cast<void *>(ptr);

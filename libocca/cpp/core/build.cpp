@@ -13,7 +13,9 @@ void keepScalars(json &defines) {
   jsonObject kept;
   for (const auto &define : defines.object()) {
     const json &value = define.second;
-    if (value.isString() || value.isNumber() || value.isNull()) {
+    if (value.isNumber()) {
+      kept[define.first] = value;
+    } else if (value.isString() || value.isNull()) {
       kept[define.first] = value.toString();
     }
   }
@@ -38,7 +40,7 @@ std::string runtimeProperties(json props) {
   keepScalars(props["defines"]);
   keepStrings(props["includes"]);
   keepStrings(props["headers"]);
-  return toStrictJson(props, numbers::plain);
+  return toStrictJson(props, numbers::typedLiterals);
 }
 
 kernel adopt(const std::shared_ptr<context> &place, okl_kernel *made, const std::string &name, const json &props) {

@@ -17,7 +17,8 @@ struct publication {
 /// Going through this table makes a stale pointer an uninitialised handle, and not a crash.
 struct registry {
   std::mutex mutex;
-  std::unordered_map<const resource *, publication> entries;
+  uintptr_t lastSerial = 0;
+  std::unordered_map<uintptr_t, publication> entries;
 };
 
 /// It is never destroyed, since handles may be globals.
@@ -26,36 +27,36 @@ registry &publications() {
   return *all;
 }
 
-void keep(const resource *address, std::shared_ptr<resource> kept) {
+void keep(uintptr_t serial, std::shared_ptr<resource> kept) {
   registry &all = publications();
   const std::lock_guard<std::mutex> guard(all.mutex);
-  all.entries[address].kept.swap(kept);
+  all.entries[serial].kept.swap(kept);
 }
 
 }  // namespace
 
 resource::~resource() {
-  if (isPublished) {
+  if (serial != 0) {
     registry &all = publications();
     const std::lock_guard<std::mutex> guard(all.mutex);
-    all.entries.erase(this);
+    all.entries.erase(serial);
   }
 }
 
-void publish(const std::shared_ptr<resource> &shared) {
+uintptr_t publish(const std::shared_ptr<resource> &shared) {
   registry &all = publications();
   const std::lock_guard<std::mutex> guard(all.mutex);
-  all.entries[shared.get()].target = shared;
-  shared->isPublished = true;
+  if (shared->serial == 0) {
+    shared->serial = ++all.lastSerial;
+    all.entries[shared->serial].target = shared;
+  }
+  return shared->serial;
 }
 
-std::shared_ptr<resource> findPublished(const resource *address) {
-  if (!address) {
-    return nullptr;
-  }
+std::shared_ptr<resource> findPublished(uintptr_t serial) {
   registry &all = publications();
   const std::lock_guard<std::mutex> guard(all.mutex);
-  const auto found = all.entries.find(address);
+  const auto found = all.entries.find(serial);
   return found == all.entries.end() ? nullptr : found->second.target.lock();
 }
 
@@ -72,15 +73,14 @@ void handle::free() {
     return;
   }
   freed->release();
-  if (freed->isPublished) {
-    keep(freed.get(), nullptr);
+  if (freed->serial != 0) {
+    keep(freed->serial, nullptr);
   }
 }
 
 void handle::dontUseRefs() {
   if (isInitialized()) {
-    publish(shared);
-    keep(shared.get(), shared);
+    keep(publish(shared), shared);
   }
 }
 

@@ -20,14 +20,14 @@ class resource {
   /// Gives up what it holds, after which it is not live. It may be called again.
   virtual void release() = 0;
 
-  /// Whether the application has been given a pointer to it.
-  bool isPublished = false;
+  /// Its opaque pointer, or zero if it has none yet. It is a serial number, since an address could be reused.
+  uintptr_t serial = 0;
 };
 
-/// Lets a pointer to the resource be turned into a handle again.
-void publish(const std::shared_ptr<resource> &shared);
-/// The resource at a published address, or null if it is gone.
-std::shared_ptr<resource> findPublished(const resource *address);
+/// Returns the serial number of the resource, from which a handle can be made again.
+uintptr_t publish(const std::shared_ptr<resource> &shared);
+/// The resource with that number, or null if it is gone.
+std::shared_ptr<resource> findPublished(uintptr_t serial);
 
 /// The library's way into handles and arguments.
 struct access {
@@ -204,17 +204,13 @@ Handle handleTo(std::shared_ptr<detail::resource> state) {
 /// The opaque pointer of a handle, which is null if it is not initialised.
 template <class State>
 State *published(const detail::handle &from) {
-  State *const state = stateIfAny<State>(from);
-  if (state) {
-    detail::publish(detail::access::shared(from));
-  }
-  return state;
+  return from.isInitialized() ? reinterpret_cast<State *>(detail::publish(detail::access::shared(from))) : nullptr;
 }
 
-/// The state at an opaque pointer. The address of a freed one may since have gone to a state of another kind.
+/// The state that an opaque pointer stands for, or null if it is gone or is of another kind.
 template <class State>
-std::shared_ptr<State> fromPublished(const State *address) {
-  return std::dynamic_pointer_cast<State>(detail::findPublished(address));
+std::shared_ptr<State> fromPublished(const State *opaque) {
+  return std::dynamic_pointer_cast<State>(detail::findPublished(reinterpret_cast<uintptr_t>(opaque)));
 }
 
 /// What `getDevice`, `mode` and `properties` give, where null stands for a handle that is not initialised.

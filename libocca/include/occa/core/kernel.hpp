@@ -68,4 +68,7 @@ class kernel : public detail::callable<OCCA_MAX_ARGS> {
   void run(std::initializer_list<kernelArg> arguments) const;
 };
 
+typedef std::map<std::string, kernel> cachedKernelMap;
+typedef std::map<hash_t, kernel> hashedKernelMap;
+
 }  // namespace occa

@@ -46,6 +46,16 @@ class memory : public detail::handle {
     return static_cast<const T *>(address());
   }
 
+  // OCCA 1.1 asked for the host's address of pinned memory with a property. Here it is the only one.
+  template <class T = void>
+  T *ptr(const json &) {
+    return ptr<T>();
+  }
+  template <class T = void>
+  const T *ptr(const json &) const {
+    return ptr<T>();
+  }
+
   // The address of the driver's handle, such as a `CUdeviceptr *`.
   void *unwrap();
 
@@ -105,6 +115,8 @@ class memory : public detail::handle {
 };
 
 extern memory null;
+
+typedef std::map<hash_t, memory> hashedMemoryMap;
 
 std::ostream &operator<<(std::ostream &out, const memory &value);
 
