@@ -59,6 +59,19 @@ target_link_libraries(libocca PRIVATE "${rust_dir}/libokl_c.a" dl pthread rt uti
 # The Rust library's symbols stay private, so that they cannot clash with another Rust library in the application.
 target_link_options(libocca PRIVATE "LINKER:--exclude-libs,libokl_c.a" "LINKER:--gc-sections")
 
+# The Fortran module becomes a part of the library, and its module files lie among the headers.
+set(OCCA_FORTRAN_ENABLED 0)
+if(OCCA_ENABLE_FORTRAN OR (ENABLE_FORTRAN AND NOT DEFINED OCCA_ENABLE_FORTRAN))
+  enable_language(Fortran)
+  set(OCCA_FORTRAN_ENABLED 1)
+  target_sources(libocca PRIVATE fortran/occa.f90)
+  set_target_properties(libocca PROPERTIES Fortran_MODULE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+endif()
+if(is_vendored)
+  set(OCCA_FORTRAN_ENABLED ${OCCA_FORTRAN_ENABLED} PARENT_SCOPE)
+  set(OCCA_FORTRAN_SOURCE "${PROJECT_SOURCE_DIR}/fortran/occa.f90" PARENT_SCOPE)
+endif()
+
 add_executable(OCCA::occa IMPORTED GLOBAL)
 set_target_properties(OCCA::occa PROPERTIES IMPORTED_LOCATION "${PROJECT_BINARY_DIR}/bin/occa")
 add_dependencies(OCCA::occa okl_rust)
@@ -66,6 +79,7 @@ add_dependencies(OCCA::occa okl_rust)
 install(TARGETS libocca DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include PATTERN compiledDefines.hpp EXCLUDE)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/include/" DESTINATION include)
+install(FILES fortran/occa.f90 DESTINATION share/occa)
 install(PROGRAMS "${PROJECT_BINARY_DIR}/bin/occa" "${PROJECT_BINARY_DIR}/bin/okl" DESTINATION bin)
 install(FILES "${PROJECT_BINARY_DIR}/package/occa.pc" DESTINATION lib/pkgconfig)
 install(FILES "${PROJECT_BINARY_DIR}/package/OCCAConfig.cmake" "${PROJECT_BINARY_DIR}/package/OCCAConfigVersion.cmake"

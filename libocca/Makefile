@@ -4,6 +4,7 @@
 #   make install PREFIX=DIR   makes DIR a prefix
 #
 # OCCA_DIALECT is `elements` for applications written for OCCA 2, and `bytes` for those written for OCCA 1.
+# OCCA_FORTRAN_ENABLED=1 also compiles the Fortran module with FC, into lib/libocca_fortran.so.
 
 OCCA_DIALECT ?= elements
 OCCA_MAX_ARGS ?= 128
@@ -12,6 +13,10 @@ CARGO_PROFILE ?= release
 CARGO_TARGET_DIR ?= $(abspath ../target)
 CXXFLAGS ?= -O2
 BUILD_DIR ?= build
+FFLAGS ?= -O2
+ifeq ($(origin FC),default)
+  FC := gfortran
+endif
 
 ifeq ($(OCCA_DIALECT),elements)
   OKL_COPIES_COUNT_BYTES := 0
@@ -44,7 +49,10 @@ stage := $(BUILD_DIR)/prefix
 config_header := $(stage)/include/occa/defines/compiledDefines.hpp
 cmake_files := $(addprefix $(stage)/lib/cmake/OCCA/,OCCAConfig.cmake OCCAConfigVersion.cmake)
 configured := $(config_header) $(cmake_files) $(stage)/lib/pkgconfig/occa.pc $(stage)/bin/occa
-staged := $(configured) $(stage)/lib/libocca.so $(stage)/bin/okl
+staged := $(configured) $(stage)/lib/libocca.so $(stage)/bin/okl $(stage)/share/occa/occa.f90
+ifeq ($(OCCA_FORTRAN_ENABLED),1)
+  staged += $(stage)/lib/libocca_fortran.so
+endif
 
 .PHONY: all install clean always
 .DELETE_ON_ERROR:
@@ -59,7 +67,7 @@ install: $(staged)
 	cp -R --remove-destination include $(stage)/. "$(DESTDIR)$(PREFIX)"
 
 clean:
-	rm -rf $(BUILD_DIR) bin lib include/occa/defines/compiledDefines.hpp
+	rm -rf $(BUILD_DIR) bin lib share include/occa/defines/compiledDefines.hpp
 
 # It is rewritten only when a setting changes, so that nothing else is rebuilt without need.
 $(BUILD_DIR)/settings: always
@@ -90,5 +98,15 @@ $(stage)/lib/libocca.so: $(objects) $(rust_dir)/libokl_c.a
 	@mkdir -p $(@D)
 	$(CXX) -shared -Wl,-soname,libocca.so -Wl,--exclude-libs,libokl_c.a -Wl,--gc-sections $(LDFLAGS) $^ \
 	  -ldl -lpthread -lrt -lutil -lm -o $@
+
+$(stage)/share/occa/occa.f90: fortran/occa.f90
+	@mkdir -p $(@D)
+	cp $< $@
+
+# Compilers differ in the flag that places module files, but all put them in the current folder without it.
+$(stage)/lib/libocca_fortran.so: fortran/occa.f90 $(stage)/lib/libocca.so
+	@mkdir -p $(@D)/fortran/modules
+	cd $(@D)/fortran/modules && $(FC) -shared -fPIC $(FFLAGS) $(LDFLAGS) "$(abspath $<)" -L../.. -locca \
+	  -Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -o ../../$(@F)
 
 -include $(objects:.o=.d)
