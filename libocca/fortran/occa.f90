@@ -3,6 +3,9 @@
 !
 ! The procedures are those of occa.h. A string that goes to one must end with a null, which F_C_str adds. One that comes
 ! back is a pointer, which C_F_str reads.
+!
+! Each has its own interface body. With `procedure(shared)`, gfortran 12 passes a `value` argument by reference in
+! every call but the first.
 
 module fc_string_m
   use, intrinsic :: iso_c_binding
@@ -179,6 +182,14 @@ module occa
 
   ! Values.
   interface
+    logical(c_bool) function occaIsUndefined(value) bind(C, name="occaIsUndefined")
+      import
+      type(occaType), value :: value
+    end function
+    logical(c_bool) function occaIsDefault(value) bind(C, name="occaIsDefault")
+      import
+      type(occaType), value :: value
+    end function
     type(occaType) function occaPtr(value) bind(C, name="occaPtr")
       import
       type(c_ptr), value :: value
@@ -198,17 +209,32 @@ module occa
     end subroutine
   end interface
 
-  abstract interface
-    logical(c_bool) function okl_value_test(value) bind(C)
-      import
-      type(occaType), value :: value
-    end function
-  end interface
-  procedure(okl_value_test), bind(C, name="occaIsUndefined") :: occaIsUndefined
-  procedure(okl_value_test), bind(C, name="occaIsDefault") :: occaIsDefault
-
   ! The default device.
   interface
+    type(occaType) function occaSettings() bind(C, name="occaSettings")
+      import
+    end function
+    type(occaType) function occaHost() bind(C, name="occaHost")
+      import
+    end function
+    type(occaType) function occaGetDevice() bind(C, name="occaGetDevice")
+      import
+    end function
+    type(occaType) function occaDeviceProperties() bind(C, name="occaDeviceProperties")
+      import
+    end function
+    type(occaType) function occaGetStream() bind(C, name="occaGetStream")
+      import
+    end function
+    type(occaType) function occaTagStream() bind(C, name="occaTagStream")
+      import
+    end function
+    type(occaType) function occaCreateJson() bind(C, name="occaCreateJson")
+      import
+    end function
+    type(occaType) function occaCreateProperties() bind(C, name="occaCreateProperties")
+      import
+    end function
     pure subroutine occaPrintModeInfo() bind(C, name="occaPrintModeInfo")
     end subroutine
     subroutine occaFinish() bind(C, name="occaFinish")
@@ -221,6 +247,14 @@ module occa
       import
       type(occaType), value :: props
     end function
+    subroutine occaSetStream(stream) bind(C, name="occaSetStream")
+      import
+      type(occaType), value :: stream
+    end subroutine
+    subroutine occaStreamFinish(stream) bind(C, name="occaStreamFinish")
+      import
+      type(occaType), value :: stream
+    end subroutine
     subroutine occaWaitForTag(tag) bind(C, name="occaWaitForTag")
       import
       type(occaType), value :: tag
@@ -228,6 +262,17 @@ module occa
     real(c_double) function occaTimeBetweenTags(startTag, endTag) bind(C, name="occaTimeBetweenTags")
       import
       type(occaType), value :: startTag, endTag
+    end function
+    type(occaType) function occaBuildKernel(filename, kernelName, props) bind(C, name="occaBuildKernel")
+      import
+      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
+      type(occaType), value :: props
+    end function
+    type(occaType) function occaBuildKernelFromBinary(filename, kernelName, props) &
+        bind(C, name="occaBuildKernelFromBinary")
+      import
+      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
+      type(occaType), value :: props
     end function
     type(occaType) function occaBuildKernelFromString(str, kernelName, props) bind(C, name="occaBuildKernelFromString")
       import
@@ -248,33 +293,6 @@ module occa
     end function
   end interface
 
-  abstract interface
-    type(occaType) function okl_handle_source() bind(C)
-      import
-    end function
-    subroutine okl_stream_action(stream) bind(C)
-      import
-      type(occaType), value :: stream
-    end subroutine
-    type(occaType) function okl_file_build(filename, kernelName, props) bind(C)
-      import
-      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
-      type(occaType), value :: props
-    end function
-  end interface
-  procedure(okl_handle_source), bind(C, name="occaSettings") :: occaSettings
-  procedure(okl_handle_source), bind(C, name="occaHost") :: occaHost
-  procedure(okl_handle_source), bind(C, name="occaGetDevice") :: occaGetDevice
-  procedure(okl_handle_source), bind(C, name="occaDeviceProperties") :: occaDeviceProperties
-  procedure(okl_handle_source), bind(C, name="occaGetStream") :: occaGetStream
-  procedure(okl_handle_source), bind(C, name="occaTagStream") :: occaTagStream
-  procedure(okl_handle_source), bind(C, name="occaCreateJson") :: occaCreateJson
-  procedure(okl_handle_source), bind(C, name="occaCreateProperties") :: occaCreateProperties
-  procedure(okl_stream_action), bind(C, name="occaSetStream") :: occaSetStream
-  procedure(okl_stream_action), bind(C, name="occaStreamFinish") :: occaStreamFinish
-  procedure(okl_file_build), bind(C, name="occaBuildKernel") :: occaBuildKernel
-  procedure(okl_file_build), bind(C, name="occaBuildKernelFromBinary") :: occaBuildKernelFromBinary
-
   ! Devices.
   interface
     type(occaType) function occaCreateDevice(info) bind(C, name="occaCreateDevice")
@@ -289,6 +307,58 @@ module occa
       import
       type(occaType), value :: device
     end function
+    logical(c_bool) function occaDeviceIsInitialized(device) bind(C, name="occaDeviceIsInitialized")
+      import
+      type(occaType), value :: device
+    end function
+    logical(c_bool) function occaDeviceHasSeparateMemorySpace(device) bind(C, name="occaDeviceHasSeparateMemorySpace")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceGetProperties(device) bind(C, name="occaDeviceGetProperties")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceGetKernelProperties(device) bind(C, name="occaDeviceGetKernelProperties")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceGetMemoryProperties(device) bind(C, name="occaDeviceGetMemoryProperties")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceGetStreamProperties(device) bind(C, name="occaDeviceGetStreamProperties")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceGetStream(device) bind(C, name="occaDeviceGetStream")
+      import
+      type(occaType), value :: device
+    end function
+    type(occaType) function occaDeviceTagStream(device) bind(C, name="occaDeviceTagStream")
+      import
+      type(occaType), value :: device
+    end function
+    integer(occaUDim_t) function occaDeviceMemorySize(device) bind(C, name="occaDeviceMemorySize")
+      import
+      type(occaType), value :: device
+    end function
+    integer(occaUDim_t) function occaDeviceMemoryAllocated(device) bind(C, name="occaDeviceMemoryAllocated")
+      import
+      type(occaType), value :: device
+    end function
+    subroutine occaSetDevice(device) bind(C, name="occaSetDevice")
+      import
+      type(occaType), value :: device
+    end subroutine
+    subroutine occaDeviceFinish(device) bind(C, name="occaDeviceFinish")
+      import
+      type(occaType), value :: device
+    end subroutine
+    subroutine occaDeviceFinishAll(device) bind(C, name="occaDeviceFinishAll")
+      import
+      type(occaType), value :: device
+    end subroutine
     type(occaType) function occaDeviceCreateStream(device, props) bind(C, name="occaDeviceCreateStream")
       import
       type(occaType), value :: device, props
@@ -305,6 +375,18 @@ module occa
         bind(C, name="occaDeviceTimeBetweenTags")
       import
       type(occaType), value :: device, startTag, endTag
+    end function
+    type(occaType) function occaDeviceBuildKernel(device, filename, kernelName, props) &
+        bind(C, name="occaDeviceBuildKernel")
+      import
+      type(occaType), value :: device, props
+      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
+    end function
+    type(occaType) function occaDeviceBuildKernelFromBinary(device, filename, kernelName, props) &
+        bind(C, name="occaDeviceBuildKernelFromBinary")
+      import
+      type(occaType), value :: device, props
+      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
     end function
     type(occaType) function occaDeviceBuildKernelFromString(device, str, kernelName, props) &
         bind(C, name="occaDeviceBuildKernelFromString")
@@ -327,45 +409,6 @@ module occa
     end function
   end interface
 
-  abstract interface
-    logical(c_bool) function okl_device_test(device) bind(C)
-      import
-      type(occaType), value :: device
-    end function
-    type(occaType) function okl_device_handle(device) bind(C)
-      import
-      type(occaType), value :: device
-    end function
-    integer(occaUDim_t) function okl_device_size(device) bind(C)
-      import
-      type(occaType), value :: device
-    end function
-    subroutine okl_device_action(device) bind(C)
-      import
-      type(occaType), value :: device
-    end subroutine
-    type(occaType) function okl_device_file_build(device, filename, kernelName, props) bind(C)
-      import
-      type(occaType), value :: device, props
-      character(kind=c_char), intent(in) :: filename(*), kernelName(*)
-    end function
-  end interface
-  procedure(okl_device_test), bind(C, name="occaDeviceIsInitialized") :: occaDeviceIsInitialized
-  procedure(okl_device_test), bind(C, name="occaDeviceHasSeparateMemorySpace") :: occaDeviceHasSeparateMemorySpace
-  procedure(okl_device_handle), bind(C, name="occaDeviceGetProperties") :: occaDeviceGetProperties
-  procedure(okl_device_handle), bind(C, name="occaDeviceGetKernelProperties") :: occaDeviceGetKernelProperties
-  procedure(okl_device_handle), bind(C, name="occaDeviceGetMemoryProperties") :: occaDeviceGetMemoryProperties
-  procedure(okl_device_handle), bind(C, name="occaDeviceGetStreamProperties") :: occaDeviceGetStreamProperties
-  procedure(okl_device_handle), bind(C, name="occaDeviceGetStream") :: occaDeviceGetStream
-  procedure(okl_device_handle), bind(C, name="occaDeviceTagStream") :: occaDeviceTagStream
-  procedure(okl_device_size), bind(C, name="occaDeviceMemorySize") :: occaDeviceMemorySize
-  procedure(okl_device_size), bind(C, name="occaDeviceMemoryAllocated") :: occaDeviceMemoryAllocated
-  procedure(okl_device_action), bind(C, name="occaSetDevice") :: occaSetDevice
-  procedure(okl_device_action), bind(C, name="occaDeviceFinish") :: occaDeviceFinish
-  procedure(okl_device_action), bind(C, name="occaDeviceFinishAll") :: occaDeviceFinishAll
-  procedure(okl_device_file_build), bind(C, name="occaDeviceBuildKernel") :: occaDeviceBuildKernel
-  procedure(okl_device_file_build), bind(C, name="occaDeviceBuildKernelFromBinary") :: occaDeviceBuildKernelFromBinary
-
   ! Memory. Sizes and copies count in the dialect of the installed prefix.
   interface
     logical(c_bool) function occaMemoryIsInitialized(memory) bind(C, name="occaMemoryIsInitialized")
@@ -373,6 +416,18 @@ module occa
       type(occaType), value :: memory
     end function
     integer(occaUDim_t) function occaMemorySize(memory) bind(C, name="occaMemorySize")
+      import
+      type(occaType), value :: memory
+    end function
+    type(occaType) function occaMemoryGetDevice(memory) bind(C, name="occaMemoryGetDevice")
+      import
+      type(occaType), value :: memory
+    end function
+    type(occaType) function occaMemoryGetProperties(memory) bind(C, name="occaMemoryGetProperties")
+      import
+      type(occaType), value :: memory
+    end function
+    type(occaType) function occaMemoryClone(memory) bind(C, name="occaMemoryClone")
       import
       type(occaType), value :: memory
     end function
@@ -414,23 +469,49 @@ module occa
     end function
   end interface
 
-  abstract interface
-    type(occaType) function okl_memory_handle(memory) bind(C)
-      import
-      type(occaType), value :: memory
-    end function
-  end interface
-  procedure(okl_memory_handle), bind(C, name="occaMemoryGetDevice") :: occaMemoryGetDevice
-  procedure(okl_memory_handle), bind(C, name="occaMemoryGetProperties") :: occaMemoryGetProperties
-  procedure(okl_memory_handle), bind(C, name="occaMemoryClone") :: occaMemoryClone
-
   ! Kernels.
   interface
     logical(c_bool) function occaKernelIsInitialized(kernel) bind(C, name="occaKernelIsInitialized")
       import
       type(occaType), value :: kernel
     end function
+    type(occaType) function occaKernelGetProperties(kernel) bind(C, name="occaKernelGetProperties")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(occaType) function occaKernelGetDevice(kernel) bind(C, name="occaKernelGetDevice")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(c_ptr) function occaKernelName(kernel) bind(C, name="occaKernelName")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(c_ptr) function occaKernelSourceFilename(kernel) bind(C, name="occaKernelSourceFilename")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(c_ptr) function occaKernelBinaryFilename(kernel) bind(C, name="occaKernelBinaryFilename")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(c_ptr) function occaKernelHash(kernel) bind(C, name="occaKernelHash")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(c_ptr) function occaKernelFullHash(kernel) bind(C, name="occaKernelFullHash")
+      import
+      type(occaType), value :: kernel
+    end function
     integer(c_int) function occaKernelMaxDims(kernel) bind(C, name="occaKernelMaxDims")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(occaDim) function occaKernelMaxOuterDims(kernel) bind(C, name="occaKernelMaxOuterDims")
+      import
+      type(occaType), value :: kernel
+    end function
+    type(occaDim) function occaKernelMaxInnerDims(kernel) bind(C, name="occaKernelMaxInnerDims")
       import
       type(occaType), value :: kernel
     end function
@@ -443,37 +524,15 @@ module occa
       import
       type(occaType), value :: kernel, arg
     end subroutine
-  end interface
-
-  abstract interface
-    type(occaType) function okl_kernel_handle(kernel) bind(C)
+    subroutine occaKernelClearArgs(kernel) bind(C, name="occaKernelClearArgs")
       import
       type(occaType), value :: kernel
-    end function
-    type(c_ptr) function okl_kernel_text(kernel) bind(C)
-      import
-      type(occaType), value :: kernel
-    end function
-    type(occaDim) function okl_kernel_extents(kernel) bind(C)
-      import
-      type(occaType), value :: kernel
-    end function
-    subroutine okl_kernel_action(kernel) bind(C)
+    end subroutine
+    subroutine occaKernelRunFromArgs(kernel) bind(C, name="occaKernelRunFromArgs")
       import
       type(occaType), value :: kernel
     end subroutine
   end interface
-  procedure(okl_kernel_handle), bind(C, name="occaKernelGetProperties") :: occaKernelGetProperties
-  procedure(okl_kernel_handle), bind(C, name="occaKernelGetDevice") :: occaKernelGetDevice
-  procedure(okl_kernel_text), bind(C, name="occaKernelName") :: occaKernelName
-  procedure(okl_kernel_text), bind(C, name="occaKernelSourceFilename") :: occaKernelSourceFilename
-  procedure(okl_kernel_text), bind(C, name="occaKernelBinaryFilename") :: occaKernelBinaryFilename
-  procedure(okl_kernel_text), bind(C, name="occaKernelHash") :: occaKernelHash
-  procedure(okl_kernel_text), bind(C, name="occaKernelFullHash") :: occaKernelFullHash
-  procedure(okl_kernel_extents), bind(C, name="occaKernelMaxOuterDims") :: occaKernelMaxOuterDims
-  procedure(okl_kernel_extents), bind(C, name="occaKernelMaxInnerDims") :: occaKernelMaxInnerDims
-  procedure(okl_kernel_action), bind(C, name="occaKernelClearArgs") :: occaKernelClearArgs
-  procedure(okl_kernel_action), bind(C, name="occaKernelRunFromArgs") :: occaKernelRunFromArgs
 
   ! Dtypes.
   interface
@@ -508,6 +567,14 @@ module occa
       type(occaType), value :: dtype, fieldType
       character(kind=c_char), intent(in) :: field(*)
     end subroutine
+    logical(c_bool) function occaDtypesAreEqual(a, b) bind(C, name="occaDtypesAreEqual")
+      import
+      type(occaType), value :: a, b
+    end function
+    logical(c_bool) function occaDtypesMatch(a, b) bind(C, name="occaDtypesMatch")
+      import
+      type(occaType), value :: a, b
+    end function
     type(occaType) function occaDtypeFromJson(json) bind(C, name="occaDtypeFromJson")
       import
       type(occaType), value :: json
@@ -522,17 +589,16 @@ module occa
     end function
   end interface
 
-  abstract interface
-    logical(c_bool) function okl_dtype_comparison(a, b) bind(C)
-      import
-      type(occaType), value :: a, b
-    end function
-  end interface
-  procedure(okl_dtype_comparison), bind(C, name="occaDtypesAreEqual") :: occaDtypesAreEqual
-  procedure(okl_dtype_comparison), bind(C, name="occaDtypesMatch") :: occaDtypesMatch
-
   ! JSON.
   interface
+    type(occaType) function occaJsonParse(c) bind(C, name="occaJsonParse")
+      import
+      character(kind=c_char), intent(in) :: c(*)
+    end function
+    type(occaType) function occaCreatePropertiesFromString(c) bind(C, name="occaCreatePropertiesFromString")
+      import
+      character(kind=c_char), intent(in) :: c(*)
+    end function
     type(occaType) function occaJsonRead(filename) bind(C, name="occaJsonRead")
       import
       character(kind=c_char), intent(in) :: filename(*)
@@ -547,6 +613,58 @@ module occa
       type(occaType), value :: j
       integer(c_int), value :: indent
     end function
+    logical(c_bool) function occaJsonIsBoolean(j) bind(C, name="occaJsonIsBoolean")
+      import
+      type(occaType), value :: j
+    end function
+    logical(c_bool) function occaJsonIsNumber(j) bind(C, name="occaJsonIsNumber")
+      import
+      type(occaType), value :: j
+    end function
+    logical(c_bool) function occaJsonIsString(j) bind(C, name="occaJsonIsString")
+      import
+      type(occaType), value :: j
+    end function
+    logical(c_bool) function occaJsonIsArray(j) bind(C, name="occaJsonIsArray")
+      import
+      type(occaType), value :: j
+    end function
+    logical(c_bool) function occaJsonIsObject(j) bind(C, name="occaJsonIsObject")
+      import
+      type(occaType), value :: j
+    end function
+    logical(c_bool) function occaJsonGetBoolean(j) bind(C, name="occaJsonGetBoolean")
+      import
+      type(occaType), value :: j
+    end function
+    subroutine occaJsonCastToBoolean(j) bind(C, name="occaJsonCastToBoolean")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonCastToNumber(j) bind(C, name="occaJsonCastToNumber")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonCastToString(j) bind(C, name="occaJsonCastToString")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonCastToArray(j) bind(C, name="occaJsonCastToArray")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonCastToObject(j) bind(C, name="occaJsonCastToObject")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonArrayPop(j) bind(C, name="occaJsonArrayPop")
+      import
+      type(occaType), value :: j
+    end subroutine
+    subroutine occaJsonArrayClear(j) bind(C, name="occaJsonArrayClear")
+      import
+      type(occaType), value :: j
+    end subroutine
     type(occaType) function occaJsonGetNumber(j, type) bind(C, name="occaJsonGetNumber")
       import
       type(occaType), value :: j
@@ -555,6 +673,36 @@ module occa
     type(c_ptr) function occaJsonGetString(j) bind(C, name="occaJsonGetString")
       import
       type(occaType), value :: j
+    end function
+    type(occaType) function occaJsonObjectGet(j, key, defaultValue) bind(C, name="occaJsonObjectGet")
+      import
+      type(occaType), value :: j, defaultValue
+      character(kind=c_char), intent(in) :: key(*)
+    end function
+    type(occaType) function occaPropertiesGet(j, key, defaultValue) bind(C, name="occaPropertiesGet")
+      import
+      type(occaType), value :: j, defaultValue
+      character(kind=c_char), intent(in) :: key(*)
+    end function
+    subroutine occaJsonObjectSet(j, key, value) bind(C, name="occaJsonObjectSet")
+      import
+      type(occaType), value :: j, value
+      character(kind=c_char), intent(in) :: key(*)
+    end subroutine
+    subroutine occaPropertiesSet(j, key, value) bind(C, name="occaPropertiesSet")
+      import
+      type(occaType), value :: j, value
+      character(kind=c_char), intent(in) :: key(*)
+    end subroutine
+    logical(c_bool) function occaJsonObjectHas(j, key) bind(C, name="occaJsonObjectHas")
+      import
+      type(occaType), value :: j
+      character(kind=c_char), intent(in) :: key(*)
+    end function
+    logical(c_bool) function occaPropertiesHas(j, key) bind(C, name="occaPropertiesHas")
+      import
+      type(occaType), value :: j
+      character(kind=c_char), intent(in) :: key(*)
     end function
     integer(c_int) function occaJsonArraySize(j) bind(C, name="occaJsonArraySize")
       import
@@ -575,57 +723,6 @@ module occa
       integer(c_int), value :: index
     end subroutine
   end interface
-
-  abstract interface
-    type(occaType) function okl_json_parse(c) bind(C)
-      import
-      character(kind=c_char), intent(in) :: c(*)
-    end function
-    logical(c_bool) function okl_json_test(j) bind(C)
-      import
-      type(occaType), value :: j
-    end function
-    subroutine okl_json_action(j) bind(C)
-      import
-      type(occaType), value :: j
-    end subroutine
-    type(occaType) function okl_member_get(j, key, defaultValue) bind(C)
-      import
-      type(occaType), value :: j, defaultValue
-      character(kind=c_char), intent(in) :: key(*)
-    end function
-    subroutine okl_member_set(j, key, value) bind(C)
-      import
-      type(occaType), value :: j, value
-      character(kind=c_char), intent(in) :: key(*)
-    end subroutine
-    logical(c_bool) function okl_member_test(j, key) bind(C)
-      import
-      type(occaType), value :: j
-      character(kind=c_char), intent(in) :: key(*)
-    end function
-  end interface
-  procedure(okl_json_parse), bind(C, name="occaJsonParse") :: occaJsonParse
-  procedure(okl_json_parse), bind(C, name="occaCreatePropertiesFromString") :: occaCreatePropertiesFromString
-  procedure(okl_json_test), bind(C, name="occaJsonIsBoolean") :: occaJsonIsBoolean
-  procedure(okl_json_test), bind(C, name="occaJsonIsNumber") :: occaJsonIsNumber
-  procedure(okl_json_test), bind(C, name="occaJsonIsString") :: occaJsonIsString
-  procedure(okl_json_test), bind(C, name="occaJsonIsArray") :: occaJsonIsArray
-  procedure(okl_json_test), bind(C, name="occaJsonIsObject") :: occaJsonIsObject
-  procedure(okl_json_test), bind(C, name="occaJsonGetBoolean") :: occaJsonGetBoolean
-  procedure(okl_json_action), bind(C, name="occaJsonCastToBoolean") :: occaJsonCastToBoolean
-  procedure(okl_json_action), bind(C, name="occaJsonCastToNumber") :: occaJsonCastToNumber
-  procedure(okl_json_action), bind(C, name="occaJsonCastToString") :: occaJsonCastToString
-  procedure(okl_json_action), bind(C, name="occaJsonCastToArray") :: occaJsonCastToArray
-  procedure(okl_json_action), bind(C, name="occaJsonCastToObject") :: occaJsonCastToObject
-  procedure(okl_json_action), bind(C, name="occaJsonArrayPop") :: occaJsonArrayPop
-  procedure(okl_json_action), bind(C, name="occaJsonArrayClear") :: occaJsonArrayClear
-  procedure(okl_member_get), bind(C, name="occaJsonObjectGet") :: occaJsonObjectGet
-  procedure(okl_member_get), bind(C, name="occaPropertiesGet") :: occaPropertiesGet
-  procedure(okl_member_set), bind(C, name="occaJsonObjectSet") :: occaJsonObjectSet
-  procedure(okl_member_set), bind(C, name="occaPropertiesSet") :: occaPropertiesSet
-  procedure(okl_member_test), bind(C, name="occaJsonObjectHas") :: occaJsonObjectHas
-  procedure(okl_member_test), bind(C, name="occaPropertiesHas") :: occaPropertiesHas
 
 contains
 
