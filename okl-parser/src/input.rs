@@ -25,6 +25,8 @@ pub struct Input {
     pub headers: Vec<String>,
     /// Folders that `#include` searches, in order.
     pub include_paths: Vec<PathBuf>,
+    /// Whether an `#include "..."` that is not found is left to the back end's compiler, as an `#include <...>` is.
+    pub defers_missing_includes: bool,
 }
 
 impl Input {

@@ -7,6 +7,7 @@ mod parse;
 mod preprocess;
 pub mod rules;
 pub mod syntax;
+mod warnings;
 
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Sources;
@@ -27,7 +28,7 @@ pub fn parse(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<syntax::Unit> {
     preprocess::preprocess(input, loader, sources, diagnostics)
-        .and_then(|tokens| parse::parse(tokens, sources))
+        .and_then(|tokens| parse::parse(tokens, sources, diagnostics))
         .map_err(|error| diagnostics.push(*error))
         .ok()
 }

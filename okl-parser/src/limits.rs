@@ -45,5 +45,5 @@ pub(crate) const COPIED_NODES: usize = 4096;
 pub(crate) const INLINING_DEPTH: usize = 32;
 pub(crate) const INLINED_NODES: usize = 1_000_000;
 
-/// Warnings that the preprocessor keeps.
+/// Warnings that the preprocessor and the parser keep.
 pub(crate) const WARNINGS: usize = 100;

@@ -195,6 +195,10 @@ impl From<Ident> for Path {
     }
 }
 
+/// The GNU attributes that the checker needs. The parser gives each as an [`Attribute`] with this reserved name.
+pub(crate) const GNU_ATTRIBUTES: [&str; 5] =
+    ["__vector_size__", "__ext_vector_type__", "__amdgpu_waves_per_eu__", "__amdgpu_num_sgpr__", "__amdgpu_num_vgpr__"];
+
 /// `@name` or `@name(arguments)`. The grammar takes any name; the checker knows which exist.
 #[derive(Debug)]
 pub struct Attribute {

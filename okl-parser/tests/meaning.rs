@@ -268,3 +268,53 @@ fn ndebug_turns_assert_off() {
     accepts(&format!("#define NDEBUG\n#include <assert.h>\n#undef NDEBUG\n{count} static_assert(count(0) == 0);"));
     accepts(&format!("#include <cassert>\n#define NDEBUG\n{count} static_assert(count(0) == 1);"));
 }
+
+#[test]
+fn asm_stays_within_its_function() {
+    let asm = |template: &str| messages(&format!("void f(int a) {{ asm(\"{template}\" : \"+r\"(a)); }}"));
+    for ordinary in [
+        "1: dec %0; jnz 1b",
+        r".L%=: .byte 0x90\n\t.p2align 4",
+        "add{l $1, %0| %0, 1}",
+        "{ .reg .pred p; .reg.f32 t; mov.u32 %0, %%tid.x; @p ld.global.nc.f32 t, [%0]; }",
+    ] {
+        assert_eq!(asm(ordinary), [""; 0]);
+    }
+    for reaching in [
+        ".section .init_array",
+        "nop; .pushsection .ctors",
+        r"1:\n.SECTION .init",
+        r"\056section .init_array",
+        ".sec\" \"tion .init_array",
+        "%K0.section .init_array",
+        ".w{| }eak f",
+        ".macro m",
+        "__gmon_start__: ret",
+        "/* open",
+    ] {
+        assert!(matches!(&asm(reaching)[..], [only] if only.starts_with("error: `asm` cannot hold")), "{reaching}");
+    }
+}
+
+#[test]
+fn what_cpp_refuses_of_value_categories_is_refused() {
+    let common = "struct S { int v; void set() { v = 1; } }; const S make(); void g(int &);";
+    for body in ["make().set();", "(c ? s : k).set();", "g(c++);", "(c + 1) = 2;", "(c ? s : k).v = 1;", "*\"a\" = 0;"]
+    {
+        let found = messages(&format!("{common} void f(int c, S s, const S k) {{ {body} }}"));
+        assert!(matches!(&found[..], [only] if only.starts_with("error")), "{body}: {found:?}");
+    }
+}
+
+#[test]
+fn an_extent_that_an_index_needs_must_be_declared() {
+    accepts("void f(int *a @dim(rows, columns)) { a[0] = 1; }");
+    assert_eq!(messages("void f(int *a @dim(rows, columns)) { a(0, 0) = 1; }"), ["error: cannot find variable `rows`"]);
+    assert!(!messages("void f(int *a @dim(a(0, 0) + n, 2)) { const int n = 1; a(0, 0) = 1; }").is_empty());
+}
+
+#[test]
+fn a_static_variable_is_accepted_only_if_nothing_writes_it() {
+    accepts("int f(int i) { static int table[2] = {1, 2}; return table[i]; }");
+    assert!(messages("int f() { static int calls = 0; return ++calls; }")[0].contains("must be `const`"));
+}

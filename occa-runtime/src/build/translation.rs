@@ -107,6 +107,7 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     input.includes.clone_from(&settings.includes);
     input.headers.clone_from(&settings.headers);
     input.include_paths.clone_from(&settings.include_paths);
+    input.defers_missing_includes = settings.defers_missing_includes;
     let mut request = Request::new(input, mode.target());
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;

@@ -52,6 +52,7 @@ enum Setting {
     MajorCapability(usize),
     MinorCapability(usize),
     Native(bool),
+    StrictHeaders(bool),
     AddBarriers(bool),
     Optimize(bool),
     CheckNan(bool),

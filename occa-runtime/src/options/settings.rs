@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     /// Whether the source is native, and in C and not C++.
     pub plain_c: bool,
     pub native: bool,
+    pub defers_missing_includes: bool,
     pub add_barriers: bool,
     pub optimize: bool,
     pub check_nan: bool,
@@ -81,6 +82,7 @@ impl Settings {
                 Setting::MajorCapability(number) => settings.architecture.0.major = Some(number),
                 Setting::MinorCapability(number) => settings.architecture.0.minor = Some(number),
                 Setting::Native(on) => settings.native = on,
+                Setting::StrictHeaders(on) => settings.defers_missing_includes = !on,
                 Setting::AddBarriers(on) => settings.add_barriers = on,
                 Setting::Optimize(on) => settings.optimize = on,
                 Setting::CheckNan(on) => settings.check_nan = on,

@@ -108,6 +108,9 @@ impl Printer<'_> {
             Callee::Printf => self.printf_call(arguments),
             Callee::Assert => self.assertion(&arguments[0], span),
             Callee::Foreign(name) => format!("{name}({})", self.arguments(arguments)),
+            Callee::ForeignMethod(name) => {
+                format!("{}{name}({})", self.receiver(&arguments[0]), self.arguments(&arguments[1..]))
+            }
         };
         Printed::primary(call)
     }
@@ -216,6 +219,15 @@ impl Printer<'_> {
         match &base.kind {
             ExprKind::Unary(UnaryOp::Deref, pointer) => self.expr(pointer, POSTFIX) + "->",
             _ => self.expr(base, POSTFIX) + ".",
+        }
+    }
+
+    /// What comes before the name of a foreign member function, which is given its object or a pointer to it.
+    fn receiver(&mut self, object: &Expr) -> String {
+        match &object.kind {
+            ExprKind::Unary(UnaryOp::Address, place) => self.owner(place),
+            _ if object.ty.is_pointer() => self.expr(object, POSTFIX) + "->",
+            _ => self.owner(object),
         }
     }
 

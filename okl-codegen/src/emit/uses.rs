@@ -126,7 +126,9 @@ impl<'a> Collector<'a> {
 /// What the user wrote here for the back end's compiler. Our own uses of its built-ins have no span.
 pub fn foreign_text(expr: &Expr) -> Option<&str> {
     match &expr.kind {
-        ExprKind::Foreign(text) | ExprKind::Call(Callee::Foreign(text), _) if expr.span != Span::default() => {
+        ExprKind::Foreign(text) | ExprKind::Call(Callee::Foreign(text) | Callee::ForeignMethod(text), _)
+            if expr.span != Span::default() =>
+        {
             Some(text)
         }
         _ => None,

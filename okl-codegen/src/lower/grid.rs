@@ -42,7 +42,8 @@ impl Lowering<'_> {
         let all_hints = || grid.iter().map(|outer| &outer.hints);
         let max_inner_dims = all_hints().map(|hints| hints.max_inner_dims.clone()).find(|dims| !dims.is_empty());
         let simd_length = all_hints().find_map(|hints| hints.simd_length);
-        (grid, Hints { no_barrier: false, max_inner_dims: max_inner_dims.unwrap_or_default(), simd_length })
+        let tuning = all_hints().next().map(|hints| hints.tuning.clone()).unwrap_or_default();
+        (grid, Hints { no_barrier: false, max_inner_dims: max_inner_dims.unwrap_or_default(), simd_length, tuning })
     }
 
     /// An `@outer` loop joins the grid if the host can count it, nothing follows it, and what comes before it can be

@@ -45,3 +45,20 @@ fn an_error_in_one_kernel_spares_the_others() {
     };
     assert_eq!([Some("good"), Some("bad"), None].map(builds), [true, false, false]);
 }
+
+#[test]
+fn only_what_tunes_a_back_end_reaches_it() {
+    let text = "@kernel __attribute__((amdgpu_waves_per_eu(1, 1 + 1), optimize(\"fast-math\"))) void k(int *a) {
+        for (int i = 0; i < 4; ++i; @tile(2, @outer, @inner)) {
+            #pragma clang section text = \".init\"
+            #pragma STDC FP_CONTRACT OFF
+            a[i] = i;
+        }
+    }";
+    let source = |target| translate(&Request::new(Input::new("k.okl", text), target), &NoFiles).unwrap().source;
+    assert!(source(Target::HIP).contains("__attribute__((amdgpu_waves_per_eu(1, 2))) k_"));
+    for source in [Target::SERIAL, Target::CUDA, Target::OPENCL, Target::SYCL].map(source) {
+        assert!(source.contains("FP_CONTRACT"));
+        assert!(!source.contains("amdgpu") && !source.contains("fast-math") && !source.contains(".init"), "{source}");
+    }
+}

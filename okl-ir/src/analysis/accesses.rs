@@ -145,7 +145,7 @@ impl<'a> Walker<'_, 'a> {
                 self.touch_through(&arguments[1], AccessKind::Write)
             }
             Callee::Printf => (self.visit)(Access { root: Root::Output, kind: AccessKind::Write, place: None, span }),
-            Callee::Foreign(_) => self.foreign(arguments),
+            Callee::Foreign(_) | Callee::ForeignMethod(_) => self.foreign(arguments),
             Callee::Math(_) | Callee::Assert => {}
         }
     }

@@ -288,7 +288,7 @@ impl Origins {
             Callee::Assert => {
                 effects.writes.insert(Location::World);
             }
-            Callee::Printf | Callee::Foreign(_) => {
+            Callee::Printf | Callee::Foreign(_) | Callee::ForeignMethod(_) => {
                 effects.writes.insert(Location::World);
                 for argument in arguments {
                     self.add_foreign_use(program, argument, effects);

@@ -179,7 +179,9 @@ impl Assembler<'_> {
                 return Err(not_on_host(call.span, &format!("`{}`", self.program[*helper].name)));
             }
             Callee::Math(math) => return Err(not_on_host(call.span, &format!("`{}`", math.name()))),
-            Callee::Foreign(name) => return Err(not_on_host(call.span, &format!("the unknown function `{name}`"))),
+            Callee::Foreign(name) | Callee::ForeignMethod(name) => {
+                return Err(not_on_host(call.span, &format!("the unknown function `{name}`")));
+            }
             Callee::Printf => return Err(not_on_host(call.span, "`printf`")),
             Callee::Atomic(_) => return Err(not_on_host(call.span, "`@atomic`")),
         };

@@ -63,6 +63,8 @@ pub enum Callee {
     Printf,
     Assert,
     Foreign(Name),
+    /// A member function that only the back end's compiler knows. Its first argument is the object or points to it.
+    ForeignMethod(Name),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

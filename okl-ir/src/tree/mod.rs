@@ -15,7 +15,9 @@ use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
-pub use stmt::{Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, Unroll};
+pub use stmt::{
+    Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute, Unroll,
+};
 pub use types::{Field, Layout, Qualifiers, Record, Space, Type, TypeKind};
 pub use visit::Body;
 

@@ -139,6 +139,15 @@ pub struct Hints {
     /// By axis; empty if not given.
     pub max_inner_dims: Vec<u64>,
     pub simd_length: Option<u64>,
+    /// The attributes of the kernel that the loop stands in.
+    pub tuning: Vec<TuningAttribute>,
+}
+
+/// A GNU attribute that tunes one back end's compiler and changes no result, such as `amdgpu_waves_per_eu(1, 2)`.
+#[derive(Clone, Debug)]
+pub struct TuningAttribute {
+    pub name: String,
+    pub arguments: Vec<u32>,
 }
 
 /// Independent iterations numbered from zero, while `counter` is below both `count` and `limit`.

@@ -12,12 +12,15 @@ mod statements;
 mod templates;
 mod types;
 
+use std::rc::Rc;
+
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Span;
 use okl_ir::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
 use okl_ir::{Scalar, tree};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::attributes::dimensions::{Shape, Shaped};
 use self::declarations::functions::{Context, Signature};
 use self::names::scope::{Entity, Scope, ScopeId};
 use self::templates::Template;
@@ -75,7 +78,8 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         instantiations: Vec::new(),
         depth: 0,
         implied_values: 0,
-        dimensions: FxHashMap::default(),
+        shapes: FxHashMap::default(),
+        assumed_constant: FxHashSet::default(),
         vectors: FxHashMap::default(),
         generated: FxHashMap::default(),
         structures: FxHashMap::default(),
@@ -106,8 +110,10 @@ struct Checker<'a> {
     /// How many expressions and statements are being checked, those that led to a template included.
     depth: usize,
     implied_values: u64,
-    /// For each variable with `@dim`, fastest first: which index, and its extent.
-    dimensions: FxHashMap<VarId, Vec<(usize, Expr)>>,
+    /// The shape of each variable and field that has a `@dim`, or `None` if that attribute has errors.
+    shapes: FxHashMap<Shaped, Option<Rc<Shape<'a>>>>,
+    /// The local `static` variables that are not declared `const`, and so must never be written.
+    assumed_constant: FxHashSet<VarId>,
     vectors: FxHashMap<(Scalar, usize), RecordId>,
     generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that was passed through, with its caller.
@@ -125,6 +131,10 @@ impl<'a> Checker<'a> {
 
     fn error(&mut self, span: Span, message: impl Into<String>) -> Reported {
         self.report(Diagnostic::error(span, message))
+    }
+
+    fn warning(&mut self, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::warning(span, message));
     }
 
     /// Checks an expression or a statement. Only templates and member functions can go past the parser's limit.
@@ -179,7 +189,12 @@ impl<'a> Checker<'a> {
     }
 
     fn static_assert(&mut self, condition: &'a syntax::Expr, message: Option<&str>) -> Checked<()> {
-        if self.integer_constant(condition, "the condition of `static_assert`")? != 0 {
+        let checked = self.expr(condition)?;
+        if self.is_foreign_constant(&checked) {
+            self.warning(condition.span, "this `static_assert` is skipped, since only the back end knows its value");
+            return Ok(());
+        }
+        if self.integer_value(&checked, "the condition of `static_assert`")? != 0 {
             return Ok(());
         }
         let reason = message.map(|message| format!(": {message}")).unwrap_or_default();
@@ -189,13 +204,16 @@ impl<'a> Checker<'a> {
     /// The value of an integer constant expression, which the message calls `what`.
     fn integer_constant(&mut self, expr: &'a syntax::Expr, what: &str) -> Checked<i128> {
         let checked = self.expr(expr)?;
-        if !checked.ty.is_integer() {
-            return Err(self.error(expr.span, format!("{what} must be an integer, not {}", self.describe(&checked.ty))));
+        self.integer_value(&checked.at(expr.span), what)
+    }
+
+    /// The same for an expression that has already been checked.
+    fn integer_value(&mut self, expr: &Expr, what: &str) -> Checked<i128> {
+        if !expr.ty.is_integer() {
+            return Err(self.error(expr.span, format!("{what} must be an integer, not {}", self.describe(&expr.ty))));
         }
-        self.program
-            .evaluate(&checked)
-            .and_then(|value| value.integer())
-            .ok_or_else(|| self.not_constant(&checked, what))
+        let value = self.program.evaluate(expr).and_then(|value| value.integer());
+        value.ok_or_else(|| self.not_constant(expr, what))
     }
 
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {

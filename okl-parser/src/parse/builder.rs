@@ -1,6 +1,6 @@
 //! What every part of the tree needs in order to be built from a match: its tokens, names, paths and attributes.
 
-use okl_ir::diagnostic::Fallible;
+use okl_ir::diagnostic::{Diagnostic, Fallible};
 use okl_ir::source::Span;
 
 use super::scopes::Scopes;
@@ -8,6 +8,7 @@ use super::{Pair, Pairs, Rule, Source, too_deep, unsupported};
 use crate::limits;
 use crate::preprocess::{Symbol, unquote};
 use crate::syntax::{Attribute, AttributeArgument, Expr, Ident, Path, Pragma, TypeOrExpr};
+use crate::warnings::warn;
 
 /// Builds from the match of one phrase, which holds no syntax error.
 pub(super) struct Builder<'a> {
@@ -15,6 +16,7 @@ pub(super) struct Builder<'a> {
     scopes: &'a Scopes<'a>,
     /// For each byte that the grammar read, the index of its token.
     token_at: &'a [u32],
+    warnings: &'a mut Vec<Diagnostic>,
     /// How deep in the tree the phrase is.
     pub depth: usize,
     /// The height of the tallest expression built since this was last reset.
@@ -23,8 +25,18 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(source: Source<'a>, scopes: &'a Scopes<'a>, token_at: &'a [u32], depth: usize) -> Self {
-        Self { source, scopes, token_at, depth, height: 0, nesting: 0 }
+    pub fn new(
+        source: Source<'a>,
+        scopes: &'a Scopes<'a>,
+        token_at: &'a [u32],
+        warnings: &'a mut Vec<Diagnostic>,
+        depth: usize,
+    ) -> Self {
+        Self { source, scopes, token_at, warnings, depth, height: 0, nesting: 0 }
+    }
+
+    pub fn warn(&mut self, span: Span, message: &str) {
+        warn(self.warnings, Diagnostic::warning(span, message));
     }
 
     /// The indices of the first and the last token of `pair`.
@@ -116,7 +128,11 @@ impl<'a> Builder<'a> {
                 _ => AttributeArgument::Value(self.expression(argument)?),
             })
         });
-        Ok(Attribute { name, arguments: arguments.collect::<Fallible<_>>()?, span })
+        let mut arguments: Vec<_> = arguments.collect::<Fallible<_>>()?;
+        if arguments.pop_if(|last| matches!(last, AttributeArgument::Empty)).is_some() {
+            self.warn(span, "the `,` after the last argument of this attribute is ignored");
+        }
+        Ok(Attribute { name, arguments, span })
     }
 
     pub fn pragma(&mut self, pair: Pair) -> Fallible<Pragma> {

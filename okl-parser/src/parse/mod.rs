@@ -12,13 +12,14 @@ mod hints;
 mod item;
 mod member;
 mod scopes;
+mod slips;
 mod spelling;
 mod statement;
 mod syntax_error;
 mod types;
 mod words;
 
-use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::{Sources, Span};
 use pest::Parser as _;
 
@@ -26,6 +27,7 @@ use self::builder::Builder;
 use self::grammar::{Grammar, Rule};
 use self::scopes::{Meaning, Scopes};
 use self::spelling::Spelling;
+pub(crate) use self::words::is_builtin_type;
 use crate::limits;
 use crate::preprocess::{Kind, Preprocessed, Symbol, Symbols, Token};
 use crate::syntax::{Ident, Unit};
@@ -39,14 +41,21 @@ mod grammar {
 type Pair<'i> = pest::iterators::Pair<'i, Rule>;
 type Pairs<'i> = pest::iterators::Pairs<'i, Rule>;
 
-pub(crate) fn parse(preprocessed: Preprocessed, sources: &Sources) -> Fallible<Unit> {
-    let Preprocessed { tokens, symbols, system_headers } = preprocessed;
-    let mut tokens = hints::remove(tokens, &symbols)?;
+pub(crate) fn parse(preprocessed: Preprocessed, sources: &Sources, warnings: &mut Vec<Diagnostic>) -> Fallible<Unit> {
+    let Preprocessed { mut tokens, mut symbols, system_headers } = preprocessed;
+    slips::remove(&mut tokens, &symbols, warnings);
+    let mut tokens = hints::remove(&tokens, &mut symbols, warnings)?;
     brackets::check(&tokens, sources)?;
     tokens.push(Token::nothing(tokens.last().map_or(Span::default(), |last| last.span.after())));
     let source = Source { tokens: &tokens, symbols: &symbols, sources };
-    let mut parser =
-        Parser { source, scopes: Scopes::new(&symbols), spelling: Spelling::new(source), nesting: 0, depth: 0 };
+    let mut parser = Parser {
+        source,
+        scopes: Scopes::new(&symbols),
+        spelling: Spelling::new(source),
+        warnings,
+        nesting: 0,
+        depth: 0,
+    };
     Ok(Unit { items: parser.items()?, system_headers })
 }
 
@@ -79,6 +88,7 @@ struct Parser<'a> {
     source: Source<'a>,
     scopes: Scopes<'a>,
     spelling: Spelling<'a>,
+    warnings: &'a mut Vec<Diagnostic>,
     /// How many statements, structs and namespaces are open, not counting the links of an `else if` chain.
     nesting: usize,
     /// The same, counting them.
@@ -90,7 +100,7 @@ impl Parser<'_> {
     fn read<T>(&mut self, phrase: Rule, build: impl FnOnce(&mut Builder, Pairs) -> Fallible<T>) -> Fallible<T> {
         self.spelling.fill(&self.scopes)?;
         let (text, token_at) = self.spelling.rest();
-        let mut builder = Builder::new(self.source, &self.scopes, token_at, self.depth);
+        let mut builder = Builder::new(self.source, &self.scopes, token_at, self.warnings, self.depth);
         // Every phrase has an error rule for its last choice, so pest fails only when the stack runs low.
         let Some(matched) = Grammar::parse(phrase, text).ok().and_then(|mut pairs| pairs.next()) else {
             return too_deep(self.next().span);

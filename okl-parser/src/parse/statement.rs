@@ -1,6 +1,6 @@
 //! Reads statements.
 
-use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 
 use super::builder::{Builder, Parts};
 use super::item::Using;
@@ -8,6 +8,7 @@ use super::{Pair, Parser, Place, Rule};
 use crate::limits;
 use crate::preprocess::Symbol;
 use crate::syntax::{Asm, Attribute, Declaration, Expr, ExprKind, For, Stmt, StmtKind, TypeName};
+use crate::warnings::warn;
 
 /// The first phrase of a statement.
 enum Head {
@@ -182,7 +183,34 @@ impl Parser<'_> {
             attributes.extend(self.read(Rule::for_attributes, |builder, mut parts| builder.attributes(&mut parts))?);
             closed = self.previous().is(Symbol::CLOSE_PAREN);
         }
-        Ok(StmtKind::For(Box::new(For { init, condition, update, body: self.single_statement()? })))
+        let has_attributes_after_header = self.next().is(Symbol::AT);
+        let mut body = self.single_statement()?;
+        if has_attributes_after_header {
+            self.take_loop_attributes(&mut body, attributes);
+        }
+        Ok(StmtKind::For(Box::new(For { init, condition, update, body })))
+    }
+
+    /// OCCA gives a loop the attributes that follow its header, as in `for (...) @outer { ... }`. This moves them from
+    /// the `body` to the loop's `attributes` where the body can have no use for them.
+    fn take_loop_attributes(&mut self, body: &mut Stmt, attributes: &mut Vec<Attribute>) {
+        let is_role = |attribute: &Attribute| matches!(&*attribute.name.name, "outer" | "inner" | "tile");
+        let is_hint =
+            |attribute: &Attribute| matches!(&*attribute.name.name, "nobarrier" | "max_inner_dims" | "simd_length");
+        let count = match body.kind {
+            // A nested loop keeps its role unless it has two and this loop has none.
+            StmtKind::For(_) if attributes.iter().any(is_role) => 0,
+            StmtKind::For(_) => {
+                let mut roles = body.attributes.iter().enumerate().filter(|(_, attribute)| is_role(attribute));
+                roles.nth(1).map_or(0, |(second, _)| second)
+            }
+            _ => body.attributes.iter().take_while(|attribute| is_role(attribute) || is_hint(attribute)).count(),
+        };
+        for attribute in body.attributes.drain(..count) {
+            let warning = Diagnostic::warning(attribute.span, "this attribute is taken to be for the loop before it");
+            warn(self.warnings, warning.help("write it before the loop, or in a fourth clause of its header"));
+            attributes.push(attribute);
+        }
     }
 }
 
@@ -204,6 +232,13 @@ impl Builder<'_> {
                 StmtKind::Expr(expression)
             }
             Rule::empty => StmtKind::Empty,
+            Rule::block_end => match &attributes[..] {
+                [barrier] if &*barrier.name.name == "barrier" => {
+                    self.warn(barrier.span, "this `@barrier` lacks its `;`");
+                    StmtKind::Empty
+                }
+                _ => return Err(self.source.missing_statement(self.tokens(&pair).0).into()),
+            },
             Rule::pragma => StmtKind::Pragma(self.pragma(pair)?),
             Rule::label => StmtKind::Label(self.ident(&pair)),
             Rule::case => StmtKind::Case(self.expression(parts.part())?),

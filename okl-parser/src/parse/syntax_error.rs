@@ -74,6 +74,11 @@ impl Source<'_> {
         }
     }
 
+    /// The error for a block that ends, at the token `close`, where a statement must come.
+    pub(super) fn missing_statement(self, close: usize) -> Diagnostic {
+        self.describe(Fault::Expected("a statement"), close)
+    }
+
     /// `at` is the token that the grammar could not take.
     fn describe(self, fault: Fault, at: usize) -> Diagnostic {
         if let Some(error) = self.fault_of_token(at) {

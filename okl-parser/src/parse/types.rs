@@ -200,7 +200,14 @@ impl Builder<'_> {
         if last == first + 2 && self.source.text(first + 1) == "void" {
             return Ok(Vec::new());
         }
-        pair.into_inner().map(|parameter| self.parameter(parameter)).collect()
+        let mut parameters = Vec::new();
+        for part in pair.into_inner() {
+            match part.as_rule() {
+                Rule::stray_comma => self.warn(self.span(&part), "the `,` after the last parameter is ignored"),
+                _ => parameters.push(self.parameter(part)?),
+            }
+        }
+        Ok(parameters)
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
 }
 
 /// Whether `name` is a type until the user declares it as something else.
-pub(super) fn is_builtin_type(name: &str) -> bool {
+pub(crate) fn is_builtin_type(name: &str) -> bool {
     let signed = name.strip_prefix('u').unwrap_or(name);
     let element = signed.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_vector = matches!(&signed[element.len()..], "2" | "3" | "4" | "8" | "16");
@@ -52,6 +52,6 @@ pub(super) fn is_builtin_type(name: &str) -> bool {
         "longlong" => is_vector,
         "float" | "double" => is_vector && signed == name,
         "int8_t" | "int16_t" | "int32_t" | "int64_t" | "intptr_t" => element == signed,
-        _ => matches!(name, "size_t" | "ssize_t" | "ptrdiff_t"),
+        _ => matches!(name, "size_t" | "ssize_t" | "ptrdiff_t" | "wchar_t" | "char16_t" | "char32_t"),
     }
 }

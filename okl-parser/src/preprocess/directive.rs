@@ -57,16 +57,29 @@ impl Preprocessor<'_> {
     /// Whether the condition of `directive` holds.
     fn holds(&mut self, directive: &Token, line: &[Token]) -> Fallible<bool> {
         match self.symbols.text(directive) {
-            "ifdef" | "elifdef" => Ok(self.macros.get(self.macro_name(directive, line)?.symbol).is_some()),
-            "ifndef" | "elifndef" => Ok(self.macros.get(self.macro_name(directive, line)?.symbol).is_none()),
+            "ifdef" | "elifdef" => self.is_defined(directive, line),
+            "ifndef" | "elifndef" => Ok(!self.is_defined(directive, line)?),
             "else" => Ok(true),
             _ => {
                 self.state.in_condition = true;
-                let tokens = self.expand_all(line)?;
+                let mut tokens = self.expand_all(line)?;
                 self.state.in_condition = false;
+                for semicolon in tokens.extract_if(.., |token| token.is(Symbol::SEMICOLON)) {
+                    self.warn(Diagnostic::warning(semicolon.span, "this `;` in a condition is ignored"));
+                }
                 condition::evaluate(&tokens, &self.symbols, line.last().unwrap_or(directive).span)
             }
         }
+    }
+
+    /// Whether the name on the line of an `#ifdef` or `#ifndef` is a macro.
+    fn is_defined(&mut self, directive: &Token, line: &[Token]) -> Fallible<bool> {
+        let name = self.macro_name(directive, line)?;
+        if let Some(extra) = line.get(1) {
+            let span = self.span_through(extra, line);
+            self.warn(Diagnostic::warning(span, "the text after the macro's name is ignored"));
+        }
+        Ok(self.macros.get(name.symbol).is_some())
     }
 
     /// The value of `defined NAME` or `defined(NAME)`.
@@ -86,6 +99,12 @@ impl Preprocessor<'_> {
     fn next_branch(&mut self, start: Span, directive: &Token, line: &[Token]) -> Fallible<bool> {
         let name = self.symbols.name(directive.symbol).clone();
         let Some(mut conditional) = self.pop_conditional() else {
+            // OCCA lets an included file leave its `#endif` to the file that includes it.
+            if &*name == "endif" && self.state.unclosed_conditionals > 0 {
+                self.state.unclosed_conditionals -= 1;
+                self.warn(Diagnostic::warning(start, "this `#endif` belongs to an `#if` in another file"));
+                return Ok(true);
+            }
             return fail(start, format!("`#{name}` without `#if`"));
         };
         if &*name == "endif" {
@@ -123,22 +142,31 @@ impl Preprocessor<'_> {
                 "elif" | "elifdef" | "elifndef" | "else" | "endif" if depth == 0 => {
                     let start = self.sources.join(token.span, name.span);
                     if self.next_branch(start, name, rest)? {
-                        break;
+                        return Ok(());
                     }
                 }
                 _ => {}
             }
         }
+        // The file has ended within the skipped branch.
+        if let Some(conditional) = self.pop_conditional() {
+            self.warn_of_missing_endif(&conditional);
+        }
         Ok(())
     }
 
-    /// Leaves the current file, which must have ended its conditionals.
-    pub(super) fn close_file(&mut self) -> Fallible<()> {
-        if let Some(conditional) = self.pop_conditional() {
-            return fail(conditional.start, "this `#if` has no `#endif`");
+    /// Leaves the current file, and closes the conditionals that it has left open.
+    pub(super) fn close_file(&mut self) {
+        while let Some(conditional) = self.pop_conditional() {
+            self.warn_of_missing_endif(&conditional);
+            self.state.unclosed_conditionals += 1;
         }
         self.state.files.pop();
-        Ok(())
+    }
+
+    fn warn_of_missing_endif(&mut self, conditional: &Conditional) {
+        let message = "this `#if` has no `#endif`, so it runs to the end of the file";
+        self.warn(Diagnostic::warning(conditional.start, message));
     }
 
     /// Takes the innermost conditional, if the current file started it.

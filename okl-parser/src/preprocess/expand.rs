@@ -104,21 +104,26 @@ impl Preprocessor<'_> {
     }
 
     fn expand_macro(&mut self, name: Token, definition: &Definition) -> Fallible<()> {
-        let (mut arguments, mut used_at, mut omits_variadic) = (Vec::new(), name.span, false);
+        let mut arguments = Vec::new();
+        let mut used_at = name.span;
+        let mut omits_variadic = false;
         if let Some(count) = definition.parameters {
             (arguments, used_at) = self.read_arguments(name, definition)?;
+            // `F()` has one empty argument if `F` takes exactly one, and otherwise none.
             if count <= 1 && arguments.len() == 1 && arguments[0].written.is_empty() {
                 arguments.truncate(if definition.variadic { 0 } else { count });
             }
             omits_variadic = definition.variadic && arguments.len() + 1 == count;
-            arguments.extend(omits_variadic.then(Argument::default));
+            if omits_variadic {
+                arguments.push(Argument::default());
+            }
             if arguments.len() != count {
-                return Err(self.wrong_argument_count(name, definition, arguments.len()).into());
+                arguments = self.recount_arguments(name, definition, arguments)?;
             }
         }
         self.charge(1, name.span)?;
-        let mut call =
-            Call { expansion: self.sources.add_expansion(definition.name, used_at), arguments, omits_variadic };
+        let expansion = self.sources.add_expansion(definition.name, used_at);
+        let mut call = Call { expansion, arguments, omits_variadic };
         let mut tokens = Vec::with_capacity(definition.body.len());
         self.substitute(&definition.body, &mut call, &mut tokens)?;
         tokens.retain(|token| token.kind != Kind::Nothing);
@@ -152,6 +157,39 @@ impl Preprocessor<'_> {
         fail(name.span, format!("expected `)` after the arguments of the macro `{}`", self.symbols.text(&name)))
     }
 
+    /// Counts the arguments as OCCA does, where C finds too many or too few. OCCA lets a comma end the list, and it
+    /// expands macros before it looks for commas, so one macro can stand for several arguments.
+    fn recount_arguments(
+        &mut self,
+        name: Token,
+        definition: &Definition,
+        mut written: Vec<Argument>,
+    ) -> Fallible<Vec<Argument>> {
+        let error = self.wrong_argument_count(name, definition, written.len());
+        let count = definition.parameters.unwrap_or(0);
+        if written.len() > 1 && written.pop_if(|last| last.written.is_empty()).is_some() && written.len() == count {
+            let message = format!("the `,` after the last argument of `{}` is ignored", self.symbols.text(&name));
+            self.warn(Diagnostic::warning(name.span, message));
+            return Ok(written);
+        }
+
+        let mut arguments = Vec::new();
+        for argument in &mut written {
+            let mut depth = 0;
+            let parts = self.expanded(argument)?.split(|token| {
+                depth += i32::from(token.is(Symbol::OPEN_PAREN)) - i32::from(token.is(Symbol::CLOSE_PAREN));
+                depth == 0 && token.is(Symbol::COMMA)
+            });
+            arguments.extend(parts.map(|part| Argument { written: part.to_vec(), expanded: Some(part.to_vec()) }));
+        }
+        if arguments.len() != count {
+            return Err(error.into());
+        }
+        let message = format!("a macro stands for several arguments of `{}`", self.symbols.text(&name));
+        self.warn(Diagnostic::warning(name.span, message).help("C counts a macro's arguments before it expands them"));
+        Ok(arguments)
+    }
+
     fn wrong_argument_count(&self, name: Token, definition: &Definition, given: usize) -> Diagnostic {
         let needed = definition.parameters.unwrap_or(0) - usize::from(definition.variadic);
         let message = format!(
@@ -165,8 +203,11 @@ impl Preprocessor<'_> {
 
     /// Appends the tokens of `parts`. Each part gives at least one, if only `Kind::Nothing`.
     fn substitute(&mut self, parts: &[Part], call: &mut Call, output: &mut Vec<Token>) -> Fallible<()> {
+        // The place of a `##` that waits for its right operand.
         let mut pasting = None;
-        for part in parts {
+        // How OCCA would spell the last token, if that token was pasted.
+        let mut occa_spelling: Option<String> = None;
+        for (index, part) in parts.iter().enumerate() {
             let start = output.len();
             let written = self.substitute_part(part, call, output)?;
             let span = written.span.produced_by(call.expansion);
@@ -179,9 +220,19 @@ impl Preprocessor<'_> {
             }
             output[start].follows_space = written.follows_space;
             self.charge(output.len() - start, span)?;
-            if let Some(span) = pasting.take() {
-                let right = output.remove(start);
-                output[start - 1] = self.paste(output[start - 1], right, span)?;
+
+            let earlier_spelling = occa_spelling.take();
+            let Some(span) = pasting.take() else { continue };
+            let left = output[start - 1];
+            let right = output.remove(start);
+            let spelling = earlier_spelling.unwrap_or_else(|| self.value_of(left).to_owned()) + self.value_of(right);
+            self.charge(spelling.len(), span)?;
+            let goes_on = output.len() == start && matches!(parts.get(index + 1), Some(Part::Paste(_)));
+            if goes_on {
+                output[start - 1] = self.paste(left, right, span)?;
+                occa_spelling = Some(spelling);
+            } else {
+                output[start - 1] = self.last_paste(left, right, &spelling, span)?;
             }
         }
         Ok(())
@@ -249,21 +300,5 @@ impl Preprocessor<'_> {
             return fail(span, format!("`#` gives {text}, which is not a string"));
         }
         Ok(Token::new(Kind::String, self.symbols.intern(&text), span))
-    }
-
-    fn paste(&mut self, left: Token, right: Token, span: Span) -> Fallible<Token> {
-        match (left.kind, right.kind) {
-            (_, Kind::Nothing) => return Ok(left),
-            (Kind::Nothing, _) => return Ok(Token { follows_space: left.follows_space, ..right }),
-            _ => {}
-        }
-        let (first, second) = (self.symbols.text(&left), self.symbols.text(&right));
-        let text = [first, second].concat();
-        let (kind, length) = first_token(&text);
-        if length != text.len() || first.is_empty() {
-            return fail(span, format!("`##` cannot join `{first}` and `{second}` into one token"));
-        }
-        self.charge(length, span)?;
-        Ok(Token { kind, symbol: self.symbols.intern(&text), span, frozen: false, ..left })
     }
 }

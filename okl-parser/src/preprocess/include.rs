@@ -14,7 +14,11 @@ use crate::syntax::Ident;
 const C_HEADERS: &str = "assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign \
     stdarg stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string tgmath threads time uchar wchar wctype";
 const CPP_HEADERS: &str = "algorithm array atomic bit bitset chrono complex functional initializer_list iomanip iostream \
-    iterator limits memory numbers numeric random string tuple type_traits utility vector";
+    iterator limits memory numbers numeric random string tuple type_traits utility vector any charconv codecvt compare \
+    condition_variable deque exception execution filesystem forward_list fstream future ios iosfwd istream list locale \
+    map memory_resource mutex new optional ostream queue ratio regex scoped_allocator set shared_mutex sstream stack \
+    stdexcept streambuf string_view strstream syncstream system_error thread typeindex typeinfo unordered_map \
+    unordered_set valarray variant";
 
 /// What `#include` or `__has_include` names.
 struct Header {
@@ -29,7 +33,7 @@ impl Preprocessor<'_> {
         let folders = self.folders_for(&header);
         match self.find(header.name.as_ref(), &folders, header.span)? {
             Some((path, bytes)) => self.open(path, &bytes, header.span),
-            None if header.quoted && !is_standard(&header.name) => {
+            None if header.quoted && !is_standard(&header.name) && !self.input.defers_missing_includes => {
                 not_found(header.name.as_ref(), &folders, header.span)
             }
             None => {
@@ -88,6 +92,10 @@ impl Preprocessor<'_> {
         };
         if name.is_empty() {
             return fail(span, "expected a file's name, as \"name\" or <name>");
+        }
+        // The name may be handed to the back end's compiler between `<` and `>`, so it must not end them.
+        if name.contains(|c: char| c.is_control() || matches!(c, '"' | '>')) {
+            return fail(span, "a file's name cannot hold `\"`, `>` or a control character");
         }
         Ok(Header { name, quoted, span })
     }
@@ -150,7 +158,8 @@ impl Preprocessor<'_> {
             return fail(included_at, format!("the source files come to more than {} MiB", limits::TOTAL_BYTES >> 20));
         }
         let file = self.sources.add_file(path, decode(bytes), included_at);
-        let tokens = lex(self.sources.text(file), &mut self.symbols, |start, end| file.part(start..end))?;
+        let tokens =
+            lex(self.sources.text(file), &mut self.symbols, self.warnings, |start, end| file.part(start..end))?;
         self.state.used.tokens += tokens.len();
         if self.state.used.tokens > limits::TOKENS {
             return too_many_tokens(included_at);

@@ -2,14 +2,20 @@
 
 use std::borrow::Cow;
 
-use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::Span;
 
 use super::token::{Kind, Symbols, Token};
 use crate::limits;
+use crate::warnings::warn;
 
 /// Splits `text` into tokens. `place` gives the span of a range of its bytes.
-pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize) -> Span) -> Fallible<Vec<Token>> {
+pub(super) fn lex(
+    text: &str,
+    symbols: &mut Symbols,
+    warnings: &mut Vec<Diagnostic>,
+    place: impl Fn(usize, usize) -> Span,
+) -> Fallible<Vec<Token>> {
     let (text, splices) = splice_lines(text);
     let removed_before = |at: usize| match splices[..splices.partition_point(|splice| splice.at <= at)] {
         [.., ref last] => last.removed,
@@ -28,7 +34,10 @@ pub(super) fn lex(text: &str, symbols: &mut Symbols, place: impl Fn(usize, usize
             [b'/', b'/', ..] => line_length(&text[at..]),
             [b'/', b'*', ..] => match text[at + 2..].find("*/") {
                 Some(length) => length + 4,
-                None => return fail(span(at, at + 2), "unclosed comment"),
+                None => {
+                    warn(warnings, Diagnostic::warning(span(at, at + 2), "this comment runs to the end of the file"));
+                    text.len() - at
+                }
             },
             // OCCA takes a doubled backslash at the end of a line for a continuation too.
             [b'\\', ..] if is_before_splice(&text, at + 1, &splices) => 1,

@@ -9,6 +9,7 @@ mod directive;
 mod expand;
 mod include;
 mod lexer;
+mod paste;
 mod pragma;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub(crate) use self::token::{Kind, Symbol, Symbols, Token};
 use crate::input::{Input, Loader};
 use crate::limits;
 use crate::syntax::Ident;
+use crate::warnings::warn;
 
 /// What the parser reads.
 pub(crate) struct Preprocessed {
@@ -68,6 +70,8 @@ struct State {
     files: Vec<OpenFile>,
     contexts: Vec<Context>,
     conditionals: Vec<Conditional>,
+    /// How many conditionals were closed by the end of their file while one of their branches was being read.
+    unclosed_conditionals: usize,
     system_headers: Vec<Ident>,
     /// The files that have `#pragma once`: each one's path and text.
     read_once: Vec<(PathBuf, Span)>,
@@ -156,7 +160,7 @@ impl Preprocessor<'_> {
                     self.directive(hash, &line)?;
                 }
                 Some(token) => return Ok(Some(token)),
-                None if self.state.contexts.is_empty() && !self.state.files.is_empty() => self.close_file()?,
+                None if self.state.contexts.is_empty() && !self.state.files.is_empty() => self.close_file(),
                 None => return Ok(None),
             }
         }
@@ -201,9 +205,7 @@ impl Preprocessor<'_> {
     }
 
     fn warn(&mut self, warning: Diagnostic) {
-        if self.warnings.len() < limits::WARNINGS {
-            self.warnings.push(warning);
-        }
+        warn(self.warnings, warning);
     }
 
     /// The span from `first` to the last of `rest`.

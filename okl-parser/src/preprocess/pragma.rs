@@ -1,10 +1,10 @@
 //! Pragmas, and the operators that take source text as a string: `_Pragma`, `@directive` and `OKL`.
 
-use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::Span;
 
 use super::lexer::lex;
-use super::{Kind, Preprocessor, Role, Symbol, Token, unquote};
+use super::{Kind, Preprocessor, Role, Symbol, Token, parenthesised, unquote};
 
 impl Preprocessor<'_> {
     /// Obeys the `line` after `#pragma`, or passes it on to the parser.
@@ -42,7 +42,13 @@ impl Preprocessor<'_> {
         let words: Vec<_> = line.iter().take(2).map(|token| self.symbols.text(token)).collect();
         let count = match words[..] {
             ["occa", "attributes"] => return Ok(line[2..].to_vec()),
-            [] | ["occa", ..] => return Ok(Vec::new()),
+            ["occa", "@"] => return Ok(line[1..].to_vec()),
+            ["occa", unknown] => {
+                let warning = Diagnostic::warning(span, format!("`#pragma occa {unknown}` is ignored"));
+                self.warn(warning.help("attributes are written like `#pragma occa attributes @outer`"));
+                return Ok(Vec::new());
+            }
+            [] | ["occa"] => return Ok(Vec::new()),
             ["unroll", ..] => &line[1..],
             _ => &[],
         };
@@ -69,8 +75,28 @@ impl Preprocessor<'_> {
     /// `OKL("...")`, which stands for the source in its string.
     pub(super) fn okl_operator(&mut self, name: Token) -> Fallible<()> {
         let tokens = self.source_in_string(name, "OKL")?;
-        self.push_context(tokens, Role::Inserted);
+        // `OKL("@outer");` is written like a statement, but its attributes are for the statement after it.
+        if self.are_attributes_of_next_statement(&tokens) && self.next_is(Symbol::SEMICOLON) {
+            self.take();
+        }
+        match &tokens[..] {
+            [hash, line @ ..] if hash.is(Symbol::HASH) => self.directive(*hash, line)?,
+            _ => self.push_context(tokens, Role::Inserted),
+        }
         Ok(())
+    }
+
+    /// Whether `tokens` are attributes and nothing else, and stand at the start of a statement that is not a barrier.
+    fn are_attributes_of_next_statement(&self, mut tokens: &[Token]) -> bool {
+        while let [at, name, rest @ ..] = tokens {
+            if !at.is(Symbol::AT) || self.symbols.text(name) == "barrier" {
+                return false;
+            }
+            let arguments = parenthesised(rest).map_or(0, |inside| inside.len() + 2);
+            tokens = &rest[arguments..];
+        }
+        let previous = self.output.last().map(|token| self.symbols.text(token));
+        tokens.is_empty() && matches!(previous, None | Some(";" | "{" | "}" | "else" | ")"))
     }
 
     /// `@directive("#...")`
@@ -110,7 +136,7 @@ impl Preprocessor<'_> {
     fn lex_string(&mut self, string: Token) -> Fallible<Vec<Token>> {
         let text = unquote(self.symbols.text(&string));
         self.charge(text.len(), string.span)?;
-        let tokens = lex(&text, &mut self.symbols, |_, _| string.span)?;
+        let tokens = lex(&text, &mut self.symbols, self.warnings, |_, _| string.span)?;
         Ok(tokens.into_iter().map(|token| Token { starts_line: false, ..token }).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Each message, as a user sees it.
 
-use crate::parse;
+use crate::{parse, warnings};
 
 fn messages(texts: &[&str]) -> String {
     texts.iter().map(|text| parse(text).expect_err(text)).collect::<Vec<_>>().join("\n\n")
@@ -30,7 +30,8 @@ fn syntax() {
         "void f() { @1; }",
         "char *s = \"abc;",
         "int é = 1 − 2; \x1b[2J",
-        "/* a",
+        "int a = f(1; 2);",
+        "void f(int a,, int b);",
     ]));
 }
 
@@ -59,7 +60,7 @@ fn preprocessor() {
         "#define A 1\n#define A 2\n#warning careful\n#error don't",
         "#inclde <a>",
         "#include \"a.h\"",
-        "#if 1\n",
+        "#if X=1\n#endif",
         "#endif",
         "#if 0\n#else\n#else\n#endif",
         "#if 1 / 0\n#endif",
@@ -68,6 +69,7 @@ fn preprocessor() {
         "#define F(a) #b",
         "#define F(a) a ##",
         "#define F(a, b)\nF(1)",
+        "#define F(a)\nF(1, 2,)",
         "#define F(a)\nF(1",
         "#define F(a) a ## +\nF(1)",
         "#define A 1 + *;\n#define B A\n#define C B\n#define D C\n#define E D\nint a = E",
@@ -75,6 +77,30 @@ fn preprocessor() {
         "@directive(\"define A\")",
         "#line 40 \"other.okl\"\n\nint;",
     ]));
+}
+
+#[test]
+fn habits_that_occa_tolerates() {
+    let texts = [
+        "int a = 2 * (1; + 2);",
+        "int a[2;] = {1, 2;};",
+        "void f(int a) { if (a;) {} if (int b = a; b) {} for (;;) {} }",
+        "void f(int a, );",
+        "int *a @dim(2, 3,);",
+        "int a \\ = \u{200b}1; \\n `",
+        "void f() { @barrier }",
+        "void f() { for (;;) @outer {} }",
+        "__attribute__((unheard_of(1), hot)) void f();",
+        "/* a",
+        "#if 1\n#if 0",
+        "#ifdef A || B\n#endif",
+        "#if 1;\n#endif",
+        "#pragma occa outer",
+        "#define F(a)\nF(1,)",
+        "#define F(a, b)\n#define BOTH 1, 2\nF(BOTH)",
+        "#define N 2\n#define VECTOR(type) type##N\nVECTOR(float) a;",
+    ];
+    insta::assert_snapshot!(texts.map(warnings).join("\n\n"));
 }
 
 #[test]

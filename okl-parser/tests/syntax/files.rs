@@ -36,3 +36,18 @@ fn an_error_in_a_header_shows_how_it_was_included() {
     let error = |text| parse_input(&Input::new("k.okl", text), &files, declared).unwrap_err();
     insta::assert_snapshot!(error("#include \"a.h\"") + "\n\n" + &error("#include \"self.h\""));
 }
+
+#[test]
+fn a_header_may_leave_its_endif_to_the_file_that_includes_it() {
+    let input = Input::new("k.okl", "#include \"a.h\"\nint b;\n#endif");
+    assert_eq!(parse_input(&input, &[("a.h", "#if 1\nint a;")], |unit, _| unit.items.len()), Ok(2));
+    // OCCA would skip `int b;` here, so the meaning is not evident.
+    assert!(parse_input(&input, &[("a.h", "#if 0\nint a;")], |_, _| ()).unwrap_err().contains("without `#if`"));
+}
+
+#[test]
+fn a_missing_header_can_be_left_to_the_back_end() {
+    let mut input = Input::new("k.okl", "#include \"elsewhere.h\"");
+    input.defers_missing_includes = true;
+    assert_eq!(parse_input(&input, &[], |unit, _| unit.system_headers[0].name.to_string()).unwrap(), "elsewhere.h");
+}

@@ -37,3 +37,13 @@ fn parse_input<T>(
 fn parse(text: &str) -> Result<(), String> {
     parse_input(&Input::new("k.okl", text), &[], |_, _| ())
 }
+
+/// The warnings for a text that parses.
+fn warnings(text: &str) -> String {
+    let mut sources = Sources::default();
+    let mut diagnostics = Vec::new();
+    let unit = okl_parser::parse(&Input::new("k.okl", text), &Files(&[]), &mut sources, &mut diagnostics);
+    let messages: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.render(&sources)).collect();
+    assert!(unit.is_some() && !messages.is_empty(), "{text}: {messages:?}");
+    messages.join("\n")
+}

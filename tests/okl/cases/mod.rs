@@ -34,6 +34,15 @@ fn openmp() {
 }
 
 #[test]
+fn system_headers_serve_on_the_cpu() {
+    let cases = Case::all_in("tests/cpu-cases");
+    for mode in ["Serial", "OpenMP"] {
+        skip_unless_it_compiles(mode, &["-m", mode]);
+        judge_all(&cases, |case| case.computes(&["-m", mode]));
+    }
+}
+
+#[test]
 fn cuda() {
     compute_on("CUDA");
 }

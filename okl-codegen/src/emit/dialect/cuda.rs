@@ -43,9 +43,17 @@ pub const CUDA: Dialect = Dialect {
 };
 
 fn entry(printer: &mut Printer<'_>, entry: &Entry) {
+    entry_with_attributes(printer, entry, "");
+}
+
+/// Prints an entry point with `attributes` before its name.
+pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, entry: &Entry, attributes: &str) {
     let parameters: Vec<_> = entry.block.parameters().map(|capture| printer.parameter(capture)).collect();
     let bounds = launch_bounds(&entry.block);
-    printer.open(&format!("extern \"C\" __global__ void {bounds}{}", with_parameters(&entry.name, &parameters)));
+    printer.open(&format!(
+        "extern \"C\" __global__ void {bounds}{attributes}{}",
+        with_parameters(&entry.name, &parameters)
+    ));
     for &variable in &entry.schedule.shared {
         let declaration = printer.variable(variable);
         printer.line(&format!("__shared__ {declaration};"));

@@ -11,28 +11,22 @@ use crate::check::attributes::Attributes;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Attribute, AttributeArgument};
 
+const HINTS: &[&str] = &["nobarrier", "max_inner_dims", "simd_length"];
 const EXAMPLE: &str = "write it like `for (int i = start; i < end; i += step)`";
 
 impl<'a> Checker<'a> {
     /// A bad header is reported and replaced, so that the loops within are still checked in the right place.
     pub fn for_loop(&mut self, header: &'a syntax::For, attributes: &Attributes<'a>, span: Span) -> StmtKind {
-        let mut kinds =
-            attributes.0.iter().filter(|attribute| matches!(&*attribute.name.name, "outer" | "inner" | "tile"));
-        let (role, tile) = match kinds.next() {
+        let attributes = &self.with_hints_of_tile(attributes);
+        let (role, tile) = match self.parallel_attribute(attributes) {
             Some(tile) if &*tile.name.name == "tile" => self.tile(tile),
             Some(attribute) => (self.role(attribute), None),
             None => (None, None),
         };
-        if let Some(second) = kinds.next() {
-            self.error(second.span, "a loop takes only one of `@outer`, `@inner` and `@tile`");
-        }
-        if role.or(tile.as_ref().and_then(|tile| tile.role)).is_none() {
-            for hint in attributes
-                .0
-                .iter()
-                .filter(|attribute| matches!(&*attribute.name.name, "max_inner_dims" | "simd_length"))
-            {
-                self.error(hint.span, format!("`@{}` applies to an `@outer` loop", hint.name.name));
+        let is_parallel = role.is_some() || tile.as_ref().is_some_and(|tile| tile.role.is_some());
+        if !is_parallel {
+            for hint in ["max_inner_dims", "simd_length"].into_iter().filter_map(|name| attributes.get(name)) {
+                self.warning(hint.span, format!("`@{}` is ignored on a loop that is not `@outer`", hint.name.name));
             }
             return self.serial_for(header, span);
         }
@@ -57,6 +51,32 @@ impl<'a> Checker<'a> {
         }))
     }
 
+    /// Adds the hints that are written within a `@tile`, as in `@tile(16, @outer, @inner @nobarrier)`.
+    fn with_hints_of_tile(&mut self, attributes: &Attributes<'a>) -> Attributes<'a> {
+        let within_tile = attributes.get("tile").into_iter().flat_map(nested_attributes);
+        let mut all = self.screen(within_tile.filter(|nested| HINTS.contains(&&*nested.name.name)), HINTS);
+        all.0.extend(&attributes.0);
+        all
+    }
+
+    /// The loop's `@outer`, `@inner` or `@tile`. A second one is an error, unless it only repeats the first.
+    fn parallel_attribute(&mut self, attributes: &Attributes<'a>) -> Option<&'a Attribute> {
+        let is_parallel = |attribute: &&Attribute| matches!(&*attribute.name.name, "outer" | "inner" | "tile");
+        let mut given = attributes.0.iter().copied().filter(is_parallel);
+        let mut chosen = given.next()?;
+        for mut extra in given {
+            if repeats(chosen, extra) {
+                std::mem::swap(&mut chosen, &mut extra);
+            }
+            if !repeats(extra, chosen) {
+                self.error(extra.span, "a loop takes only one of `@outer`, `@inner` and `@tile`");
+                break;
+            }
+            self.warning(extra.span, format!("this loop is already `@{}`", extra.name.name));
+        }
+        Some(chosen)
+    }
+
     fn role(&mut self, attribute: &'a Attribute) -> Option<Role> {
         let level = if &*attribute.name.name == "outer" { Level::Outer } else { Level::Inner };
         let given = self.values(attribute, 0, 1).ok().and_then(|mut values| values.pop());
@@ -77,6 +97,7 @@ impl<'a> Checker<'a> {
                 AttributeArgument::Named(name, value) if &*name.name == "check" => {
                     check = !matches!(self.integer_constant(value, "`check`"), Ok(0));
                 }
+                AttributeArgument::Attribute(hint) if HINTS.contains(&&*hint.name.name) => {}
                 AttributeArgument::Attribute(role) if roles.len() < 2 => {
                     let is_allowed = !self.screen([role], &["outer", "inner"]).0.is_empty();
                     roles.push(if is_allowed { self.role(role) } else { None });
@@ -117,7 +138,9 @@ impl<'a> Checker<'a> {
             }))
         };
         let (max_inner_dims, simd_length) = (sizes("max_inner_dims", 3)?, sizes("simd_length", 1)?.pop());
-        Ok(Hints { no_barrier: attributes.get("nobarrier").is_some(), max_inner_dims, simd_length })
+        let signature = self.context.function.and_then(|function| self.signatures.get(&function));
+        let tuning = signature.map(|signature| signature.tuning.clone()).unwrap_or_default();
+        Ok(Hints { no_barrier: attributes.get("nobarrier").is_some(), max_inner_dims, simd_length, tuning })
     }
 
     fn bad_header(&mut self, span: Span, problem: &str) -> Reported {
@@ -202,6 +225,20 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
+}
+
+/// The attributes among the arguments of a `@tile`.
+fn nested_attributes(tile: &Attribute) -> impl Iterator<Item = &Attribute> {
+    tile.arguments.iter().filter_map(|argument| match argument {
+        AttributeArgument::Attribute(nested) => Some(nested),
+        _ => None,
+    })
+}
+
+/// Whether `extra` is a bare `@outer` or `@inner` that says nothing beyond `attribute`.
+fn repeats(extra: &Attribute, attribute: &Attribute) -> bool {
+    let has_its_name = |other: &Attribute| other.name.name == extra.name.name;
+    extra.arguments.is_empty() && (has_its_name(attribute) || nested_attributes(attribute).any(has_its_name))
 }
 
 /// Whether `update` subtracts from the iterator, and how much it adds or subtracts.

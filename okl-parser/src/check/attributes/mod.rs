@@ -1,15 +1,14 @@
 //! Which attributes exist, where each belongs, and their arguments.
 
 mod atomics;
+pub(super) mod dimensions;
 mod loops;
 
 use okl_ir::diagnostic::{Diagnostic, closest};
-use okl_ir::operator::BinaryOp;
-use okl_ir::source::Span;
-use okl_ir::tree::{Expr, VarId};
+use okl_ir::tree::TuningAttribute;
 
-use crate::check::{Checked, Checker, all};
-use crate::syntax::{self, Attribute, AttributeArgument};
+use crate::check::{Checked, Checker};
+use crate::syntax::{self, Attribute, AttributeArgument, GNU_ATTRIBUTES};
 
 /// Each attribute, what it applies to, and whether it takes arguments.
 const ATTRIBUTES: &[(&str, &str, bool)] = &[
@@ -49,6 +48,9 @@ impl<'a> Checker<'a> {
         let mut kept = Vec::new();
         for attribute in given {
             let name = &*attribute.name.name;
+            if GNU_ATTRIBUTES.contains(&name) {
+                continue;
+            }
             let error = |message| Diagnostic::error(attribute.span, message);
             let problem = match ATTRIBUTES.iter().find(|known| known.0 == name) {
                 Some((_, place, _)) if !allowed.contains(&name) => {
@@ -82,62 +84,37 @@ impl<'a> Checker<'a> {
                 _ if least == most => format!("{most} values here"),
                 _ => format!("from {least} to {most} values"),
             };
-            self.error(attribute.span, format!("`@{}` takes {count}", attribute.name.name))
+            let name = &*attribute.name.name;
+            let written =
+                if GNU_ATTRIBUTES.contains(&name) { name.trim_matches('_').into() } else { format!("@{name}") };
+            self.error(attribute.span, format!("`{written}` takes {count}"))
         })
     }
 
-    /// Records a variable's `@dim` and `@dimOrder`.
-    pub fn declare_dimensions(&mut self, variable: VarId, attributes: &Attributes<'a>) -> Checked<()> {
-        let (dim, order) = match (attributes.get("dim"), attributes.get("dimOrder")) {
-            (None, None) => return Ok(()),
-            (None, Some(order)) => return Err(self.error(order.span, "`@dimOrder` needs a `@dim`")),
-            (Some(dim), order) => (dim, order),
-        };
-        self.dimensions.insert(variable, Vec::new());
-        if self.program[variable].ty.element().is_none() {
-            return Err(self.error(dim.span, "`@dim` applies to a pointer or an array"));
-        }
-        let extents = self.values(dim, 1, usize::MAX)?;
-        let extents = all(extents
-            .into_iter()
-            .map(|extent| self.integer(extent, "an extent of `@dim`").and_then(|extent| self.copyable(extent))))?;
-        let mut positions: Vec<usize> = (0..extents.len()).collect();
-        if let Some(order) = order {
-            let values = self.values(order, extents.len(), extents.len())?;
-            let values =
-                all(values.into_iter().map(|value| self.integer_constant(value, "a position of `@dimOrder`")))?;
-            if !positions.iter().all(|&position| values.contains(&(position as i128))) {
-                let last = extents.len() - 1;
-                return Err(self.error(order.span, format!("`@dimOrder` must list each of 0 to {last} once")));
+    /// The GNU attributes among `given` that tune one back end's compiler. A bad one is reported and left out.
+    pub fn tuning_attributes(&mut self, given: impl IntoIterator<Item = &'a Attribute>) -> Vec<TuningAttribute> {
+        let mut tuning = Vec::new();
+        for attribute in given {
+            let name = &*attribute.name.name;
+            if GNU_ATTRIBUTES.contains(&name)
+                && name.starts_with("__amdgpu_")
+                && let Ok(arguments) = self.tuning_arguments(attribute)
+            {
+                tuning.push(TuningAttribute { name: name.trim_matches('_').into(), arguments });
             }
-            positions = values.into_iter().map(|value| value as usize).collect();
         }
-        self.dimensions.insert(variable, positions.into_iter().map(|at| (at, extents[at].clone())).collect());
-        Ok(())
+        tuning
     }
 
-    /// `array(i, j)`, for a variable with `@dim`.
-    pub fn dimension_access(
-        &mut self,
-        array: Expr,
-        variable: VarId,
-        indices: &'a [syntax::Expr],
-        span: Span,
-    ) -> Checked<Expr> {
-        let dimensions = self.dimensions[&variable].clone();
-        let indices = all(indices.iter().map(|index| self.integer(index, "an index")))?;
-        let ((slowest, last_extent), faster) = dimensions.split_last().ok_or(crate::check::Reported)?;
-        if indices.len() != dimensions.len() {
-            let (name, wanted, given) = (&self.program[variable].name, dimensions.len(), indices.len());
-            return Err(self.error(span, format!("the `@dim` of `{name}` has {wanted} dimensions, not {given}")));
+    fn tuning_arguments(&mut self, attribute: &'a Attribute) -> Checked<Vec<u32>> {
+        let mut arguments = Vec::new();
+        for value in self.values(attribute, 1, 2)? {
+            let number = self.integer_constant(value, "an attribute's argument")?;
+            let Ok(number) = u32::try_from(number) else {
+                return Err(self.error(value.span, format!("this argument cannot be {number}")));
+            };
+            arguments.push(number);
         }
-        let offset = faster.iter().rev().fold(indices[*slowest].clone(), |slower, (position, extent)| {
-            indices[*position].clone().binary(BinaryOp::Add, extent.clone().binary(BinaryOp::Mul, slower))
-        });
-        let shape = (dimensions.len(), self.program.fold_integer(last_extent));
-        // The instances of a template share their places.
-        let known = self.program.dim_accesses.entry(span).or_insert(shape);
-        known.1 = known.1.filter(|_| *known == shape);
-        Ok(array.index(offset).at(span))
+        Ok(arguments)
     }
 }

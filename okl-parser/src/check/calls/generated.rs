@@ -7,7 +7,7 @@ use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
 use okl_ir::tree::{AtomicOp, Callee, Expr, ExprKind, Function, Stmt, StmtKind, Type, TypeKind};
 
-use crate::check::expressions::conversions::is_addressable;
+use crate::check::expressions::places::is_lvalue;
 use crate::check::{Checked, Checker};
 
 /// A helper's statements, and what it then returns.
@@ -77,18 +77,25 @@ impl Checker<'_> {
         })
     }
 
-    /// The result of a cast, which must share no memory with its operand. C cannot cast a struct, so a helper copies it.
-    pub fn copy_of(&mut self, value: Expr, span: Span) -> Checked<Expr> {
+    /// The result of a cast to the type `to`, which must share no memory with its operand `value`.
+    pub fn copy_of(&mut self, value: Expr, to: &Type, span: Span) -> Checked<Expr> {
         let ty = value.ty.unqualified();
-        match value.kind {
-            ExprKind::List(_) | ExprKind::Union(..) | ExprKind::Call(..) => Ok(value),
-            _ if self.program.constant_part(&value).is_some() || self.program.vector(&ty).is_some() => Ok(value),
-            _ if ty.record().is_some() => {
-                self.call_generated("copy", &ty, vec![value], span, |_, mut given| Ok((Vec::new(), given.pop())))
-            }
-            _ if is_addressable(&value) && !ty.is_opaque() => Ok(Expr::new(ExprKind::Cast(Box::new(value)), ty, span)),
-            _ => Ok(value),
+        if ty.record().is_none() {
+            let is_shared = is_lvalue(&value) && !ty.is_opaque();
+            return Ok(if is_shared { Expr::new(ExprKind::Cast(Box::new(value)), ty, span) } else { value });
         }
+        let is_fresh = matches!(value.kind, ExprKind::List(_) | ExprKind::Union(..) | ExprKind::Call(..));
+        if !to.is_const() {
+            if is_fresh {
+                return Ok(Expr { ty, ..value });
+            }
+            if let Some(constant) = self.constant_value(&value) {
+                return Ok(Expr { ty, span, ..constant });
+            }
+        }
+        // C cannot cast a struct, so a helper copies it.
+        let copy = self.call_generated("copy", &ty, vec![value], span, |_, mut given| Ok((Vec::new(), given.pop())))?;
+        Ok(Expr { ty: if to.is_const() { ty.constant() } else { ty }, ..copy })
     }
 
     fn swap(&mut self, places: Vec<Expr>, span: Span) -> Checked<Expr> {

@@ -1,7 +1,8 @@
-//! Calls, and the choice among overloads.
+//! Calls of helpers, constructors and overloaded operators.
 
 mod generated;
 mod library;
+mod overloads;
 mod traits;
 
 use okl_ir::diagnostic::Diagnostic;
@@ -9,26 +10,11 @@ use okl_ir::library::Math;
 use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Type};
 
-use crate::check::declarations::functions::Formal;
+use crate::check::calls::overloads::Candidate;
 use crate::check::expressions::conversions::Fit;
 use crate::check::names::scope::{Entity, Overload, standard_name};
-use crate::check::templates::Argument;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, ExprKind as Syntax, Path};
-
-struct Candidate {
-    function: FunctionId,
-    fits: Vec<Fit>,
-    /// Breaks ties: a plain function beats a template, and a template beats one with a vaguer pattern.
-    precision: usize,
-}
-
-impl Candidate {
-    fn beats(&self, other: &Self) -> bool {
-        let is_never_worse = self.fits.iter().zip(&other.fits).all(|(own, other)| own <= other);
-        is_never_worse && (self.fits != other.fits || self.precision > other.precision)
-    }
-}
 
 impl<'a> Checker<'a> {
     pub fn call(&mut self, callee: &'a syntax::Expr, arguments: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
@@ -38,11 +24,11 @@ impl<'a> Checker<'a> {
             _ => return self.expr(callee).and_then(|object| self.call_value(object, arguments, span)),
         };
         let entity = self.resolve(path)?;
-        if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = entity
-            && self.dimensions.contains_key(&variable)
+        if let Some(Entity::Reference(pointer)) = entity
+            && let Some(shaped) = self.shaped(&self.program.use_of(pointer))
         {
             let array = self.expr(callee)?;
-            return self.dimension_access(array, variable, arguments, span);
+            return self.dimension_access(array, shaped, arguments, span);
         }
         if let Some(Entity::Variable(_) | Entity::Reference(_) | Entity::Value(_)) = entity {
             return self.expr(callee).and_then(|object| self.call_value(object, arguments, span));
@@ -75,19 +61,25 @@ impl<'a> Checker<'a> {
             }
             (Some(Entity::RecordTemplate(template)), _) => {
                 let ty = self.record_instance(template, path)?;
-                self.construct(&ty, arguments, span).and_then(|value| self.copy_of(value, span))
+                self.construct(&ty, arguments, span).and_then(|value| self.copy_of(value, &ty, span))
             }
             (Some(Entity::Type(declared)), _) => {
-                self.construct(&declared.ty, arguments, span).and_then(|value| self.copy_of(value, span))
+                self.construct(&declared.ty, arguments, span).and_then(|value| self.copy_of(value, &declared.ty, span))
             }
             (Some(_), _) => Err(self.error(callee.span, format!("`{}` is not a function", path.name.name))),
-            (None, Some(ty)) => self.construct(&ty, arguments, span),
+            (None, Some(ty)) => self.construct(&ty, arguments, span).and_then(|value| self.copy_of(value, &ty, span)),
             (None, None) => self.library_call(path, arguments, span),
         }
     }
 
-    /// A call of something that is not a function, which takes an `operator()`.
+    /// A call of something that is not a function, which takes a `@dim` or an `operator()`.
     pub fn call_value(&mut self, object: Expr, arguments: &'a [syntax::Expr], span: Span) -> Checked<Expr> {
+        if let Some(shaped) = self.shaped(&object) {
+            return self.dimension_access(object, shaped, arguments, span);
+        }
+        if object.ty.is_opaque() {
+            return self.foreign_method_call(object, "operator()".into(), arguments, span);
+        }
         let arguments = all(arguments.iter().map(|argument| self.expr(argument)))?;
         let operands: Vec<_> = [&object].into_iter().chain(&arguments).collect();
         self.overloaded_operator("()", &operands, span).unwrap_or_else(|| {
@@ -132,7 +124,7 @@ impl<'a> Checker<'a> {
             candidates.retain(|candidate| {
                 let is_helper = self.program[candidate.function].body.is_some()
                     || self.signatures[&candidate.function].template.is_some();
-                let is_exact = candidate.fits.iter().all(|&fit| fit <= Fit::AddsQualifier);
+                let is_exact = candidate.worst_fit() <= Fit::AddsQualifier;
                 is_helper && !self.file.kernels.contains(&candidate.function) && (is_exact || !is_for_numbers)
             });
             if candidates.is_empty() {
@@ -181,7 +173,7 @@ impl<'a> Checker<'a> {
         let has_vector = operands.iter().any(|operand| self.program.vector(&operand.ty).is_some());
         let function = match self.candidates(&overloads, None, operands, span) {
             Ok(mut candidates) => {
-                candidates.retain(|candidate| !has_vector || !candidate.fits.contains(&Fit::Lenient));
+                candidates.retain(|candidate| !has_vector || candidate.worst_fit() != Fit::Lenient);
                 self.best(&name, &candidates, span)?
             }
             Err(reported) => Err(reported),
@@ -190,51 +182,6 @@ impl<'a> Checker<'a> {
             function
                 .and_then(|function| self.call_function(function, operands.iter().copied().cloned().collect(), span)),
         )
-    }
-
-    fn candidates(
-        &mut self,
-        overloads: &[Overload],
-        explicit: Option<&[Argument]>,
-        arguments: &[&Expr],
-        span: Span,
-    ) -> Checked<Vec<Candidate>> {
-        let mut candidates = Vec::new();
-        for &overload in overloads {
-            let found = match overload {
-                Overload::Function(function) => explicit.is_none().then_some((function, usize::MAX)),
-                Overload::Template(template) => {
-                    self.function_instance(template, explicit.unwrap_or_default(), arguments, span)?
-                }
-            };
-            let Some((function, precision)) = found else { continue };
-            let formals = &self.signatures[&function].formals;
-            let fits: Option<Vec<_>> =
-                arguments.iter().zip(formals).map(|(value, formal)| self.formal_fit(value, formal)).collect();
-            let rest = formals.get(arguments.len()..);
-            if let Some(fits) =
-                fits.filter(|_| rest.is_some_and(|rest| rest.iter().all(|formal| formal.default.is_some())))
-            {
-                candidates.push(Candidate { function, fits, precision });
-            }
-        }
-        Ok(candidates)
-    }
-
-    fn formal_fit(&self, value: &Expr, formal: &Formal) -> Option<Fit> {
-        if formal.is_reference { self.reference_fit(value, &formal.ty) } else { self.fit(value, &formal.ty) }
-    }
-
-    fn best(&mut self, name: &str, candidates: &[Candidate], span: Span) -> Option<Checked<FunctionId>> {
-        let best = candidates.iter().reduce(|best, other| if other.beats(best) { other } else { best })?;
-        let Some(rival) = candidates.iter().find(|other| other.function != best.function && !best.beats(other)) else {
-            return Some(Ok(best.function));
-        };
-        let error = Diagnostic::error(span, format!("this call of `{name}` is ambiguous"))
-            .related(self.program[best.function].span, "it could mean this")
-            .related(self.program[rival.function].span, "or this")
-            .help("cast the arguments to the types that one of them takes");
-        Some(Err(self.report(error)))
     }
 
     fn call_function(&mut self, function: FunctionId, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
@@ -250,14 +197,19 @@ impl<'a> Checker<'a> {
                 [signature.formals.len(), given].map(|count| count - usize::from(signature.is_method));
             return Err(self.wrong_count(&declared.name, wanted, given, span, Some(declared.span)));
         }
-        let arguments = all(arguments.into_iter().zip(&signature.formals).map(|(value, formal)| {
-            if formal.is_reference { self.bind_reference(value, &formal.ty) } else { self.convert(value, &formal.ty) }
+        let pairs = arguments.into_iter().zip(&signature.formals);
+        let arguments = all(pairs.enumerate().map(|(position, (value, formal))| {
+            if signature.is_method && position == 0 {
+                self.bind_object(value, &formal.ty)
+            } else if formal.is_reference {
+                self.bind_reference(value, &formal.ty)
+            } else {
+                self.convert(value, &formal.ty)
+            }
         }))?;
-        let call = Expr::new(
-            ExprKind::Call(Callee::Function(function), arguments),
-            self.program[function].returns.clone(),
-            span,
-        );
+        let returns = &self.program[function].returns;
+        let ty = if signature.returns_const { returns.constant() } else { returns.clone() };
+        let call = Expr::new(ExprKind::Call(Callee::Function(function), arguments), ty, span);
         Ok(if signature.returns_reference { call.pointee() } else { call })
     }
 

@@ -2,15 +2,18 @@
 
 use std::mem;
 
-use okl_ir::Scalar;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{
+    Body, Callee, Expr, ExprKind, Function, FunctionId, Name, Stmt, StmtKind, TuningAttribute, Type, TypeKind, VarId,
+};
 use rustc_hash::FxHashMap;
 
 use crate::check::attributes::Attributes;
+use crate::check::declarations::misplaced_restrict;
 use crate::check::names::scope::{Entity, Overload, ScopeId};
 use crate::check::statements::jumps;
+use crate::check::statements::switches::Switch;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
 
@@ -21,6 +24,10 @@ const PARAMETER_ATTRIBUTES: &[&str] =
 pub(crate) struct Signature {
     pub formals: Vec<Formal>,
     pub returns_reference: bool,
+    /// Whether it returns a `const` struct by value, on which only `const` member functions can be called.
+    pub returns_const: bool,
+    /// The attributes that it passes on to the sub-kernels in its body.
+    pub tuning: Vec<TuningAttribute>,
     /// Whether the first formal is the struct that it is called on.
     pub is_method: bool,
     /// For an instance whose body is yet to be checked: its template, and the scope that holds the arguments.
@@ -43,8 +50,8 @@ pub(crate) struct Context {
     /// Each label, and whether it has been placed.
     pub labels: FxHashMap<Name, (VarId, bool)>,
     pub loops: usize,
-    /// The type and the cases so far of each enclosing switch.
-    pub switches: Vec<(Scalar, FxHashMap<Option<u64>, Span>)>,
+    /// The enclosing `switch` statements, with the innermost last.
+    pub switches: Vec<Switch>,
 }
 
 impl<'a> Checker<'a> {
@@ -136,7 +143,9 @@ impl<'a> Checker<'a> {
         // Only `decltype` sees the parameters.
         let scope = if let Base::TypeOf(..) = specifiers.base { self.scope } else { self.outer_scope() };
         let result = self.within(scope, |this| {
-            this.base_type(specifiers, None).and_then(|base| this.derive(base, rest, declarator.span))
+            let base = this.base_type(specifiers, None)?;
+            let base = this.vectorized(base, &declarator.attributes)?;
+            this.derive(base, rest, declarator.span)
         });
         self.program[function].returns = match &result {
             Ok(result) if result.is_reference => result.ty.clone().pointer(),
@@ -145,13 +154,20 @@ impl<'a> Checker<'a> {
         };
         // An extent may name a later parameter.
         for (variable, _, attributes) in parameters.iter().flatten() {
-            _ = self.declare_dimensions(*variable, attributes);
+            self.declare_dimensions(*variable, attributes);
         }
         let (variables, formals) =
             all(parameters.into_iter())?.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
         self.program[function].parameters = variables;
-        self.signatures
-            .insert(function, Signature { formals, returns_reference: result?.is_reference, ..Signature::default() });
+        let result = result?;
+        let signature = Signature {
+            formals,
+            returns_reference: result.is_reference,
+            returns_const: !result.is_reference && result.ty.is_const() && result.ty.record().is_some(),
+            tuning: self.tuning_attributes(specifiers.attributes.iter().chain(&declarator.attributes)),
+            ..Signature::default()
+        };
+        self.signatures.insert(function, signature);
         Ok(())
     }
 
@@ -159,6 +175,7 @@ impl<'a> Checker<'a> {
         let TypeName { specifiers, declarator } = parameter;
         let own = self.screen(specifiers.attributes.iter().chain(&declarator.attributes), PARAMETER_ATTRIBUTES);
         let base = self.base_type(specifiers, None)?;
+        let base = self.vectorized(base, &declarator.attributes)?;
         // The first dimension of an array parameter means nothing, so it need not be constant.
         let (is_array, derived) = match &declarator.derived[..] {
             [Derived::Array(_), rest @ ..] => (true, rest),
@@ -175,7 +192,11 @@ impl<'a> Checker<'a> {
             ty => ty,
         };
         self.require_complete(&ty, declarator.span)?;
-        self.check_restrict(&attributes, &ty)?;
+        if let Some(restrict) = misplaced_restrict(&attributes, &ty) {
+            return Err(
+                self.error(restrict, format!("`@restrict` applies to a pointer, not to {}", self.describe(&ty)))
+            );
+        }
         ty.qualifiers.restrict = ty.is_pointer() && (ty.qualifiers.restrict || attributes.get("restrict").is_some());
         let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
         let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
@@ -214,6 +235,10 @@ impl<'a> Checker<'a> {
         let defaults: Vec<_> = self.signatures[&new].formals.iter().map(|formal| formal.default.clone()).collect();
         for (formal, default) in self.signatures.entry(earlier).or_default().formals.iter_mut().zip(defaults) {
             formal.default = formal.default.take().or(default);
+        }
+        let tuning = self.signatures[&new].tuning.clone();
+        if !tuning.is_empty() {
+            self.signatures.entry(earlier).or_default().tuning = tuning;
         }
         earlier
     }

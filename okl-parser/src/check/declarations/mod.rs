@@ -3,9 +3,11 @@
 pub(super) mod functions;
 mod initializers;
 
+use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, Storage, Type, TypeKind, VarId};
 
 use crate::check::attributes::Attributes;
+use crate::check::expressions::places::qualified_type;
 use crate::check::names::scope::Entity;
 use crate::check::types::Declared;
 use crate::check::{Checked, Checker};
@@ -13,6 +15,9 @@ use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Specifi
 
 const VARIABLE_ATTRIBUTES: &[&str] =
     &["shared", "exclusive", "restrict", "global", "globalPtr", "dim", "dimOrder", "atomic"];
+
+pub(crate) const STATIC_MUST_BE_CONST: &str =
+    "a `static` variable must be `const`, since no back end keeps it between launches";
 
 impl<'a> Checker<'a> {
     /// The statements that declare the local variables, if there are any.
@@ -31,6 +36,7 @@ impl<'a> Checker<'a> {
                 if declarator.is_function() && !specifiers.has(Keyword::Typedef) {
                     return self.prototype(specifiers, declarator).map(|()| None);
                 }
+                let base = self.vectorized(base, &declarator.attributes)?;
                 let mut declared = self.derive(base, &declarator.derived, declarator.span)?;
                 declared.attributes.extend(&common.0);
                 declared.attributes.extend(self.screen(&declarator.attributes, VARIABLE_ATTRIBUTES).0);
@@ -55,11 +61,17 @@ impl<'a> Checker<'a> {
         mut declared: Declared<'a>,
     ) -> Checked<Option<Stmt>> {
         let attributes = Attributes(std::mem::take(&mut declared.attributes));
-        let storage = self.storage(specifiers, &attributes, name)?;
+        let storage = self.storage(specifiers, declarator, &attributes, name)?;
+        let is_assumed_constant = storage == Storage::Static
+            && self.context.function.is_some()
+            && !specifiers.has(Keyword::Constexpr)
+            && !declared.ty.is_const();
         if specifiers.has(Keyword::Constexpr) || storage == Storage::Static {
             declared.ty = declared.ty.constant();
         }
-        self.check_restrict(&attributes, &declared.ty)?;
+        if let Some(restrict) = misplaced_restrict(&attributes, &declared.ty) {
+            self.warning(restrict, format!("`@restrict` is ignored on {}", self.describe(&declared.ty)));
+        }
         if storage == Storage::Static && declarator.init.is_none() {
             self.scopes[self.scope.0].names.entry(name.name.clone()).or_insert(Entity::Valueless(name.span));
             return Ok(None);
@@ -85,12 +97,17 @@ impl<'a> Checker<'a> {
         // `restrict` is kept only on parameters, where no transformation can change what it promises.
         stored.ty = stored.ty.requalified(|qualifiers| qualifiers.restrict = false);
         (stored.storage, stored.alignment, stored.constant) = (storage, alignment, constant);
-        _ = self.declare_dimensions(variable, &attributes);
+        self.declare_dimensions(variable, &attributes);
+        if is_assumed_constant {
+            self.assumed_constant.insert(variable);
+        }
         if storage == Storage::Static {
-            return match init.filter(|_| self.program[variable].constant.is_none()) {
-                Some(init) => Err(self.not_constant(&init, &format!("the value of `{}`", name.name))),
-                None => Ok(None),
-            };
+            if self.program[variable].constant.is_none()
+                && let Some(init) = init
+            {
+                self.static_without_value(name, variable, init)?;
+            }
+            return Ok(None);
         }
         if let Some(atomic) = attributes.get("atomic") {
             init = Some(self.atomic_initializer(init, atomic.span)?);
@@ -98,7 +115,25 @@ impl<'a> Checker<'a> {
         Ok(Some(Stmt::declare(variable, init, name.span)))
     }
 
-    fn storage(&mut self, specifiers: &Specifiers, attributes: &Attributes<'a>, name: &Ident) -> Checked<Storage> {
+    /// Deals with a static variable whose initialiser cannot be worked out. If that is because it names a constant of a
+    /// system header, the variable's name comes to stand for the initialiser.
+    fn static_without_value(&mut self, name: &Ident, variable: VarId, init: Expr) -> Checked<()> {
+        let ty = self.program[variable].ty.clone();
+        if ty.scalar().is_none() || !self.is_foreign_constant(&init) {
+            return Err(self.not_constant(&init, &format!("the value of `{}`", name.name)));
+        }
+        let value = self.copyable(init.cast(ty))?;
+        self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Value(value));
+        Ok(())
+    }
+
+    fn storage(
+        &mut self,
+        specifiers: &Specifiers,
+        declarator: &Declarator,
+        attributes: &Attributes<'a>,
+        name: &Ident,
+    ) -> Checked<Storage> {
         let is_local = self.context.function.is_some();
         let is_constant = specifiers.qualifiers.constant || specifiers.has(Keyword::Constexpr);
         let (span, problem) = match (attributes.get("shared"), attributes.get("exclusive")) {
@@ -108,24 +143,14 @@ impl<'a> Checker<'a> {
             }
             (Some(_), None) => return Ok(Storage::Shared),
             (None, Some(_)) => return Ok(Storage::Exclusive),
-            _ if specifiers.has(Keyword::Static) && is_local && !is_constant => {
-                (name.span, "a `static` variable must be `const`, since no back end keeps it between launches")
+            _ if specifiers.has(Keyword::Static) && is_local && !is_constant && declarator.init.is_none() => {
+                (name.span, STATIC_MUST_BE_CONST)
             }
             _ if specifiers.has(Keyword::Static) || !is_local => return Ok(Storage::Static),
             _ if specifiers.has(Keyword::Extern) => (name.span, "`extern` variables are not supported in OKL"),
             _ => return Ok(Storage::Private),
         };
         Err(self.error(span, problem))
-    }
-
-    pub fn check_restrict(&mut self, attributes: &Attributes<'a>, ty: &Type) -> Checked<()> {
-        match attributes.get("restrict") {
-            Some(attribute) if ty.element().is_none() && !ty.is_opaque() => {
-                Err(self
-                    .error(attribute.span, format!("`@restrict` applies to a pointer, not to {}", self.describe(ty))))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The name is in scope in its own initialiser, as in C. A bad initialiser is reported and left out.
@@ -164,7 +189,7 @@ impl<'a> Checker<'a> {
             syntax::ExprKind::List(items) if items.len() == 1 => self.expr(&items[0].1)?,
             _ => self.expr(init)?,
         };
-        let source = if declared.is_reference { value.ty.clone() } else { value.ty.decayed() };
+        let source = if declared.is_reference { qualified_type(&value) } else { value.ty.decayed() };
         let ty = deduce_auto(&declared.ty, &source).ok_or_else(|| {
             self.error(
                 init.span,
@@ -214,6 +239,12 @@ impl<'a> Checker<'a> {
         };
         Some(Expr::new(kind, init.ty.clone(), init.span))
     }
+}
+
+/// The place of a `@restrict` among `attributes`, if `ty` is not a type that it applies to.
+fn misplaced_restrict(attributes: &Attributes, ty: &Type) -> Option<Span> {
+    let restrict = attributes.get("restrict")?;
+    (ty.element().is_none() && !ty.is_opaque()).then_some(restrict.span)
 }
 
 /// `pattern` with its `auto` replaced so that it matches `value`.

@@ -1,12 +1,11 @@
 //! Implicit conversions, casts and reference binding.
 
 use okl_ir::Scalar;
-use okl_ir::diagnostic::Diagnostic;
 use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Storage, Type, TypeKind};
+use okl_ir::tree::{Expr, ExprKind, Type, TypeKind};
 
-use crate::check::names::scope::FILE_SCOPE_IS_CONSTANT;
+use crate::check::expressions::places::{is_lvalue, qualified_type};
 use crate::check::{Checked, Checker};
 
 /// How well an argument fits a parameter, best first.
@@ -32,6 +31,10 @@ impl Checker<'_> {
             }
             (TypeKind::Pointer(_), TypeKind::Scalar(Scalar::Bool)) => Some(Fit::Conversion),
             (_, TypeKind::Pointer(_)) if is_null(value) => Some(Fit::Conversion),
+            // C, and GNU C++, let a string literal be given for a `char *`.
+            (_, TypeKind::Pointer(b)) if matches!(value.kind, ExprKind::String(_)) && **b == Scalar::I8.into() => {
+                Some(Fit::Lenient)
+            }
             (TypeKind::Pointer(a), TypeKind::Pointer(b)) => pointee_fit(a, b),
             (_, TypeKind::Record(record)) if self.is_constructible(*record, &from) => Some(Fit::Lenient),
             (TypeKind::Scalar(_), TypeKind::Record(_)) => self.program.vector(to).map(|_| Fit::Lenient),
@@ -80,8 +83,8 @@ impl Checker<'_> {
         if self.needs_temporary(value, to) {
             return self.fit(value, to);
         }
-        let fit = if value.ty.is_opaque() { Some(Fit::Conversion) } else { pointee_fit(&value.ty, to) };
-        fit.filter(|&fit| is_addressable(value) && fit != Fit::Lenient)
+        let fit = if value.ty.is_opaque() { Some(Fit::Conversion) } else { pointee_fit(&qualified_type(value), to) };
+        fit.filter(|&fit| is_lvalue(value) && fit != Fit::Lenient)
     }
 
     /// Whether a reference to `to` binds to a copy of `value`, not to `value` itself.
@@ -91,7 +94,7 @@ impl Checker<'_> {
         let is_same_type = value.ty.unqualified() == to.unqualified();
         to.is_const()
             && !to.is_array()
-            && (!is_addressable(value) || !is_same_type || is_named_number || self.program.bit_width(value).is_some())
+            && (!is_lvalue(value) || !is_same_type || is_named_number || self.program.bit_width(value).is_some())
     }
 
     /// Whether a cast to a reference to `to` makes a new value. Otherwise it gives the same bytes another type.
@@ -108,27 +111,28 @@ impl Checker<'_> {
             return Ok(Expr::new(ExprKind::Temporary(Box::new(copy)), pointer, span));
         }
         if self.reference_fit(&value, to).is_none() {
-            let (from, to) = (self.program.describe(&value.ty), self.program.describe(to));
-            let what = if is_addressable(&value) { format!("`{from}`") } else { "a temporary value".to_owned() };
+            let (from, to) = (self.program.describe(&qualified_type(&value)), self.program.describe(to));
+            let what = if is_lvalue(&value) || value.ty.is_const() {
+                format!("`{from}`")
+            } else {
+                "a temporary value".to_owned()
+            };
             return Err(self.error(span, format!("a reference to `{to}` cannot refer to {what}")));
         }
         let address = self.address(value)?;
         Ok(if address.ty.is_opaque() { address } else { address.convert(pointer) })
     }
 
-    pub fn address(&mut self, place: Expr) -> Checked<Expr> {
-        let span = place.span;
-        match place.kind {
-            ExprKind::Conditional(condition, then, otherwise)
-                if is_addressable(&then) && is_addressable(&otherwise) =>
-            {
-                let (then, otherwise) = (self.address(*then)?, self.address(*otherwise)?);
-                self.conditional(*condition, then, otherwise, span)
-            }
-            _ if self.program.bit_width(&place).is_some() => Err(self.error(span, "a bit-field has no address")),
-            _ if is_addressable(&place) => Ok(self.program.address_of(place)),
-            _ => Err(self.error(span, "this value has no address")),
+    /// The address of the struct that a member function is called on. A temporary is not `const` unless its type says so,
+    /// so it is given a place that the function may write.
+    pub fn bind_object(&mut self, object: Expr, to: &Type) -> Checked<Expr> {
+        let is_copied = !is_lvalue(&object) || to.is_const() && !object.is_place();
+        if !is_copied || pointee_fit(&qualified_type(&object), to).is_none() {
+            return self.bind_reference(object, to);
         }
+        let pointer = object.ty.constant().pointer();
+        let span = object.span;
+        Ok(Expr::new(ExprKind::Temporary(Box::new(object)), pointer, span).cast(to.clone().pointer()))
     }
 
     /// In arithmetic, a bit-field's type goes by its width, so a narrow `unsigned` one is an `int`.
@@ -139,32 +143,10 @@ impl Checker<'_> {
             _ => value,
         }
     }
-
-    /// `target` as a place that may be written.
-    pub fn writable(&mut self, target: Expr) -> Checked<Expr> {
-        let target =
-            if matches!(target.kind, ExprKind::Conditional(..)) { self.address(target)?.pointee() } else { target };
-        let variable = target.whole_variable().map(|variable| &self.program[variable]);
-        let error = |message: String| Diagnostic::error(target.span, message);
-        let error = match variable {
-            _ if !is_addressable(&target) => error("this is a value, not something that can be assigned to".into()),
-            _ if target.ty.is_array() => error("an array cannot be assigned as a whole".into()),
-            _ if !target.ty.is_const() => return Ok(target),
-            Some(variable) if variable.storage == Storage::Static => {
-                error(format!("cannot assign to `{}`", variable.name))
-                    .related(variable.span, "declared here")
-                    .help(FILE_SCOPE_IS_CONSTANT)
-            }
-            Some(variable) => error(format!("cannot assign to `{}`, which is `const`", variable.name))
-                .related(variable.span, "declared here"),
-            None => error("cannot write through a pointer or reference to `const`".into()),
-        };
-        Err(self.report(error))
-    }
 }
 
 /// How well a pointer to `from` serves as a pointer to `to`.
-fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
+pub(crate) fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
     let (had, has) = (from.innermost().qualifiers, to.innermost().qualifiers);
     match (from.unqualified(), to.unqualified()) {
         _ if had.constant && !has.constant => None,
@@ -179,23 +161,6 @@ fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
         (a, b) => {
             pointee_fit(a.pointee()?, b.pointee()?).filter(|&fit| fit <= Fit::AddsQualifier).map(|_| Fit::Lenient)
         }
-    }
-}
-
-pub(crate) fn is_addressable(value: &Expr) -> bool {
-    match &value.kind {
-        ExprKind::Conditional(_, then, otherwise) => is_addressable(then) && is_addressable(otherwise),
-        ExprKind::Foreign(_) => true,
-        _ => value.is_place(),
-    }
-}
-
-/// Whether C++ takes it to name a place, as it does the result of an assignment.
-pub(crate) fn is_lvalue(value: &Expr) -> bool {
-    match &value.kind {
-        ExprKind::Binary(BinaryOp::Comma, _, last) => is_lvalue(last),
-        ExprKind::Unary(op, _) if op.is_postfix() => false,
-        _ => is_addressable(value) || value.written_place().is_some(),
     }
 }
 

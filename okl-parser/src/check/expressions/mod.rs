@@ -1,8 +1,10 @@
 //! Expressions: the dispatch, names, indexing, casts and `sizeof`.
 
 pub(super) mod conversions;
+mod foreign;
 mod literals;
 mod operators;
+pub(super) mod places;
 
 use okl_ir::Scalar;
 use okl_ir::constant::Constant;
@@ -146,14 +148,14 @@ impl<'a> Checker<'a> {
         if let Syntax::List(_) = value.kind {
             let ty = self.type_name(name)?.ty;
             let value = self.initializer(&ty, value)?;
-            return if ty.is_array() { self.array_literal(&value, span) } else { self.copy_of(value, span) };
+            return if ty.is_array() { self.array_literal(&value, span) } else { self.copy_of(value, &ty, span) };
         }
         let (to, value) = (self.type_name(name), self.expr(value));
         let (to, value) = (to?, value?);
         if to.is_reference && (reinterprets || !self.converts_for_reference(&value, &to.ty)) {
             return Ok(self.address(value)?.cast(to.ty.pointer()).pointee().at(span));
         }
-        self.cast(value, &to.ty, span).and_then(|value| self.copy_of(value, span))
+        self.cast(value, &to.ty, span).and_then(|value| self.copy_of(value, &to.ty, span))
     }
 
     /// `(int[]){1, 2}` is a constant table with no name.

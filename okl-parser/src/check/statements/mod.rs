@@ -1,20 +1,20 @@
 //! Statements. One whose own expression is bad still has the statements within it checked.
 
+mod asm;
 pub(super) mod jumps;
+pub(super) mod switches;
 
 use std::mem;
 
 use okl_ir::Scalar;
-use okl_ir::constant::Constant;
-use okl_ir::diagnostic::{Diagnostic, Severity};
-use okl_ir::operator::UnaryOp;
+use okl_ir::diagnostic::Severity;
+use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
-use okl_ir::tree::{Asm, Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
-use rustc_hash::FxHashMap;
+use okl_ir::tree::{Barrier, Expr, ExprKind, Loop, Stmt, StmtKind, Storage, TypeKind, Unroll};
 
 use crate::check::declarations::deduce_auto;
-use crate::check::expressions::conversions::is_addressable;
-use crate::check::{Checked, Checker, Reported, all};
+use crate::check::expressions::places::{is_lvalue, qualified_type};
+use crate::check::{Checked, Checker, Reported};
 use crate::syntax::{self, ExprKind as Syntax, Pragma, StmtKind as Kind, TypeName};
 
 const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
@@ -70,7 +70,8 @@ impl<'a> Checker<'a> {
                 },
                 (["unroll", ..], _) => Some(Unroll::Fully),
                 (["nounroll"], _) => Some(Unroll::By(1)),
-                _ => None,
+                _ if only_tunes(&words) => None,
+                _ => continue,
             };
             match (serial_loop(&mut statements), unroll) {
                 (Some(serial), Some(_)) => serial.unroll = unroll,
@@ -133,7 +134,7 @@ impl<'a> Checker<'a> {
             Kind::Continue if self.context.loops > 0 => StmtKind::Continue,
             Kind::Break | Kind::Continue => return Err(self.error(stmt.span, "there is no loop around this statement")),
             Kind::Return(value) => StmtKind::Return(self.return_value(value.as_ref(), stmt.span)?),
-            Kind::Asm(asm) => self.asm(asm)?,
+            Kind::Asm(asm) => self.asm(asm, stmt.span)?,
             Kind::StaticAssert(condition, message) => {
                 return self.static_assert(condition, message.as_deref()).map(|()| None);
             }
@@ -220,7 +221,7 @@ impl<'a> Checker<'a> {
             ExprKind::Member(..) | ExprKind::Index(..) | ExprKind::Unary(UnaryOp::Deref, _) if is_aggregate => {
                 part.operands_mut().try_for_each(|operand| self.pin_range(operand, saved))?;
             }
-            ExprKind::Conditional(..) if is_aggregate && is_addressable(part) => {
+            ExprKind::Conditional(..) if is_aggregate && is_lvalue(part) => {
                 *part = self.address(part.take())?.pointee();
                 self.pin_range(part, saved)?;
             }
@@ -230,29 +231,6 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(())
-    }
-
-    fn switch(&mut self, value: &'a syntax::Expr, body: &'a syntax::Stmt) -> StmtKind {
-        let value = self.integer(value, "the value of a `switch`").unwrap_or(Expr::int(0));
-        let scalar = value.ty.scalar().unwrap_or(Scalar::I32).promoted();
-        self.context.switches.push((scalar, FxHashMap::default()));
-        let body = self.body(body);
-        self.context.switches.pop();
-        StmtKind::Switch(value.convert(scalar), body)
-    }
-
-    fn case(&mut self, value: Option<&'a syntax::Expr>, span: Span) -> Checked<StmtKind> {
-        let value = value.map(|value| self.integer_constant(value, "a `case`")).transpose()?;
-        let Some((scalar, seen)) = self.context.switches.last_mut() else {
-            return Err(self.error(span, "there is no `switch` around this label"));
-        };
-        let value = value.map(|value| Constant::from_integer(*scalar, value));
-        match seen.insert(value.map(|value| value.bits), span) {
-            Some(first) => {
-                Err(self.report(Diagnostic::error(span, "this case appears twice").related(first, "first here")))
-            }
-            None => Ok(StmtKind::Case(value.map(Expr::from))),
-        }
     }
 
     fn return_value(&mut self, value: Option<&'a syntax::Expr>, span: Span) -> Checked<Option<Expr>> {
@@ -266,7 +244,7 @@ impl<'a> Checker<'a> {
             Some(list) if matches!(list.kind, Syntax::List(_)) => return self.initializer(&returns, list).map(Some),
             Some(value) => self.expr(value)?,
         };
-        let source = if is_reference { value.ty.clone().pointer() } else { value.ty.decayed() };
+        let source = if is_reference { qualified_type(&value).pointer() } else { value.ty.decayed() };
         let returns = deduce_auto(&returns, &source).unwrap_or(returns);
         self.program[function].returns = returns.clone();
         match returns.pointee().filter(|_| is_reference) {
@@ -289,34 +267,35 @@ impl<'a> Checker<'a> {
     fn may_be_local(&self, place: &Expr) -> bool {
         match &place.kind {
             ExprKind::Conditional(_, then, otherwise) => self.may_be_local(then) || self.may_be_local(otherwise),
+            ExprKind::Binary(BinaryOp::Comma, _, last) => self.may_be_local(last),
+            ExprKind::Member(whole, _) => self.may_be_local(whole),
+            ExprKind::Index(whole, _) if whole.ty.is_array() => self.may_be_local(whole),
+            _ if let Some(target) = place.written_place() => self.may_be_local(target),
             _ => place.whole_variable().is_some_and(|variable| self.program[variable].storage == Storage::Private),
         }
     }
 
+    /// Any argument but `"warp"` is only a label, as it was in OCCA up to 1.1.
     fn barrier(&mut self, attribute: &'a syntax::Attribute) -> Checked<Barrier> {
-        let Some(argument) = self.values(attribute, 0, 1)?.pop() else { return Ok(Barrier::Group) };
-        let word = match &argument.kind {
-            Syntax::String(text) => text.trim_matches('"'),
-            Syntax::Path(path) => &path.name.name,
-            _ => "?",
+        let label = match self.values(attribute, 0, 1)?.pop().map(|argument| &argument.kind) {
+            Some(Syntax::String(text)) => text.trim_matches('"'),
+            Some(Syntax::Path(path)) => &path.name.name,
+            _ => "",
         };
-        match word {
-            "warp" => Ok(Barrier::Warp),
-            "" | "local" | "global" | "localMemFence" | "globalMemFence" => Ok(Barrier::Group),
-            _ => Err(self.error(argument.span, "`@barrier` takes nothing, \"warp\", \"local\" or \"global\"")),
-        }
+        Ok(if label == "warp" { Barrier::Warp } else { Barrier::Group })
     }
+}
 
-    fn asm(&mut self, asm: &'a syntax::Asm) -> Checked<StmtKind> {
-        let operands = || asm.outputs.iter().chain(&asm.inputs);
-        Ok(StmtKind::Asm(Box::new(Asm {
-            volatile: asm.volatile,
-            template: asm.template.clone(),
-            constraints: operands().map(|operand| operand.0.clone()).collect(),
-            operands: all(operands().map(|operand| self.expr(&operand.1).map(Expr::decay)))?,
-            outputs: asm.outputs.len(),
-            clobbers: asm.clobbers.clone(),
-        })))
+/// Whether a pragma, given as its words, only tunes the compiler that knows it. No other is passed on, since one such as
+/// `#pragma clang section` can make code run when a module is loaded.
+fn only_tunes(words: &[&str]) -> bool {
+    match words {
+        ["GCC", "diagnostic" | "ivdep" | "novector" | "unroll", ..] => true,
+        ["clang", "diagnostic" | "fp" | "loop", ..] => true,
+        ["OPENCL" | "STDC" | "distribute" | "forceinline" | "inline" | "ivdep" | "loop" | "message", ..] => true,
+        ["nofusion" | "noinline" | "noprefetch" | "nounroll" | "novector" | "nv" | "prefetch" | "simd", ..] => true,
+        ["vector", ..] => true,
+        _ => false,
     }
 }
 

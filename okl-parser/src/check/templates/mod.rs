@@ -9,11 +9,12 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Expr, FunctionId, Program, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
+use crate::check::expressions::places::qualified_type;
 use crate::check::names::scope::{Entity, Overload, ScopeId, ScopeKind};
 use crate::check::templates::deduction::Deduction;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::limits;
-use crate::syntax::{self, Base, Declarator, Ident, Item, Path, Specifiers, TemplateParameter, TypeOrExpr};
+use crate::syntax::{self, Base, Declarator, Ident, Item, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Argument {
@@ -65,8 +66,7 @@ impl<'a> Checker<'a> {
             return Err(self.error(kernel.span, "a `@kernel` cannot be a template; choose its types with defines"));
         }
         let is_prototype_of_this = |other: &Template| {
-            let is_alike = header_of(other.item)
-                .is_some_and(|(_, other)| other.parameters().len() == declarator.parameters().len());
+            let is_alike = header_of(other.item).is_some_and(|(_, other)| have_like_parameters(other, declarator));
             matches!(other.item, Item::Declaration(_)) && other.parameters.len() == parameters.len() && is_alike
         };
         let prototype = self.own_overloads(name).iter().find_map(|overload| match *overload {
@@ -128,6 +128,13 @@ impl<'a> Checker<'a> {
         self.program[instance].parameters = self.program[own].parameters.clone();
         self.function_body(instance, scope, special, None);
         Ok(())
+    }
+
+    /// How many parameters of a function template are pointers or references to `const`.
+    pub fn const_patterns(&self, template: usize) -> usize {
+        let header = header_of(self.templates[template].item);
+        let parameters = header.map(|(_, declarator)| declarator.parameters()).unwrap_or_default();
+        parameters.iter().filter(|parameter| points_to_const(parameter)).count()
     }
 
     /// The template of which `ty` is an instance.
@@ -277,7 +284,7 @@ impl<'a> Checker<'a> {
             .parameters()
             .iter()
             .zip(values)
-            .map(|(formal, value)| self.deduce_formal(formal, &value.ty, &mut deduction))
+            .map(|(formal, value)| self.deduce_formal(formal, &qualified_type(value), &mut deduction))
             .sum();
         let Some((scope, arguments)) = self.bind_deduced(template, deduction)? else { return Ok(None) };
         if let Some(&function) = self.templates[template].functions.get(&arguments) {
@@ -317,6 +324,16 @@ impl<'a> Checker<'a> {
             Ok(())
         })
     }
+}
+
+fn points_to_const(parameter: &TypeName) -> bool {
+    parameter.specifiers.qualifiers.constant && !parameter.declarator.derived.is_empty()
+}
+
+/// Whether two function templates have parameters of the same form, as a prototype and its definition do.
+fn have_like_parameters(a: &Declarator, b: &Declarator) -> bool {
+    let form = |parameter: &TypeName| (parameter.declarator.derived.len(), points_to_const(parameter));
+    a.parameters().iter().map(form).eq(b.parameters().iter().map(form))
 }
 
 fn record_of(item: &Item) -> Option<&syntax::Record> {

@@ -5,10 +5,9 @@
 use std::collections::BTreeMap;
 
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{Callee, Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
 
 use crate::check::declarations::functions::Formal;
-use crate::check::expressions::conversions::is_addressable;
 use crate::check::names::scope::{Entity, Overload, ScopeId};
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Ident, Item, Keyword};
@@ -180,7 +179,7 @@ impl<'a> Checker<'a> {
         Ok(self.program.use_of(this).pointee())
     }
 
-    fn bind_fields(&mut self, scope: ScopeId, object: &Expr) {
+    pub fn bind_fields(&mut self, scope: ScopeId, object: &Expr) {
         let Some(record) = object.ty.record() else { return };
         for position in 0..self.program[record].fields.len() {
             let field = self.program.member(object.clone(), position);
@@ -214,18 +213,54 @@ impl<'a> Checker<'a> {
         body: Vec<Stmt>,
     ) -> Checked<Vec<Stmt>> {
         let (object, span) = (self.program.use_of(made), self.program[made].span);
-        let given = all(definition.member_initializers.iter().map(|(name, init)| {
-            let [position] = self.field_path(&object.ty, name)?[..] else {
-                return Err(self.error(name.span, "set this member in the constructor's body"));
-            };
-            let value = self.initializer(&self.program.member(object.clone(), position).ty, init)?;
-            if value.mentions(made) {
-                return Err(self.error(init.span, "this uses another member, so set it in the constructor's body"));
+        let first_value = match self.delegation(&object.ty, definition) {
+            Some(arguments) => self.delegate(&object.ty, definition, arguments)?,
+            None => {
+                let initializers = definition.member_initializers.iter();
+                let given = all(initializers.map(|(name, init)| self.member_initializer(made, name, init)))?;
+                self.with_parts(&object.ty, given.into_iter().collect(), span)
             }
-            Ok((position, value))
-        }))?;
-        let start = Stmt::declare(made, Some(self.with_parts(&object.ty, given.into_iter().collect(), span)), span);
+        };
+        let start = Stmt::declare(made, Some(first_value), span);
         Ok([vec![start], body, vec![Stmt::new(StmtKind::Return(Some(object)), span)]].concat())
+    }
+
+    /// Checks `name(init)` in a constructor of the struct `made`, and returns the field's position and value.
+    fn member_initializer(&mut self, made: VarId, name: &Ident, init: &'a syntax::Expr) -> Checked<(usize, Expr)> {
+        let object = self.program.use_of(made);
+        let [position] = self.field_path(&object.ty, name)?[..] else {
+            return Err(self.error(name.span, "set this member in the constructor's body"));
+        };
+        let field = self.program.member(object, position);
+        let value = self.initializer(&field.ty, init)?;
+        if value.mentions(made) {
+            return Err(self.error(init.span, "this uses another member, so set it in the constructor's body"));
+        }
+        Ok((position, value))
+    }
+
+    /// The arguments that a constructor of `ty` hands to another one, as in `S() : S(1, 2) {}`.
+    fn delegation(&self, ty: &Type, constructor: &'a syntax::Function) -> Option<&'a syntax::Expr> {
+        let names_struct =
+            |name: &Ident| matches!(self.find(&name.name), Some(Entity::Type(named)) if named.ty.kind == ty.kind);
+        let (_, arguments) = constructor.member_initializers.iter().find(|(name, _)| names_struct(name))?;
+        Some(arguments)
+    }
+
+    /// Calls the constructor of `ty` to which `constructor` hands `arguments`.
+    fn delegate(&mut self, ty: &Type, constructor: &syntax::Function, arguments: &'a syntax::Expr) -> Checked<Expr> {
+        if constructor.member_initializers.len() > 1 {
+            return Err(self.error(arguments.span, "a constructor that calls another cannot initialise members too"));
+        }
+        let values = match &arguments.kind {
+            syntax::ExprKind::List(items) => all(items.iter().map(|(_, item)| self.expr(item)))?,
+            _ => vec![self.expr(arguments)?],
+        };
+        let value = self.construct(ty, values, arguments.span)?;
+        if matches!(value.kind, ExprKind::Call(Callee::Function(called), _) if Some(called) == self.context.function) {
+            return Err(self.error(arguments.span, "this constructor calls itself"));
+        }
+        Ok(value)
     }
 
     /// `object.name(arguments)`
@@ -238,27 +273,13 @@ impl<'a> Checker<'a> {
     ) -> Checked<Expr> {
         let object = self.expr(object)?;
         let (overloads, mut values) = match self.member_entity(&object.ty, &name.name) {
-            Some(Entity::Methods(overloads)) if object.is_place() => (overloads, vec![object]),
-            Some(Entity::Methods(overloads)) if is_addressable(&object) && self.may_change_object(&overloads) => {
-                (overloads, vec![self.address(object)?.pointee()])
-            }
-            Some(Entity::Methods(overloads)) => {
-                let (ty, span) = (object.ty.clone(), object.span);
-                let copy = Expr::new(ExprKind::Temporary(Box::new(object)), ty.constant().pointer(), span);
-                (overloads, vec![copy.cast(ty.pointer()).pointee()])
-            }
+            _ if object.ty.is_opaque() => return self.foreign_method_call(object, name.name.clone(), arguments, span),
+            Some(Entity::Methods(overloads)) => (overloads, vec![object]),
             Some(Entity::Functions(overloads)) if self.program.assume_pure(&object) => (overloads, Vec::new()),
             _ => return self.member(object, name, span).and_then(|field| self.call_value(field, arguments, span)),
         };
         values.extend(all(arguments.iter().map(|argument| self.expr(argument)))?);
         self.call_best(&name.name, &overloads, values, span)
-    }
-
-    /// Whether any of these member functions is not `const`.
-    fn may_change_object(&self, methods: &[Overload]) -> bool {
-        methods
-            .iter()
-            .any(|method| matches!(method, Overload::Function(id) if !self.signatures[id].formals[0].ty.is_const()))
     }
 
     /// What `name` means in the struct `ty`, unless it is a field.

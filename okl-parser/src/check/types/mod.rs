@@ -11,7 +11,7 @@ use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Span;
 use okl_ir::tree::{Type, TypeKind};
 
-use crate::check::expressions::conversions::is_lvalue;
+use crate::check::expressions::places::{is_lvalue, qualified_type};
 use crate::check::names::scope::{Entity, spelling, standard_name};
 use crate::check::{Checked, Checker};
 use crate::limits;
@@ -28,11 +28,13 @@ pub(crate) struct Declared<'a> {
     pub is_reference: bool,
     /// Those that came with a typedef.
     pub attributes: Vec<&'a Attribute>,
+    /// The alignment of a GNU vector as a field, which may be more than that of the built-in type that stands for it.
+    pub field_alignment: Option<u64>,
 }
 
 impl From<Type> for Declared<'_> {
     fn from(ty: Type) -> Self {
-        Self { ty, is_reference: false, attributes: Vec::new() }
+        Self { ty, is_reference: false, attributes: Vec::new(), field_alignment: None }
     }
 }
 
@@ -42,6 +44,7 @@ impl<'a> Checker<'a> {
         let attributes = name.specifiers.attributes.iter().chain(&name.declarator.attributes);
         self.screen(attributes, &["restrict", "global", "globalPtr", "shared"]);
         let base = self.base_type(&name.specifiers, None)?;
+        let base = self.vectorized(base, &name.declarator.attributes)?;
         self.derive(base, &name.declarator.derived, name.declarator.span)
     }
 
@@ -59,7 +62,7 @@ impl<'a> Checker<'a> {
         if !declared.is_reference {
             declared.ty = declared.ty.qualified(specifiers.qualifiers);
         }
-        Ok(declared)
+        self.vectorized(declared, &specifiers.attributes)
     }
 
     fn type_of(&mut self, expr: &'a syntax::Expr, form: TypeOf) -> Checked<Declared<'a>> {
@@ -69,13 +72,18 @@ impl<'a> Checker<'a> {
             (TypeOf::Expression, _) => is_lvalue(&value) && !value.ty.is_opaque(),
             _ => false,
         };
-        Ok(Declared { is_reference, ..value.ty.into() })
+        let ty = if is_reference { qualified_type(&value) } else { value.ty };
+        Ok(Declared { is_reference, ..ty.into() })
     }
 
     fn keyword_type(&mut self, words: &[Name], span: Span) -> Checked<Type> {
         let has = |word: &str| words.iter().any(|other| &**other == word);
         let mut rest: Vec<&str> = words.iter().map(|word| &**word).filter(|word| !word.ends_with("signed")).collect();
         rest.sort_unstable();
+        if rest.iter().filter(|&&word| word == "long").count() == 3 && !has("double") {
+            self.warning(span, "`long long long` is taken to mean `long long`");
+            rest.dedup();
+        }
         let (signed, unsigned) = match rest[..] {
             _ if has("signed") && has("unsigned") => (None, None),
             ["void"] if words.len() == 1 => return Ok(TypeKind::Void.into()),
@@ -133,12 +141,11 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 _ if declared.is_reference => return Err(self.error(span, "a reference has no pointers or arrays")),
-                Derived::Pointer(qualifiers) => declared.ty.pointer().qualified(*qualifiers),
-                Derived::Array(length) => {
-                    let length = length.as_ref().map(|length| self.array_length(length)).transpose()?;
-                    self.require_complete(&declared.ty, span)?;
-                    TypeKind::Array(Rc::new(declared.ty), length).into()
+                Derived::Pointer(qualifiers) => {
+                    declared.field_alignment = None;
+                    declared.ty.pointer().qualified(*qualifiers)
                 }
+                Derived::Array(length) => self.array_type(declared.ty, length.as_ref(), span)?,
                 Derived::Function(_) => {
                     let error = Diagnostic::error(span, "function pointers are not supported in OKL");
                     return Err(self.report(error.help("not every GPU has them; choose the function with a define")));
@@ -161,9 +168,21 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn array_length(&mut self, length: &'a syntax::Expr) -> Checked<u64> {
-        let value = self.integer_constant(length, "the size of an array")?;
-        u64::try_from(value).map_err(|_| self.error(length.span, format!("the size of this array is {value}")))
+    fn array_type(&mut self, element: Type, length: Option<&'a syntax::Expr>, span: Span) -> Checked<Type> {
+        let Some(written) = length else {
+            self.require_complete(&element, span)?;
+            return Ok(TypeKind::Array(Rc::new(element), None).into());
+        };
+        let length = self.expr(written)?.at(written.span);
+        if let Some(foreign) = self.foreign_array(&element, &length) {
+            return Ok(foreign);
+        }
+        let value = self.integer_value(&length, "the size of an array")?;
+        let Ok(length) = u64::try_from(value) else {
+            return Err(self.error(written.span, format!("the size of this array is {value}")));
+        };
+        self.require_complete(&element, span)?;
+        Ok(element.array(length))
     }
 
     pub fn require_complete(&mut self, ty: &Type, span: Span) -> Checked<()> {
@@ -193,9 +212,9 @@ pub(crate) fn builtin_scalar(name: &str) -> Option<Scalar> {
         "int8_t" => Scalar::I8,
         "uint8_t" | "uchar" => Scalar::U8,
         "int16_t" => Scalar::I16,
-        "uint16_t" | "ushort" => Scalar::U16,
-        "int32_t" => Scalar::I32,
-        "uint32_t" | "uint" => Scalar::U32,
+        "uint16_t" | "ushort" | "char16_t" => Scalar::U16,
+        "int32_t" | "wchar_t" => Scalar::I32,
+        "uint32_t" | "uint" | "char32_t" => Scalar::U32,
         "int64_t" | "ptrdiff_t" | "ssize_t" | "intptr_t" => Scalar::I64,
         "uint64_t" | "size_t" | "uintptr_t" | "ulong" => Scalar::U64,
         _ => return None,

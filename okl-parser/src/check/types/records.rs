@@ -3,13 +3,25 @@
 use okl_ir::Scalar;
 use okl_ir::constant::Constant;
 use okl_ir::diagnostic::{Diagnostic, closest};
+use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Storage, Type, TypeKind, VarId};
 
+use crate::check::attributes::Attributes;
+use crate::check::attributes::dimensions::Shaped;
 use crate::check::names::scope::{Entity, ScopeKind, Tag};
 use crate::check::types::members::Structure;
 use crate::check::{Checked, Checker, all};
 use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
+
+const FIELD_ATTRIBUTES: &[&str] = &["restrict", "global", "globalPtr", "shared", "dim", "dimOrder"];
+
+/// A field, with the parts of its declaration that can be checked only once the struct is complete.
+struct DeclaredField<'a> {
+    field: Field,
+    default: Option<&'a syntax::Expr>,
+    attributes: Attributes<'a>,
+}
 
 impl<'a> Checker<'a> {
     pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {
@@ -50,9 +62,10 @@ impl<'a> Checker<'a> {
             this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });
             let fields = all(members.iter().map(|member| this.fields(member)));
             this.program[id].alignment = this.alignment(record.alignment.as_deref())?;
-            let (fields, defaults) = fields?.into_iter().flatten().unzip();
-            this.program.define_record(id, fields);
-            this.declare_members(id, members, defaults)
+            let fields: Vec<DeclaredField> = fields?.into_iter().flatten().collect();
+            this.program.define_record(id, fields.iter().map(|declared| declared.field.clone()).collect());
+            this.declare_field_shapes(id, &fields);
+            this.declare_members(id, members, fields.iter().map(|declared| declared.default).collect())
         });
         // As in C, a struct that is declared within another is visible after it.
         for (name, tag) in self.scopes[scope.0].tags.clone() {
@@ -63,8 +76,23 @@ impl<'a> Checker<'a> {
         defined.inspect_err(|_| record.name.iter().for_each(|name| self.poison(name))).map(|()| ty)
     }
 
-    /// The fields that `item` declares, each with its initialiser. Anything else but a function is declared now.
-    fn fields(&mut self, item: &'a Item) -> Checked<Vec<(Field, Option<&'a syntax::Expr>)>> {
+    /// Records the `@dim` of each field that has one. Its extents may name the other fields.
+    fn declare_field_shapes(&mut self, record: RecordId, fields: &[DeclaredField<'a>]) {
+        if fields.iter().all(|declared| declared.attributes.0.is_empty()) {
+            return;
+        }
+        let owner = self.program.local("self", TypeKind::Record(record).into(), self.program[record].span);
+        self.scoped(|this| {
+            this.bind_fields(this.scope, &this.program.use_of(owner));
+            for (position, declared) in fields.iter().enumerate() {
+                let shaped = Shaped::Field(record, position);
+                this.declare_shape(shaped, &declared.field.ty, &declared.attributes, Some(owner));
+            }
+        });
+    }
+
+    /// The fields that `item` declares. Anything else but a function is declared now.
+    fn fields(&mut self, item: &'a Item) -> Checked<Vec<DeclaredField<'a>>> {
         let member = match item {
             Item::Declaration(member)
                 if !member.specifiers.has(Keyword::Static) && !member.specifiers.has(Keyword::Typedef) =>
@@ -80,14 +108,13 @@ impl<'a> Checker<'a> {
         let specifiers = &member.specifiers;
         let base = self.base_type(specifiers, None)?;
         if member.declarators.is_empty() && matches!(&specifiers.base, Base::Record(inner) if inner.name.is_none()) {
-            return Ok(vec![(Field::new(None, base.ty, member.span), None)]);
+            let field = Field::new(None, base.ty, member.span);
+            return Ok(vec![DeclaredField { field, default: None, attributes: Attributes::default() }]);
         }
         all(member.declarators.iter().map(|declarator| {
-            self.screen(
-                specifiers.attributes.iter().chain(&declarator.attributes),
-                &["restrict", "global", "globalPtr", "shared"],
-            );
-            let declared = self.derive(base.clone(), &declarator.derived, declarator.span)?;
+            let own = self.screen(specifiers.attributes.iter().chain(&declarator.attributes), FIELD_ATTRIBUTES);
+            let base = self.vectorized(base.clone(), &declarator.attributes)?;
+            let declared = self.derive(base, &declarator.derived, declarator.span)?;
             let unsupported = match &declared.ty.kind {
                 _ if declared.is_reference => Some("a reference as a member"),
                 _ if declarator.name.is_none() => Some("an unnamed bit-field"),
@@ -101,10 +128,13 @@ impl<'a> Checker<'a> {
             let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
             let field = Field {
                 bit_width: self.bit_width(declarator, &ty)?,
-                alignment: self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?,
+                alignment: self
+                    .alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?
+                    .max(declared.field_alignment),
                 ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
             };
-            Ok((field, declarator.init.as_ref()))
+            let attributes = Attributes([declared.attributes, own.0].concat());
+            Ok(DeclaredField { field, default: declarator.init.as_ref(), attributes })
         }))
     }
 
@@ -162,19 +192,35 @@ impl<'a> Checker<'a> {
         };
         let (outer, members) = (self.scope, self.new_scope(self.scope));
         let mut constants: Vec<(VarId, i128)> = Vec::new();
-        for (name, value) in enumerators {
-            let given =
-                value.as_ref().map(|value| self.within(members, |this| this.integer_constant(value, "an enumerator")));
-            let value = given.and_then(Result::ok).unwrap_or(constants.last().map_or(0, |(_, last)| last + 1));
-            let scalar = fixed.unwrap_or(type_that_holds([value].into_iter()));
-            let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
-            self.program[constant].storage = Storage::Static;
-            self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
-            self.scopes[members.0].names.insert(name.name.clone(), Entity::Variable(constant));
+        // The value of the previous enumerator, if only the back end's compiler knows it.
+        let mut foreign: Option<Expr> = None;
+        for (name, written) in enumerators {
+            let given = written.as_ref().and_then(|written| self.within(members, |this| this.expr(written)).ok());
+            foreign = match &given {
+                Some(given) if self.is_foreign_constant(given) => {
+                    Some(given.clone().cast(fixed.unwrap_or(Scalar::I32)))
+                }
+                Some(_) => None,
+                None => foreign.map(|previous| previous.binary(BinaryOp::Add, Expr::int(1))),
+            };
+            let entity = match &foreign {
+                Some(value) => Entity::Value(self.copyable(value.clone())?),
+                None => {
+                    let next = constants.last().map_or(0, |(_, last)| last + 1);
+                    let value =
+                        given.and_then(|given| self.integer_value(&given, "an enumerator").ok()).unwrap_or(next);
+                    let scalar = fixed.unwrap_or(type_that_holds([value].into_iter()));
+                    let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
+                    self.program[constant].storage = Storage::Static;
+                    self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
+                    constants.push((constant, value));
+                    Entity::Variable(constant)
+                }
+            };
+            self.scopes[members.0].names.insert(name.name.clone(), entity.clone());
             if !enumeration.scoped {
-                _ = self.within(outer, |this| this.bind(name, Entity::Variable(constant)));
+                _ = self.within(outer, |this| this.bind(name, entity));
             }
-            constants.push((constant, value));
         }
         // After the closing brace, every enumerator has the type of the whole.
         let scalar = fixed.unwrap_or(type_that_holds(constants.iter().map(|&(_, value)| value)));

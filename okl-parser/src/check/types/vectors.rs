@@ -6,8 +6,9 @@ use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Type, TypeKind};
 
-use crate::check::types::builtin_scalar;
+use crate::check::types::{Declared, builtin_scalar};
 use crate::check::{Checked, Checker, Reported, all};
+use crate::syntax::Attribute;
 
 const COMPONENTS: &[(&str, Scalar)] = &[
     ("char", Scalar::I8),
@@ -24,7 +25,28 @@ const COMPONENTS: &[(&str, Scalar)] = &[
     ("double", Scalar::F64),
 ];
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    /// Applies a `vector_size` or `ext_vector_type` among `attributes`, which makes a vector of the type `element`.
+    pub fn vectorized(&mut self, element: Declared<'a>, attributes: &'a [Attribute]) -> Checked<Declared<'a>> {
+        let makes_vector =
+            |attribute: &&Attribute| matches!(&*attribute.name.name, "__vector_size__" | "__ext_vector_type__");
+        let Some(attribute) = attributes.iter().find(makes_vector) else {
+            return Ok(element);
+        };
+        let Some(component) = element.ty.scalar().filter(|&scalar| scalar != Scalar::Bool) else {
+            return Err(self.error(attribute.span, format!("there are no vectors of {}", self.describe(&element.ty))));
+        };
+
+        let argument = self.values(attribute, 1, 1)?[0];
+        let size = self.integer_constant(argument, "the size of a vector")?;
+        let unit = if &*attribute.name.name == "__vector_size__" { component.size() } else { 1 };
+        let Some(count) = [2, 4, 8, 16].into_iter().find(|count| (count * unit) as i128 == size) else {
+            return Err(self.error(argument.span, "this kind of vector must have 2, 4, 8 or 16 components in OKL"));
+        };
+        let ty = self.vector_type(component, count).qualified(element.ty.qualifiers);
+        Ok(Declared { ty, field_alignment: Some((count * component.size()) as u64), ..element })
+    }
+
     pub fn vector_named(&mut self, name: &str) -> Option<Type> {
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let count = name[stem.len()..].parse().ok().filter(|count| [2, 3, 4, 8, 16].contains(count))?;
