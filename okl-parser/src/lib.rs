@@ -20,15 +20,25 @@ pub fn tokens(input: &Input, loader: &dyn Loader) -> Option<Vec<String>> {
     Some(output.tokens.iter().map(|token| output.symbols.text(token).to_owned()).collect())
 }
 
-/// Preprocesses and parses `input`. Returns `None` once `diagnostics` holds the error that stopped it.
+/// Preprocesses and parses `input`, and adds its warnings to `diagnostics`.
+///
+/// If there is an error outside every function, this adds all the errors too and returns `None`. Otherwise the errors
+/// stay in the unit, and the checker reports each for the kernels that it bears on.
 pub fn parse(
     input: &Input,
     loader: &dyn Loader,
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<syntax::Unit> {
-    preprocess::preprocess(input, loader, sources, diagnostics)
-        .and_then(|tokens| parse::parse(tokens, sources, diagnostics))
-        .map_err(|error| diagnostics.push(*error))
-        .ok()
+    let parsed = match preprocess::preprocess(input, loader, sources, diagnostics) {
+        Ok(tokens) => parse::parse(tokens, sources, diagnostics),
+        Err(error) => Err(vec![*error]),
+    };
+    match parsed {
+        Ok(unit) => Some(unit),
+        Err(errors) => {
+            diagnostics.extend(errors);
+            None
+        }
+    }
 }

@@ -45,5 +45,8 @@ pub(crate) const COPIED_NODES: usize = 4096;
 pub(crate) const INLINING_DEPTH: usize = 32;
 pub(crate) const INLINED_NODES: usize = 1_000_000;
 
+/// Syntax errors after which the parser stops.
+pub(crate) const SYNTAX_ERRORS: usize = 1000;
+
 /// Warnings that the preprocessor and the parser keep.
 pub(crate) const WARNINGS: usize = 100;

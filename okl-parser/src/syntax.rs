@@ -2,6 +2,7 @@
 
 #![allow(missing_docs, reason = "most nodes are named after the C construct that they hold")]
 
+use okl_ir::diagnostic::Diagnostic;
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
 pub use okl_ir::tree::{Ident, Name, Qualifiers};
@@ -11,6 +12,14 @@ pub struct Unit {
     pub items: Vec<Item>,
     /// The `#include <...>` lines that the loader did not find, left for the back end's compiler: name and place.
     pub system_headers: Vec<Ident>,
+    pub broken_functions: Vec<BrokenFunction>,
+}
+
+/// A function that has syntax errors. They stop only the kernels that use it.
+#[derive(Debug)]
+pub struct BrokenFunction {
+    pub name: Ident,
+    pub errors: Vec<Diagnostic>,
 }
 
 /// Something at file scope. `extern "C"`, pragmas and stray semicolons are dropped.
@@ -25,6 +34,11 @@ pub enum Item {
     /// `using std::sqrt;`
     Using(Path),
     StaticAssert(Expr, Option<String>),
+    /// A function whose header has a syntax error, by its index in [`Unit::broken_functions`].
+    Broken {
+        index: usize,
+        is_kernel: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -45,6 +59,8 @@ pub struct Function {
     /// What a constructor gives its members. Its result is given as the struct that it makes.
     pub member_initializers: Vec<(Ident, Expr)>,
     pub body: Vec<Stmt>,
+    /// Its index in [`Unit::broken_functions`], if statements are missing from its body because of syntax errors.
+    pub broken: Option<usize>,
 }
 
 /// Variables, members, prototypes or typedefs. `using a = b;` is given as the typedef that it means.

@@ -3,6 +3,7 @@
 mod language;
 mod limits;
 mod okl;
+mod recovery;
 
 use std::io;
 use std::path::Path;

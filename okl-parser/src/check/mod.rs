@@ -85,9 +85,12 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         structures: FxHashMap::default(),
         unchecked_methods: FxHashMap::default(),
         unknown_calls: FxHashMap::default(),
+        broken_functions: Vec::new(),
     };
     checker.program.system_headers = unit.system_headers.clone();
+    checker.report_syntax_errors(&unit.broken_functions);
     checker.items(&unit.items);
+    checker.require_kernel_bodies();
     CheckedFile { program: checker.program, ..checker.file }
 }
 
@@ -118,6 +121,8 @@ struct Checker<'a> {
     generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that was passed through, with its caller.
     unknown_calls: FxHashMap<Name, (Span, Option<FunctionId>)>,
+    /// For each function with syntax errors, the empty function that owns them, on which its users come to depend.
+    broken_functions: Vec<FunctionId>,
 }
 
 impl<'a> Checker<'a> {
@@ -181,6 +186,7 @@ impl<'a> Checker<'a> {
                     self.within(namespace, |this| this.items(items));
                 }
                 Item::Namespace(None, items) => self.items(items),
+                Item::Broken { index, is_kernel } => self.broken_header(*index, *is_kernel),
                 Item::UsingNamespace(path) => self.use_namespace(path),
                 Item::Using(path) => self.use_name(path),
                 Item::StaticAssert(condition, message) => _ = self.static_assert(condition, message.as_deref()),

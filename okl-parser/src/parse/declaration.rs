@@ -6,7 +6,7 @@ use super::builder::Parts;
 use super::scopes::Meaning;
 use super::{Parser, Place, Rule, unsupported};
 use crate::preprocess::Symbol;
-use crate::syntax::{Attribute, Base, Declaration, Declarator, Enum, Function, Ident, Item, Keyword, Specifiers};
+use crate::syntax::{Attribute, Base, Declaration, Declarator, Enum, Function, Ident, Item, Keyword, Specifiers, Stmt};
 
 impl Parser<'_> {
     /// A declaration or a function at file scope. It starts at the token `first`, with `attributes`.
@@ -22,14 +22,24 @@ impl Parser<'_> {
 
     /// Reads the body of a function.
     pub(super) fn function(&mut self, specifiers: Specifiers, declarator: Declarator) -> Fallible<Function> {
+        let mark = self.errors.unowned.len();
         let body = self.nested(|parser| {
             for name in declarator.parameters().iter().filter_map(|parameter| parameter.declarator.name.as_ref()) {
                 parser.declare(name, Meaning::Value, Place::Local);
             }
-            parser.eat(Symbol::OPEN_BRACE);
-            parser.statements()
+            parser.function_body()
         })?;
-        Ok(Function { specifiers, declarator, is_const: false, member_initializers: Vec::new(), body })
+        let broken = declarator.name.as_ref().and_then(|name| self.errors.blame(name, mark));
+        Ok(Function { specifiers, declarator, is_const: false, member_initializers: Vec::new(), body, broken })
+    }
+
+    /// Reads from the `{` of a function through its `}`.
+    pub(super) fn function_body(&mut self) -> Fallible<Vec<Stmt>> {
+        if let Some(error) = self.brace_errors.remove(&self.position()) {
+            self.errors.record(error.into())?;
+        }
+        self.eat(Symbol::OPEN_BRACE);
+        self.statements()
     }
 
     /// The specifiers and the first declarator. Where there is no declarator, the `;` is read too.

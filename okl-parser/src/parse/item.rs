@@ -1,6 +1,6 @@
 //! Reads what stands at file scope.
 
-use okl_ir::diagnostic::{Fallible, fail};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 
 use super::builder::{Builder, Parts};
 use super::scopes::Meaning;
@@ -44,24 +44,36 @@ impl Parser<'_> {
         let mut items = Vec::new();
         while !self.at_end() && !self.eat(Symbol::CLOSE_BRACE) {
             let first = self.position();
-            let (attributes, head) = self.item_head()?;
-            if let Some(attribute) = attributes.first().filter(|_| !matches!(head, Head::Template | Head::Declaration))
-            {
-                return fail(attribute.span, format!("expected a declaration after `@{}`", attribute.name.name));
-            }
-            match head {
-                Head::Whole(item) => items.push(*item),
-                Head::Using(using) => items.push(self.obey(using, Place::File)?.into()),
-                Head::Empty => {}
-                Head::Linkage => items.extend(self.nested(Self::items)?),
-                Head::Namespace(names) => items.push(self.namespace(&names)?),
-                Head::Template => items.push(self.nested(|parser| parser.template(first, attributes))?),
-                // Templates are instantiated as they are used.
-                Head::Instantiation => _ = self.definition(first, attributes, Place::File)?,
-                Head::Declaration => items.push(self.definition(first, attributes, Place::File)?),
+            if let Err(error) = self.item(&mut items) {
+                items.extend(self.skip_item(first, error)?);
             }
         }
         Ok(items)
+    }
+
+    /// Reads one item, and appends what it holds to `items`.
+    fn item(&mut self, items: &mut Vec<Item>) -> Fallible<()> {
+        let first = self.position();
+        let (attributes, head) = self.item_head()?;
+        if let Some(attribute) = attributes.first()
+            && !matches!(head, Head::Template | Head::Declaration)
+        {
+            // A block that has been opened must be read to its end, so this error does not stop the item.
+            let message = format!("expected a declaration after `@{}`", attribute.name.name);
+            self.errors.record(Diagnostic::error(attribute.span, message).into())?;
+        }
+        match head {
+            Head::Whole(item) => items.push(*item),
+            Head::Using(using) => items.push(self.obey(using, Place::File)?.into()),
+            Head::Empty => {}
+            Head::Linkage => items.extend(self.nested(Self::items)?),
+            Head::Namespace(names) => items.push(self.namespace(&names)?),
+            Head::Template => items.push(self.nested(|parser| parser.template(first, attributes))?),
+            // Templates are instantiated as they are used, so an explicit instantiation is dropped.
+            Head::Instantiation => _ = self.definition(first, attributes, Place::File)?,
+            Head::Declaration => items.push(self.definition(first, attributes, Place::File)?),
+        }
+        Ok(())
     }
 
     fn item_head(&mut self) -> Fallible<(Vec<Attribute>, Head)> {
@@ -93,10 +105,10 @@ impl Parser<'_> {
         self.scopes.enter_namespace(self.symbol(name));
         self.spelling.discard();
         let items =
-            self.nested(|parser| if inner.is_empty() { parser.items() } else { Ok(vec![parser.namespace(inner)?]) })?;
+            self.nested(|parser| if inner.is_empty() { parser.items() } else { Ok(vec![parser.namespace(inner)?]) });
         self.scopes.leave_namespace();
         self.spelling.discard();
-        Ok(Item::Namespace(Some(name.clone()), items))
+        Ok(Item::Namespace(Some(name.clone()), items?))
     }
 
     /// What follows `template <`.

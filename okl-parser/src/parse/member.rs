@@ -21,8 +21,12 @@ impl Parser<'_> {
         self.eat(Symbol::OPEN_BRACE);
         let members = record.members.insert(Vec::new());
         self.nested(|parser| {
-            while !parser.eat(Symbol::CLOSE_BRACE) {
-                members.extend(parser.member()?);
+            while !parser.at_end() && !parser.eat(Symbol::CLOSE_BRACE) {
+                let first = parser.position();
+                match parser.member() {
+                    Ok(member) => members.extend(member),
+                    Err(error) => parser.skip_member(first, error)?,
+                }
             }
             Ok(())
         })

@@ -11,6 +11,7 @@ mod expression;
 mod hints;
 mod item;
 mod member;
+mod recovery;
 mod scopes;
 mod slips;
 mod spelling;
@@ -23,8 +24,10 @@ use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::{Sources, Span};
 use pest::Parser as _;
 
+use self::brackets::BraceErrors;
 use self::builder::Builder;
 use self::grammar::{Grammar, Rule};
+use self::recovery::Errors;
 use self::scopes::{Meaning, Scopes};
 use self::spelling::Spelling;
 pub(crate) use self::words::is_builtin_type;
@@ -41,22 +44,39 @@ mod grammar {
 type Pair<'i> = pest::iterators::Pair<'i, Rule>;
 type Pairs<'i> = pest::iterators::Pairs<'i, Rule>;
 
-pub(crate) fn parse(preprocessed: Preprocessed, sources: &Sources, warnings: &mut Vec<Diagnostic>) -> Fallible<Unit> {
+/// Fails with every syntax error of the file, if one of them is outside every function.
+pub(crate) fn parse(
+    preprocessed: Preprocessed,
+    sources: &Sources,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Unit, Vec<Diagnostic>> {
     let Preprocessed { mut tokens, mut symbols, system_headers } = preprocessed;
     slips::remove(&mut tokens, &symbols, warnings);
-    let mut tokens = hints::remove(&tokens, &mut symbols, warnings)?;
-    brackets::check(&tokens, sources)?;
-    tokens.push(Token::nothing(tokens.last().map_or(Span::default(), |last| last.span.after())));
+    let mut tokens = hints::remove(&tokens, &mut symbols, warnings).map_err(|error| vec![*error])?;
+    let brace_errors = brackets::balance(&mut tokens, &symbols, sources).map_err(|error| vec![*error])?;
+    let end = tokens.last().map_or(Span::default(), |last| last.span.after());
+    tokens.push(Token::nothing(end));
+
     let source = Source { tokens: &tokens, symbols: &symbols, sources };
     let mut parser = Parser {
         source,
         scopes: Scopes::new(&symbols),
         spelling: Spelling::new(source),
         warnings,
+        errors: Errors::default(),
+        brace_errors,
         nesting: 0,
         depth: 0,
     };
-    Ok(Unit { items: parser.items()?, system_headers })
+    let items = parser.items();
+
+    let Parser { errors, brace_errors, .. } = parser;
+    match items {
+        Ok(items) if errors.unowned.is_empty() && brace_errors.is_empty() => {
+            Ok(Unit { items, system_headers, broken_functions: errors.broken_functions })
+        }
+        _ => Err(brace_errors.into_values().chain(errors.all).collect()),
+    }
 }
 
 /// The tokens, which end with a `Kind::Nothing`, and what gives them text and places.
@@ -89,6 +109,9 @@ struct Parser<'a> {
     scopes: Scopes<'a>,
     spelling: Spelling<'a>,
     warnings: &'a mut Vec<Diagnostic>,
+    errors: Errors,
+    /// The errors of the emptied bodies that no function has claimed.
+    brace_errors: BraceErrors,
     /// How many statements, structs and namespaces are open, not counting the links of an `else if` chain.
     nesting: usize,
     /// The same, counting them.
@@ -107,7 +130,9 @@ impl Parser<'_> {
         };
         let length = matched.as_span().end();
         if length == text.len() {
-            return Err(builder.syntax_error(matched).into());
+            let error = builder.syntax_error(matched);
+            self.errors.next_line = error.next_line;
+            return Err(error.diagnostic.into());
         }
         let built = build(&mut builder, matched.into_inner())?;
         self.spelling.advance(length);
@@ -152,7 +177,7 @@ impl Parser<'_> {
         }
         (self.nesting, self.depth) = (self.nesting + 1, self.depth + 1);
         let mark = self.scopes.mark();
-        let result = read(self)?;
+        let result = read(self);
         while let Some(symbol) = self.scopes.undeclare_since(mark) {
             self.spelling.respell(symbol, &self.scopes);
         }
@@ -160,7 +185,7 @@ impl Parser<'_> {
             self.spelling.discard();
         }
         (self.nesting, self.depth) = (self.nesting - 1, self.depth - 1);
-        Ok(result)
+        result
     }
 
     fn declare(&mut self, name: &Ident, meaning: Meaning, place: Place) {

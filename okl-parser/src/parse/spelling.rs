@@ -61,6 +61,13 @@ impl<'a> Spelling<'a> {
         }
     }
 
+    /// Moves on to the token at `index`.
+    pub fn seek(&mut self, index: usize) {
+        let distance = self.token_at[self.cursor..].partition_point(|&token| (token as usize) < index);
+        self.cursor = (self.cursor + distance).min(self.text.len() - 1);
+        self.token_at[self.cursor] = index as u32;
+    }
+
     /// Forgets what has been spelled, since any name in it may now mean something else.
     pub fn discard(&mut self) {
         let position = self.token_at[self.cursor];
@@ -73,10 +80,10 @@ impl<'a> Spelling<'a> {
         if self.cursor + 1 < self.text.len() {
             return Ok(());
         }
-        let (tokens, mut index) = (self.source.tokens, self.position());
-        for identifier in self.identifiers.drain(..) {
-            self.last_use[identifier.symbol.index()] = None;
-        }
+        let tokens = self.source.tokens;
+        let start = self.position();
+        let mut index = start;
+        self.forget_identifiers();
         self.text.clear();
         self.token_at.clear();
         let mut open_angles = 0;
@@ -93,6 +100,10 @@ impl<'a> Spelling<'a> {
                 _ => {}
             }
             if open_angles > limits::NESTING {
+                self.text = END.into();
+                self.token_at = vec![start as u32];
+                self.cursor = 0;
+                self.forget_identifiers();
                 return too_deep(tokens[index].span);
             }
             self.text += word;
@@ -106,6 +117,12 @@ impl<'a> Spelling<'a> {
         self.token_at.push(index as u32);
         self.cursor = 0;
         Ok(())
+    }
+
+    fn forget_identifiers(&mut self) {
+        for identifier in self.identifiers.drain(..) {
+            self.last_use[identifier.symbol.index()] = None;
+        }
     }
 
     /// Brings the uses of `symbol` that are still to be read up to date.

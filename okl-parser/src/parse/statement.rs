@@ -26,8 +26,17 @@ impl Parser<'_> {
     /// Reads statements up to and past a `}`.
     pub(super) fn statements(&mut self) -> Fallible<Vec<Stmt>> {
         let mut statements = Vec::new();
-        while !self.eat(Symbol::CLOSE_BRACE) {
-            self.statement_with_labels(&mut statements)?;
+        let mut has_skipped = false;
+        while !self.at_end() && !self.eat(Symbol::CLOSE_BRACE) {
+            // The `if` of this `else` may have been skipped.
+            if has_skipped && self.eat(Symbol::ELSE) {
+                continue;
+            }
+            let first = self.position();
+            if let Err(error) = self.statement_with_labels(&mut statements) {
+                self.skip_statement(first, error)?;
+                has_skipped = true;
+            }
         }
         Ok(statements)
     }
@@ -150,9 +159,9 @@ impl Parser<'_> {
             return fail(self.next().span, message);
         }
         self.depth += 1;
-        let branch = self.statement(Vec::new())?;
+        let branch = self.statement(Vec::new());
         self.depth -= 1;
-        Ok(Some(Box::new(branch)))
+        Ok(Some(Box::new(branch?)))
     }
 
     /// What follows `for (`. Those in the fourth clause are added to `attributes`.

@@ -5,7 +5,7 @@ use okl_ir::diagnostic::{Diagnostic, closest};
 use super::builder::Builder;
 use super::words::{UNSUPPORTED, word_for};
 use super::{Pair, Rule, Source};
-use crate::preprocess::{Kind, Symbol};
+use crate::preprocess::{Kind, Symbol, Symbols, Token};
 
 /// What one of the grammar's error rules stands for.
 enum Fault {
@@ -49,17 +49,26 @@ fn fault(rule: Rule) -> Option<Fault> {
     })
 }
 
+pub(super) struct SyntaxError {
+    pub diagnostic: Diagnostic,
+    /// If only a `;` is missing at the end of a line, the index of the token that starts the next line.
+    pub next_line: Option<usize>,
+}
+
 impl Builder<'_> {
     /// The first error in a phrase that has one.
-    pub fn syntax_error(&self, phrase: Pair) -> Diagnostic {
+    pub fn syntax_error(&self, phrase: Pair) -> SyntaxError {
         let start = self.tokens(&phrase).0;
         let found = phrase.into_inner().flatten().find_map(|pair| Some((fault(pair.as_rule())?, self.tokens(&pair).0)));
         let (fault, at) = found.unwrap_or((Fault::Expected("a statement"), start));
-        let error = self.source.describe(fault, at);
-        match self.source.misspelt_keyword(start) {
-            Some(keyword) => error.help(format!("did you mean `{keyword}` for `{}`?", self.source.text(start))),
-            None => error,
+        let token = &self.source.tokens[at];
+        let ends_line = matches!(fault, Fault::Missing("`;`")) && token.starts_line && token.kind == Kind::Identifier;
+
+        let mut diagnostic = self.source.describe(fault, at);
+        if let Some(keyword) = self.source.misspelt_keyword(start) {
+            diagnostic = diagnostic.help(format!("did you mean `{keyword}` for `{}`?", self.source.text(start)));
         }
+        SyntaxError { diagnostic, next_line: ends_line.then_some(at) }
     }
 }
 
@@ -81,7 +90,7 @@ impl Source<'_> {
 
     /// `at` is the token that the grammar could not take.
     fn describe(self, fault: Fault, at: usize) -> Diagnostic {
-        if let Some(error) = self.fault_of_token(at) {
+        if let Some(error) = token_error(&self.tokens[at], self.symbols) {
             return error;
         }
         let (token, before) = (&self.tokens[at], at.saturating_sub(1));
@@ -122,24 +131,6 @@ impl Source<'_> {
         }
     }
 
-    /// The error for a token that is wrong wherever it stands.
-    fn fault_of_token(self, at: usize) -> Option<Diagnostic> {
-        let (token, text) = (&self.tokens[at], self.text(at));
-        let message = match (token.kind, text.chars().find(|c| matches!(c, '"' | '\''))) {
-            (Kind::Stray, Some('"')) => "this string has no closing `\"`".to_owned(),
-            (Kind::Stray, Some(_)) => "this character has no closing `'`".to_owned(),
-            (Kind::Stray, None) if text == "\u{fffd}" => "this is not UTF-8 text".to_owned(),
-            (Kind::Stray, None) => {
-                let code = text.chars().next().map_or(0, u32::from);
-                format!("the character `{text}` (U+{code:04X}) has no meaning in OKL")
-            }
-            (Kind::Identifier, _) if word_for(text) == Some(UNSUPPORTED) => format!("`{text}` is not supported in OKL"),
-            (Kind::Punctuator, _) if token.is(Symbol::HASH) => "a directive must start its line".to_owned(),
-            _ => return None,
-        };
-        Some(Diagnostic::error(token.span, message))
-    }
-
     /// The keyword that a statement may have been meant to start with.
     fn misspelt_keyword(self, start: usize) -> Option<&'static str> {
         let name = self.text(start);
@@ -156,4 +147,22 @@ impl Source<'_> {
             _ => format!("`{}`", self.text(index)),
         }
     }
+}
+
+/// The error for a token that is wrong wherever it stands.
+pub(super) fn token_error(token: &Token, symbols: &Symbols) -> Option<Diagnostic> {
+    let text = symbols.text(token);
+    let message = match (token.kind, text.chars().find(|c| matches!(c, '"' | '\''))) {
+        (Kind::Stray, Some('"')) => "this string has no closing `\"`".to_owned(),
+        (Kind::Stray, Some(_)) => "this character has no closing `'`".to_owned(),
+        (Kind::Stray, None) if text == "\u{fffd}" => "this is not UTF-8 text".to_owned(),
+        (Kind::Stray, None) => {
+            let code = text.chars().next().map_or(0, u32::from);
+            format!("the character `{text}` (U+{code:04X}) has no meaning in OKL")
+        }
+        (Kind::Identifier, _) if word_for(text) == Some(UNSUPPORTED) => format!("`{text}` is not supported in OKL"),
+        (Kind::Punctuator, _) if token.is(Symbol::HASH) => "a directive must start its line".to_owned(),
+        _ => return None,
+    };
+    Some(Diagnostic::error(token.span, message))
 }

@@ -66,7 +66,8 @@ macro_rules! known_symbols {
 known_symbols! {
     EMPTY "" OPEN_PAREN "(" CLOSE_PAREN ")" OPEN_BRACKET "[" CLOSE_BRACKET "]" OPEN_BRACE "{" CLOSE_BRACE "}"
     COMMA "," SEMICOLON ";" COLON ":" SCOPE "::" QUESTION "?" LESS "<" GREATER ">" ELLIPSIS "..." HASH "#" PASTE "##"
-    AT "@" ALIGNAS "alignas" ATOMIC "atomic" DEFINED "defined" DIRECTIVE "directive" IF "if" ELSE "else" OKL "OKL" STD "std"
+    AT "@" ALIGNAS "alignas" ATOMIC "atomic" DEFINED "defined" DIRECTIVE "directive" IF "if" ELSE "else" KERNEL "kernel"
+    OKL "OKL" STD "std"
     ASSERT "assert" NDEBUG "NDEBUG" PRAGMA "_Pragma" RESTRICT "restrict" VA_ARGS "__VA_ARGS__" VA_OPT "__VA_OPT__"
 }
 

@@ -10,7 +10,11 @@ use okl_ir::tree::{Function, FunctionId, Kernel, Program};
 /// Inlines what the kernel needs inlined and checks it. The result is sound only if no error is added.
 pub fn kernel(program: &mut Program, id: FunctionId, diagnostics: &mut Vec<Diagnostic>) -> Kernel {
     let Function { name, span, parameters, body, .. } = program[id].clone();
-    let mut kernel = Kernel { name, span, parameters, body: body.unwrap_or_default() };
+    let Some(body) = body else {
+        // The checker has said why there is no body.
+        return Kernel { name, span, parameters, body: Vec::new() };
+    };
+    let mut kernel = Kernel { name, span, parameters, body };
     if let Err(call) = depth::check(program, id) {
         diagnostics.push(Diagnostic::error(call, "helpers are nested too deeply here"));
         return kernel;

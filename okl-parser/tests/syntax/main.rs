@@ -27,9 +27,14 @@ fn parse_input<T>(
     inspect: impl FnOnce(Unit, &Sources) -> T,
 ) -> Result<T, String> {
     stacker::grow(256 << 20, || {
-        let (mut sources, mut diagnostics) = Default::default();
+        let mut sources = Sources::default();
+        let mut diagnostics = Vec::new();
         let unit = okl_parser::parse(input, &Files(files), &mut sources, &mut diagnostics);
+        for broken in unit.iter().flat_map(|unit| &unit.broken_functions) {
+            diagnostics.extend(broken.errors.iter().cloned());
+        }
         let messages: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.render(&sources)).collect();
+        let unit = unit.filter(|unit| unit.broken_functions.is_empty());
         unit.map(|unit| inspect(unit, &sources)).ok_or(messages.join("\n"))
     })
 }

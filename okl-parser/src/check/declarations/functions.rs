@@ -253,8 +253,11 @@ impl<'a> Checker<'a> {
 
     pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
         self.note_arrival(name, &[overload]);
-        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get_mut(&name.name) {
-            return overloads.push(overload);
+        match self.scopes[self.scope.0].names.get_mut(&name.name) {
+            Some(Entity::Functions(overloads)) => return overloads.push(overload),
+            // A call may be meant for the overload whose header has errors, so every call must fail.
+            Some(Entity::Invalid(Some(_))) => return,
+            _ => {}
         }
         _ = self.bind(name, Entity::Functions(vec![overload]));
         if let Some((call, caller)) = self.unknown_calls.remove(&name.name) {
@@ -286,6 +289,9 @@ impl<'a> Checker<'a> {
         definition: &'a syntax::Function,
         constructed: Option<VarId>,
     ) {
+        if let Some(index) = definition.broken {
+            return self.broken_body(function, index);
+        }
         self.in_function(function, scope, |this| {
             if this.program[function].body.is_some() {
                 let Function { name, span, .. } = &this.program[function];

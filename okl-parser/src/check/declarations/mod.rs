@@ -1,5 +1,6 @@
 //! Variables and typedefs.
 
+mod broken;
 pub(super) mod functions;
 mod initializers;
 

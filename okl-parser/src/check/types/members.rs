@@ -143,6 +143,7 @@ impl<'a> Checker<'a> {
             && formals.is_empty()
             && definition.member_initializers.is_empty()
             && definition.body.is_empty()
+            && definition.broken.is_none()
         {
             return Ok(());
         }
