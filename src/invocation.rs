@@ -34,7 +34,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    fn kernel_name(&self) -> Option<&String> {
+    pub fn kernel_name(&self) -> Option<&String> {
         self.words.first().filter(|word| !word.contains('='))
     }
 

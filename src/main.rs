@@ -1,5 +1,6 @@
 //! The `okl` command.
 
+mod build_list;
 mod commands;
 mod flags;
 mod invocation;

@@ -7,6 +7,7 @@ use crate::backend::{Backend, Command, Handle, Kind};
 use crate::kernel::Scratch;
 use crate::memory::View;
 use crate::ops::Helpers;
+use crate::profile::Profiler;
 use crate::recording::Tape;
 use crate::stream::Queue;
 use crate::{Compiler, DeviceInfo, Error, MemoryUsage, Options, Result};
@@ -26,6 +27,8 @@ pub(crate) struct Context {
     pub helpers: Helpers,
     /// Takes the commands in place of the queues while a recording is made.
     pub tape: RefCell<Option<Tape>>,
+    /// Times each command, if `OKL_PROFILE` asks for that.
+    pub profiler: Option<Profiler>,
 }
 
 impl Context {
@@ -34,6 +37,7 @@ impl Context {
         let first_queue = Queue::new(Handle::own(&backend, Kind::Stream, backend.create_stream()?));
         Ok(Rc::new(Self {
             compiler: Compiler::for_device(&info, backend.toolchain()?, options),
+            profiler: Profiler::if_asked_for(&backend, first_queue.raw())?,
             queues: RefCell::new(vec![Rc::downgrade(&first_queue)]),
             current_queue: RefCell::new(first_queue),
             orders_streams: Cell::new(true),
@@ -128,6 +132,10 @@ impl Context {
             // SAFETY: the caller's promise.
             unsafe { tape.push(command) };
             return Ok(());
+        }
+        if let Some(profiler) = &self.profiler {
+            // SAFETY: the caller's promise.
+            return unsafe { profiler.submit(queue.raw(), command) };
         }
         // SAFETY: the caller's promise.
         unsafe { self.backend.submit(queue.raw(), command) }

@@ -32,7 +32,7 @@
 //!
 //! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
 //! uses. They belong to one thread, and each thread may open a device of its own. The library prints nothing; it
-//! reports builds, cache hits and warnings through [`log`].
+//! reports builds, cache hits and warnings through [`log`]. Only `OKL_PROFILE=1` makes it print, a table at exit.
 //!
 //! A compiler that you name, its flags and the system headers that a kernel includes are trusted, as they are in a
 //! build script. Apart from what they add, no code of a kernel file runs until a launch, which is `unsafe`.
@@ -52,11 +52,14 @@ mod memory;
 mod mode;
 mod ops;
 mod options;
+mod profile;
 mod recording;
 mod stream;
 mod toolchain;
 pub mod tune;
 
+#[doc(hidden)]
+pub use build::ListedBuild;
 pub use build::{Binary, BuildProgress, Compiler, Job, Source, Translation, translate};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{Cache, CacheUsage};
@@ -83,6 +86,8 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_MEM_BYTE_ALIGN", "the alignment of allocations on the CPU, if 64 bytes are too few"),
     ("OCCA_VERBOSE", "log each compiler command"),
     ("OKL_CHECK", "1 or nan: open the Check device in place of any other"),
+    ("OKL_PROFILE", "1: print the times of kernels and copies at exit; FILE.json: write them as a trace"),
+    ("OKL_BUILD_LIST", "a file to add each build to, for `okl compile` and `okl check`"),
     ("OCCA_CXX", "the C++ compiler"),
     ("CXX", "the C++ compiler, if nothing else names one"),
     ("OCCA_CXXFLAGS", "flags for the C++ compiler"),

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use occa_runtime::{Device, Error, Mode, translate};
+use occa_runtime::{Device, Error, Job, ListedBuild, Mode, translate};
 
+use crate::build_list;
 use crate::invocation::{Invocation, VALUES_HELP};
 use crate::process::Printing;
 use crate::report;
@@ -20,7 +21,37 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<()> {
-        if self.invocation.assignments()?.is_empty() && !self.nan { self.check_source() } else { self.check_run() }
+        let is_static = self.invocation.assignments()?.is_empty() && !self.nan;
+        match build_list::read(std::slice::from_ref(&self.invocation.file), &self.invocation.build)? {
+            Some(builds) if is_static && self.invocation.kernel_name().is_none() => self.check_list(builds),
+            Some(_) => bail!(report::Malformed(
+                "a list of builds gets only the static checks, and takes no kernel or values".into()
+            )),
+            None if is_static => self.check_source(&self.invocation.job(&self.invocation.build.options()?)),
+            None => self.check_run(),
+        }
+    }
+
+    /// Checks the source of each OKL build, and goes on past those that fail.
+    fn check_list(&self, mut builds: Vec<ListedBuild>) -> Result<()> {
+        builds.retain(|build| build.kernels.is_some());
+        let count = report::count(builds.len(), "OKL build");
+        let mut failures = 0;
+        build_list::in_their_surroundings(builds, |builds| {
+            for build in builds {
+                if let Err(failure) = self.check_source(&build.job) {
+                    report::error(format_args!("{failure:#}"));
+                    failures += 1;
+                }
+            }
+            Ok(())
+        })?;
+        let list = self.invocation.file.display();
+        if failures > 0 {
+            bail!("{failures} of the {count} in {list} failed");
+        }
+        report::say(format_args!("checked {count} in {list}"));
+        Ok(())
     }
 
     /// Runs the kernel with its accesses watched.
@@ -38,11 +69,10 @@ impl Check {
     }
 
     /// Translates for every back end, and prints each different message once.
-    fn check_source(&self) -> Result<()> {
-        let job = self.invocation.job(&self.invocation.build.options()?);
+    fn check_source(&self, job: &Job) -> Result<()> {
         let (mut messages, mut refused) = (Vec::<(String, Vec<&str>)>::new(), false);
         for &mode in Mode::ALL {
-            let text = match translate(&job, mode) {
+            let text = match translate(job, mode) {
                 Ok(translation) => translation.warnings().join("\n\n"),
                 Err(Error::Diagnostics { text, .. }) => {
                     refused = true;
@@ -61,7 +91,7 @@ impl Check {
             let only = (modes.len() < Mode::ALL.len()).then(|| format!("note: only for {}\n", modes.join(", ")));
             report::say(format_args!("{message}\n{}\n", only.unwrap_or_default()));
         }
-        let file = self.invocation.file.display();
+        let file = job.source().path().display();
         if refused {
             bail!("{file} has errors");
         }

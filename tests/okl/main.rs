@@ -4,6 +4,7 @@
 extern crate okl_testing;
 
 mod bench;
+mod build_list;
 mod cases;
 mod check;
 mod commands;
@@ -11,6 +12,7 @@ mod compile;
 mod examples;
 mod files;
 mod npy;
+mod profile;
 mod snapshots;
 mod support;
 mod tune;

@@ -119,6 +119,11 @@ pub(super) unsafe fn release(kind: Kind, raw: Raw) {
 ///
 /// `code` is a shared object whose initialisers are sound to run.
 unsafe fn open(code: &[u8]) -> Result<Library> {
+    // SAFETY: the caller's promise.
+    if let Some(library) = unsafe { open_where_perf_finds_it(code) } {
+        keep_openmp_loaded(&library);
+        return Ok(library);
+    }
     let file = memory_file(code).map_err(|error| Error::driver("memfd_create", error))?;
     // By number, since a debugger would take `self` to mean itself.
     let folder = fs::canonicalize("/proc/self/fd").map_err(Error::io("/proc/self/fd"))?;
@@ -128,6 +133,22 @@ unsafe fn open(code: &[u8]) -> Result<Library> {
     let library = library.map_err(|error| Error::driver("dlopen", describe(&error).replace(&path, "the kernel")))?;
     keep_openmp_loaded(&library);
     Ok(library)
+}
+
+/// `perf` reads a library's symbols from its file, after the process has ended. So under `perf`, which sets this
+/// variable for the programs that it starts, the code is loaded from a temporary file that is left behind.
+///
+/// # Safety
+///
+/// As [`open`].
+unsafe fn open_where_perf_finds_it(code: &[u8]) -> Option<Library> {
+    std::env::var_os("PERF_BUILDID_DIR")?;
+    let mut file = tempfile::Builder::new().prefix("okl-kernel-").suffix(".so").tempfile().ok()?;
+    file.write_all(code).ok()?;
+    // SAFETY: the caller's promise.
+    let library = unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) }.ok()?;
+    file.disable_cleanup(true);
+    Some(library)
 }
 
 fn symbol(library: &Library, name: &str) -> Option<Raw> {

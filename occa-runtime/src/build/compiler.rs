@@ -8,12 +8,12 @@ use std::{fmt, thread};
 use super::files::Files;
 use super::specification::Specification;
 use super::translation::{generate, request};
-use super::{Binary, BuildProgress, Job, Metadata, check_shared_memory, native, parallel};
+use super::{Binary, BuildProgress, Job, Metadata, check_shared_memory, list, native, parallel};
 use crate::cache::Key;
 use crate::error::warn_once;
 use crate::options::{DeviceSpec, Settings};
 use crate::toolchain::{self, NATIVE, Toolchain, Unit, processor};
-use crate::{Cache, DeviceInfo, Diagnostic, Mode, Options, Result};
+use crate::{Cache, DeviceInfo, Diagnostic, Mode, Options, Result, profile};
 
 /// Builds for one back end and architecture. It can be shared between threads.
 ///
@@ -110,6 +110,7 @@ impl Compiler {
 
     /// Builds one job, or takes it from the cache.
     pub fn compile(&self, job: &Job) -> Result<Binary> {
+        let started = Instant::now();
         let settings = Settings::resolve(self.mode, &[&self.options, &job.options])?;
         if settings.environment_script.is_some() && !self.mode.runs_a_compiler() {
             warn_once(format!(
@@ -117,10 +118,13 @@ impl Compiler {
                 self.mode
             ));
         }
-        match settings.architecture.in_place_of(self.mode, &self.architecture) {
-            Some(architecture) => self.retargeted(&architecture)?.compile_with(job, &settings),
-            None => self.compile_with(job, &settings),
-        }
+        let binary = match settings.architecture.in_place_of(self.mode, &self.architecture) {
+            Some(architecture) => self.retargeted(&architecture)?.compile_with(job, &settings)?,
+            None => self.compile_with(job, &settings)?,
+        };
+        profile::note_build(job.source.path(), &binary, started);
+        list::note(self, job, &settings, &binary);
+        Ok(binary)
     }
 
     /// Builds on all cores, and gives one result for each job, in order. `progress` is called on this thread as each

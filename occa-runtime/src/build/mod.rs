@@ -3,6 +3,7 @@
 mod binary;
 mod compiler;
 mod files;
+mod list;
 mod native;
 mod parallel;
 mod paths;
@@ -14,6 +15,7 @@ pub use binary::Binary;
 pub(crate) use binary::Metadata;
 pub use compiler::Compiler;
 pub(crate) use files::Probe;
+pub use list::ListedBuild;
 use okl_codegen::Plan;
 pub use parallel::BuildProgress;
 pub(crate) use paths::Libraries;

@@ -22,8 +22,8 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub struct Source {
     path: PathBuf,
-    text: Option<Vec<u8>>,
-    embedded: Vec<(PathBuf, Vec<u8>)>,
+    pub(super) text: Option<Vec<u8>>,
+    pub(super) embedded: Vec<(PathBuf, Vec<u8>)>,
     /// Those of the job that it is part of.
     pub(super) libraries: Libraries,
 }

@@ -100,6 +100,16 @@ impl Module {
                 (Some((position, Signature::of(plan))), entries)
             }
         };
+        if let Some(profiler) = &self.context.profiler {
+            let sub_kernels = plan.as_ref().and_then(|(position, _)| Some(&self.binary.plans()?[*position].blocks));
+            for (index, entry) in entries.iter().enumerate() {
+                let label = match sub_kernels {
+                    Some(several) if several.len() > 1 => format!("{name} (line {})", several[index].line),
+                    _ => name.into(),
+                };
+                profiler.name_function(entry.function, label, &self.binary);
+            }
+        }
         let (code, binary) = (self.code.clone(), self.binary.clone());
         Ok(Rc::new(Loaded { name: name.into(), code, binary, plan, evaluator: RefCell::default(), entries }))
     }

@@ -4,6 +4,7 @@ mod architecture;
 mod command;
 mod device;
 mod json;
+mod listed;
 mod properties;
 mod settings;
 
@@ -12,6 +13,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 pub(crate) use device::DeviceSpec;
+pub(crate) use listed::ListedSetting;
+use serde::{Deserialize, Serialize};
 pub(crate) use settings::{Settings, flag_values, split_words};
 
 use crate::{Cache, Error, Mode, Result};
@@ -33,7 +36,9 @@ pub struct Options {
     pub(crate) libraries: crate::build::Libraries,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// Lists of builds store these by their names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Setting {
     Define(String, String),
     Include(PathBuf),
@@ -57,6 +62,7 @@ enum Setting {
     Optimize(bool),
     CheckNan(bool),
     Verbose(bool),
+    #[serde(skip)]
     Cache(Option<Cache>),
 }
 

@@ -24,6 +24,7 @@ mod native;
 mod operations;
 mod options;
 mod ownership;
+mod profile;
 mod recording;
 mod resources;
 mod streams;
