@@ -41,14 +41,20 @@ fn library(text: &str) -> Result<(String, PathBuf), &'static str> {
 
 impl BuildFlags {
     pub fn options(&self) -> Result<Options> {
-        let mut options = self.include_path.iter().fold(Options::new(), Options::include_path);
+        let mut options = Options::new();
+        for folder in &self.include_path {
+            options = options.include_path(folder);
+        }
         for (name, folder) in &self.library {
             options = options.library(name, folder);
         }
         for properties in &self.kernel_props {
             options = options.merge(&Options::parse(properties).context("in the kernel properties")?);
         }
-        Ok(self.define.iter().fold(options, |options, (name, value)| options.define(name, value)))
+        for (name, value) in &self.define {
+            options = options.define(name, value);
+        }
+        Ok(options)
     }
 }
 
@@ -65,13 +71,6 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     /// What [`Device::open`] takes, if a device was chosen.
     pub fn properties(&self) -> Option<String> {
-        fn members(text: &str) -> String {
-            if let Ok(mode) = text.trim().parse::<Mode>() {
-                return format!("mode: '{mode}'");
-            }
-            let inner = text.trim().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
-            inner.unwrap_or(text).trim().trim_end_matches(',').into()
-        }
         match self.device_props.as_slice() {
             [] => self.mode.map(|mode| mode.to_string()),
             [one] => Some(one.clone()),
@@ -92,4 +91,13 @@ impl DeviceFlags {
         };
         Ok(Device::open(properties)?)
     }
+}
+
+/// A mode's name or a property string, as the members that go between an object's braces.
+fn members(text: &str) -> String {
+    if let Ok(mode) = text.trim().parse::<Mode>() {
+        return format!("mode: '{mode}'");
+    }
+    let within_braces = text.trim().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
+    within_braces.unwrap_or(text).trim().trim_end_matches(',').into()
 }

@@ -41,7 +41,8 @@ impl Invocation {
     /// Each name with the text of its value.
     pub fn assignments(&self) -> Result<Vec<(&str, &str)>, Malformed> {
         let mut assignments = Vec::new();
-        for word in &self.words[usize::from(self.kernel_name().is_some())..] {
+        let words = if self.kernel_name().is_some() { &self.words[1..] } else { &self.words };
+        for word in words {
             let Some((name, value)) = word.split_once('=').filter(|(name, _)| !name.is_empty()) else {
                 return Err(Malformed(format!(
                     "`{word}` is not of the form name=value; quote a value that has spaces"
@@ -56,13 +57,20 @@ impl Invocation {
     }
 
     pub fn job(&self, options: &Options) -> Job {
-        self.kernel_name().into_iter().fold(Job::new(&self.file, options), Job::kernel)
+        let job = Job::new(&self.file, options);
+        match self.kernel_name() {
+            Some(name) => job.kernel(name),
+            None => job,
+        }
     }
 
     /// The signature of the kernel that was named, or else of the only one.
     pub fn signature(&self, binary: &Binary) -> Result<Signature> {
-        let (mut signatures, file) = (binary.signatures(), self.file.display());
-        signatures.retain(|signature| self.kernel_name().is_none_or(|name| name == signature.name()));
+        let file = self.file.display();
+        let mut signatures = binary.signatures();
+        if let Some(name) = self.kernel_name() {
+            signatures.retain(|signature| signature.name() == name);
+        }
         match signatures.as_slice() {
             [only] => Ok(only.clone()),
             [] => bail!("{file} has no OKL kernel"),

@@ -27,7 +27,8 @@ pub fn hosting_kernels<T>(device: &Device, printing: Printing, work: impl FnOnce
         // SAFETY: zeros are a valid `sigaction`, and the handler makes only async-signal-safe calls.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) = (crashed as *const () as usize, libc::SA_ONSTACK);
+            action.sa_sigaction = crashed as *const () as usize;
+            action.sa_flags = libc::SA_ONSTACK;
             libc::sigaction(signal, &raw const action, std::ptr::null_mut());
         }
     }

@@ -32,11 +32,12 @@ pub fn generate(case: &Case, size: Size, signature: &Signature) -> Result<Vec<Ar
     let words: Vec<_> = case.arguments.split_whitespace().collect();
     ensure!(words.len() == signature.parameters().len(), "{} arguments are described for {signature}", words.len());
     let mut random = fastrand::Rng::with_seed(1);
-    let one = |(word, parameter): (&str, &Parameter)| {
-        argument(word, parameter, |formula| case.evaluate(formula, size), &mut random)
-            .with_context(|| format!("argument `{}`", parameter.name()))
-    };
-    words.into_iter().zip(signature.parameters()).map(one).collect()
+    let mut arguments = Vec::new();
+    for (word, parameter) in words.into_iter().zip(signature.parameters()) {
+        let made = argument(word, parameter, |formula| case.evaluate(formula, size), &mut random);
+        arguments.push(made.with_context(|| format!("argument `{}`", parameter.name()))?);
+    }
+    Ok(arguments)
 }
 
 fn argument(
@@ -99,10 +100,12 @@ impl Array {
     /// ‖ours − reference‖ / ‖reference‖ for two runs' copies of this array. More than rounding is an error.
     pub fn difference(&self, ours: &[u8], reference: &[u8]) -> Result<f64> {
         fn relative<const N: usize>(ours: &[u8], reference: &[u8], decode: impl Fn([u8; N]) -> f64) -> f64 {
-            let pairs = ours.as_chunks().0.iter().zip(reference.as_chunks().0);
-            let (error, norm) = pairs.fold((0.0, 0.0), |(error, norm), (&a, &b)| {
-                (error + (decode(a) - decode(b)).powi(2), norm + decode(b).powi(2))
-            });
+            let mut error = 0.0;
+            let mut norm = 0.0;
+            for (&ours, &reference) in ours.as_chunks().0.iter().zip(reference.as_chunks().0) {
+                error += (decode(ours) - decode(reference)).powi(2);
+                norm += decode(reference).powi(2);
+            }
             if error == 0.0 { 0.0 } else { f64::sqrt(error / norm) }
         }
         let (difference, tolerance) = match self.element {

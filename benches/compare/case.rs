@@ -16,7 +16,7 @@ const CPU_FLAGS: &str = "-O3 -march=native";
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Suite {
-    /// For every case.
+    /// These apply to every case.
     #[serde(default)]
     defines: BTreeMap<String, String>,
     case: Vec<Case>,
@@ -52,7 +52,7 @@ pub enum Size {
 pub struct Build {
     pub file: PathBuf,
     pub kernel: String,
-    /// In OCCA's JSON.
+    /// The kernel properties, in OCCA's JSON.
     pub properties: String,
 }
 

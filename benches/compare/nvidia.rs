@@ -52,11 +52,15 @@ impl BareAxpy {
     }
 
     pub fn run(&self, launches: u32) -> Result<()> {
-        let (mut n, mut a, mut x, mut y) = (self.x.len() as i32, 0.5_f64, self.x.as_raw(), self.y.as_raw());
+        let mut n = self.x.len() as i32;
+        let mut a = 0.5_f64;
+        let mut x = self.x.as_raw();
+        let mut y = self.y.as_raw();
         let groups = self.x.len().div_ceil(256) as u32;
         let mut arguments: [*mut c_void; 4] =
             [(&raw mut n).cast(), (&raw mut a).cast(), (&raw mut x).cast(), (&raw mut y).cast()];
-        let (Self { function, stream, .. }, arguments) = (self, arguments.as_mut_ptr());
+        let arguments = arguments.as_mut_ptr();
+        let Self { function, stream, .. } = self;
         // SAFETY: the arguments are those of `AXPY`, and the arrays keep their device and its stream alive.
         unsafe {
             for _ in 0..launches {

@@ -53,13 +53,14 @@ pub struct Kernel<'a> {
 pub struct Call<'a> {
     kernel: Kernel<'a>,
     arguments: Vec<RawArgument>,
-    /// By position among the arguments, each with its size in bytes.
+    /// The arrays by their positions among the arguments, each with its size in bytes.
     arrays: HashMap<usize, (Owned, usize)>,
 }
 
 impl Library {
     pub fn load(installation: &Path, scratch: &Path) -> Result<Self> {
-        let (source, bridge) = (scratch.join("occa_bridge.cpp"), scratch.join("occa_bridge.so"));
+        let source = scratch.join("occa_bridge.cpp");
+        let bridge = scratch.join("occa_bridge.so");
         fs::write(&source, include_str!("occa_bridge.cpp"))?;
         let lib = std::path::absolute(installation.join("lib"))?;
         let mut compiler = Command::new("c++");
@@ -101,7 +102,8 @@ impl Library {
 impl Device<'_> {
     pub fn build(&self, build: &Build) -> Result<Kernel<'_>> {
         let file = CString::new(std::path::absolute(&build.file)?.as_os_str().as_bytes())?;
-        let (name, properties) = (CString::new(&*build.kernel)?, CString::new(&*build.properties)?);
+        let name = CString::new(&*build.kernel)?;
+        let properties = CString::new(&*build.properties)?;
         // SAFETY: the device is live, and the strings outlive the call.
         let kernel = Owned::make(self.library.free_kernel, |out| unsafe {
             (self.library.build_kernel)(self.device.0, file.as_ptr(), name.as_ptr(), properties.as_ptr(), out)
@@ -135,7 +137,8 @@ impl<'a> Kernel<'a> {
 impl Call<'_> {
     pub fn run(&self, launches: u32) -> Result<()> {
         let Kernel { device: Device { library, device }, kernel } = &self.kernel;
-        let (arguments, count) = (self.arguments.as_ptr(), self.arguments.len());
+        let arguments = self.arguments.as_ptr();
+        let count = self.arguments.len();
         // SAFETY: every object is live. The suite's author promises that the kernel stays within its arguments.
         check(unsafe { (library.launch_and_finish)(device.0, kernel.0, arguments, count, launches) })
     }

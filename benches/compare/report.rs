@@ -116,6 +116,12 @@ pub fn ratio(ratio: f64) -> String {
 }
 
 fn three_digits(number: f64) -> String {
-    let decimals = usize::from(number < 100.0) + usize::from(number < 10.0);
+    let decimals = if number < 10.0 {
+        2
+    } else if number < 100.0 {
+        1
+    } else {
+        0
+    };
     format!("{number:.decimals$}")
 }

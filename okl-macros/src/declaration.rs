@@ -19,7 +19,7 @@ const MODES: [Mode; 6] = [
 
 /// `#[okl(...)] pub struct Name = "path";`
 pub struct Declaration {
-    /// All but `#[okl]`.
+    /// The attributes that go to the struct, which are all but `#[okl]`.
     pub attributes: Vec<Attribute>,
     pub visibility: Visibility,
     pub name: Ident,
@@ -27,7 +27,7 @@ pub struct Declaration {
     pub defines: Vec<(String, String)>,
     pub includes: Vec<String>,
     pub include_paths: Vec<String>,
-    /// Never empty.
+    /// The back ends to check the file for. There is at least one.
     pub modes: Vec<Mode>,
 }
 
@@ -42,8 +42,16 @@ impl Parse for Declaration {
         let path = input.parse()?;
         input.parse::<Token![;]>()?;
 
-        let (defines, includes, include_paths, modes) = Default::default();
-        let mut declaration = Self { attributes, visibility, name, path, defines, includes, include_paths, modes };
+        let mut declaration = Self {
+            attributes,
+            visibility,
+            name,
+            path,
+            defines: Vec::new(),
+            includes: Vec::new(),
+            include_paths: Vec::new(),
+            modes: Vec::new(),
+        };
         for attribute in settings {
             attribute.parse_nested_meta(|setting| declaration.set(&setting))?;
         }

@@ -51,10 +51,17 @@ impl<'a> Files<'a> {
                 continue;
             }
             let bytes = self.require(&path).unwrap_or_default();
+            let mut folders = Vec::from_iter(path.parent());
+            folders.extend(include_paths.iter().map(Path::new));
+            folders.push(Path::new(""));
             for name in String::from_utf8_lossy(&bytes).lines().filter_map(included_name) {
-                let folders =
-                    path.parent().into_iter().chain(include_paths.iter().map(Path::new)).chain([Path::new("")]);
-                waiting.extend(folders.map(|folder| folder.join(name)).filter(|header| self.require(header).is_ok()));
+                for folder in &folders {
+                    // Reading a header is what adds it to those that are embedded.
+                    let header = folder.join(name);
+                    if self.require(&header).is_ok() {
+                        waiting.push(header);
+                    }
+                }
             }
         }
         self.found.into_inner()

@@ -13,10 +13,12 @@ const TAKEN: [&str; 5] = ["build", "job", "from_module", "on", "clone"];
 
 pub fn kernels(declaration: &Declaration, plans: &[Plan], files: &Embedded) -> TokenStream {
     let Declaration { attributes, visibility, name, .. } = declaration;
-    let (count, kernel_names) = (plans.len(), plans.iter().map(|plan| &plan.name));
+    let count = plans.len();
+    let kernel_names = plans.iter().map(|plan| &plan.name);
     let mut names = Names::avoiding(&TAKEN);
     let methods = plans.iter().enumerate().map(|(position, plan)| method(plan, position, &names.issue(&plan.name)));
-    let (source, defaults) = (source(declaration, files), defaults(declaration));
+    let source = source(declaration, files);
+    let defaults = defaults(declaration);
 
     quote! {
         #(#attributes)*
@@ -64,7 +66,8 @@ fn source(declaration: &Declaration, files: &Embedded) -> TokenStream {
     let path = declaration.path.value();
     let main = files[std::path::Path::new(&path)].to_string_lossy();
     let headers = files.iter().filter(|(name, _)| **name != *path).map(|(name, on_disk)| {
-        let (name, on_disk) = (name.to_string_lossy(), on_disk.to_string_lossy());
+        let name = name.to_string_lossy();
+        let on_disk = on_disk.to_string_lossy();
         quote!(.with_file(#name, &::core::include_bytes!(#on_disk)[..]))
     });
     quote!(::occa_runtime::Source::text(#path, &::core::include_bytes!(#main)[..]) #(#headers)*)

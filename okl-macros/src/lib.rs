@@ -134,9 +134,11 @@ fn expand(root: &Path, input: TokenStream) -> syn::Result<TokenStream> {
 /// Translates the file for each of its modes, and gives the kernels of the first.
 fn check(declaration: &Declaration, files: &Files) -> Result<Vec<Plan>, String> {
     let input = declaration.input(files.require(declaration.path.value().as_ref())?);
-    let translations = declaration.modes.iter().map(|&(mode, target)| {
-        okl_codegen::translate(&Request::new(input.clone(), target), files)
-            .map_err(|refusal| format!("the OKL file is refused for {mode}:\n\n{refusal}"))
-    });
-    Ok(translations.collect::<Result<Vec<_>, _>>()?.swap_remove(0).plans)
+    let mut first_plans = None;
+    for &(mode, target) in &declaration.modes {
+        let translation = okl_codegen::translate(&Request::new(input.clone(), target), files)
+            .map_err(|refusal| format!("the OKL file is refused for {mode}:\n\n{refusal}"))?;
+        first_plans.get_or_insert(translation.plans);
+    }
+    Ok(first_plans.unwrap_or_default())
 }

@@ -8,11 +8,12 @@ use quote::{format_ident, quote};
 
 pub fn method(plan: &Plan, position: usize, name: &Ident) -> TokenStream {
     let mut names = Names::avoiding(&[]);
-    // In lower case, a parameter such as `N` is not taken for a constant of the user's.
-    let describe = |(index, parameter): (usize, &Parameter)| {
-        Typed::new(parameter, names.issue(&parameter.name.to_lowercase()), &format_ident!("T{index}"))
-    };
-    let parameters: Vec<_> = plan.parameters.iter().enumerate().map(describe).collect();
+    let mut parameters = Vec::new();
+    for (index, parameter) in plan.parameters.iter().enumerate() {
+        // In lower case, a parameter such as `N` is not taken for a constant of the user's.
+        let name = names.issue(&parameter.name.to_lowercase());
+        parameters.push(RustParameter::new(parameter, name, &format_ident!("T{index}")));
+    }
     let generics = parameters.iter().filter_map(|parameter| parameter.generic.as_ref());
     let checks = parameters.iter().filter_map(|parameter| parameter.size_check.as_ref());
     let declarations = parameters.iter().map(|parameter| &parameter.declaration);
@@ -38,15 +39,15 @@ pub fn method(plan: &Plan, position: usize, name: &Ident) -> TokenStream {
 }
 
 /// The Rust side of one parameter.
-struct Typed {
-    /// Stands for a struct, a vector or `void`, whose Rust type is the user's to choose.
+struct RustParameter {
+    /// A type parameter that stands for a struct, a vector or `void`, whose Rust type is the user's to choose.
     generic: Option<Ident>,
     size_check: Option<TokenStream>,
     declaration: TokenStream,
     argument: TokenStream,
 }
 
-impl Typed {
+impl RustParameter {
     fn new(parameter: &Parameter, name: Ident, generic: &Ident) -> Self {
         let (ParameterKind::Value(element) | ParameterKind::Pointer { element, .. }) = &parameter.kind;
         let is_pointer = matches!(parameter.kind, ParameterKind::Pointer { .. });
@@ -66,17 +67,27 @@ impl Typed {
             (quote!(#name: &#item), quote!(::occa_runtime::Arg::value(#name)))
         };
 
-        let size_check = if let Element::Aggregate { name: c_name, size, scalar, .. } = element {
-            // Memory may also hold the numbers that a vector is made of, or untyped bytes.
-            let others = if is_pointer { vec![scalar.map_or(1, Scalar::size), 1] } else { Vec::new() };
-            let message = format!("`{}` takes `{c_name}`, of {size} bytes", parameter.name);
-            let fits = quote!(::core::matches!(::core::mem::size_of::<#generic>(), #size #(| #others)*));
-            Some(quote!(#[allow(unreachable_patterns)] const { ::core::assert!(#fits, "{}", #message) };))
-        } else {
-            None
-        };
-        Self { generic: number.is_none().then(|| generic.clone()), size_check, declaration, argument }
+        Self {
+            generic: if number.is_some() { None } else { Some(generic.clone()) },
+            size_check: size_check(&parameter.name, element, is_pointer, generic),
+            declaration,
+            argument,
+        }
     }
+}
+
+/// For a struct or a vector, a statement that does not compile if the user's type has the wrong size.
+fn size_check(parameter: &str, element: &Element, is_pointer: bool, generic: &Ident) -> Option<TokenStream> {
+    let Element::Aggregate { name, size, scalar, .. } = element else { return None };
+    let mut sizes = vec![*size];
+    if is_pointer {
+        // Memory may also hold the numbers that a vector is made of, or untyped bytes.
+        sizes.extend(scalar.map(Scalar::size));
+        sizes.push(1);
+    }
+    let message = format!("`{parameter}` takes `{name}`, of {size} bytes");
+    let fits = quote!(::core::matches!(::core::mem::size_of::<#generic>(), #(#sizes)|*));
+    Some(quote!(#[allow(unreachable_patterns)] const { ::core::assert!(#fits, "{}", #message) };))
 }
 
 fn rust_type(scalar: Scalar) -> TokenStream {

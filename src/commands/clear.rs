@@ -46,18 +46,21 @@ impl Clear {
             vec![cache.clear()?]
         } else {
             let by_age = cache.trim_older_than(self.max_age.unwrap_or(Duration::MAX))?;
-            vec![by_age, cache.trim_to_size(self.max_size.unwrap_or(u64::MAX))?]
-        };
-        let describe = |usages: &[CacheUsage]| {
-            let (entries, bytes) =
-                usages.iter().fold((0, 0), |sum, usage| (sum.0 + usage.entries, sum.1 + usage.bytes));
-            format!("{} ({})", count(entries, "build"), HumanBytes(bytes))
+            let by_size = cache.trim_to_size(self.max_size.unwrap_or(u64::MAX))?;
+            vec![by_age, by_size]
         };
         let mut removed = describe(&removed);
         if self.tuning || self.all {
             removed += &format!(" and {}", count(cache.clear_tuning()?, "tuning result"));
         }
-        let (folder, left) = (cache.path().display(), describe(&[cache.usage()?]));
-        report::print(format_args!("Removed {removed} from {folder}, leaving {left}\n"))
+        let left = describe(&[cache.usage()?]);
+        report::print(format_args!("Removed {removed} from {}, leaving {left}\n", cache.path().display()))
     }
+}
+
+/// The sum of `usages`, as in `3 builds (1.20 MiB)`.
+fn describe(usages: &[CacheUsage]) -> String {
+    let entries: u64 = usages.iter().map(|usage| usage.entries).sum();
+    let bytes: u64 = usages.iter().map(|usage| usage.bytes).sum();
+    format!("{} ({})", count(entries, "build"), HumanBytes(bytes))
 }

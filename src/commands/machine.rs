@@ -20,17 +20,21 @@ pub fn modes() -> String {
 }
 
 pub fn info() -> String {
-    let section = |&mode: &Mode| match usable(mode) {
-        Ok((devices, compiler)) => {
-            format!("{mode}\n{}  compiler: {compiler}\n", devices.iter().map(describe).collect::<String>())
-        }
+    let sections: Vec<_> = Mode::ALL.iter().map(|&mode| describe_back_end(mode)).collect();
+    sections.join("\n")
+}
+
+/// A back end may have devices and still be of no use, for want of a compiler.
+fn describe_back_end(mode: Mode) -> String {
+    let (devices, verdict) = match usable(mode) {
+        Ok((devices, compiler)) => (devices, format!("compiler: {compiler}")),
         Err(error) => {
             let reason = if let Error::Unavailable { reason, .. } = error { reason } else { error.to_string() };
-            let found = mode.devices().unwrap_or_default().iter().map(describe).collect::<String>();
-            format!("{mode}\n{found}  not available: {reason}\n")
+            (mode.devices().unwrap_or_default(), format!("not available: {reason}"))
         }
     };
-    Mode::ALL.iter().map(section).collect::<Vec<_>>().join("\n")
+    let devices: String = devices.iter().map(describe).collect();
+    format!("{mode}\n{devices}  {verdict}\n")
 }
 
 fn describe(device: &DeviceInfo) -> String {
@@ -45,11 +49,12 @@ fn describe(device: &DeviceInfo) -> String {
 pub fn environment() -> Result<String> {
     let cache = Cache::from_environment()?;
     let usage = cache.usage()?;
-    let (entries, size) = (report::count(usage.entries, "build"), HumanBytes(usage.bytes));
-    let row = |&(name, meaning): &(&str, &str)| {
+    let entries = report::count(usage.entries, "build");
+    let size = HumanBytes(usage.bytes);
+    let mut rows = Vec::new();
+    for &(name, meaning) in ENVIRONMENT {
         let value = env::var_os(name).map_or("(not set)".into(), |value| value.display().to_string());
-        [name.into(), value, meaning.into()]
-    };
-    let variables = report::table(&ENVIRONMENT.iter().map(row).collect::<Vec<_>>());
-    Ok(format!("The cache is {}: {entries}, {size}\n\n{variables}", cache.path().display()))
+        rows.push([name.into(), value, meaning.into()]);
+    }
+    Ok(format!("The cache is {}: {entries}, {size}\n\n{}", cache.path().display(), report::table(&rows)))
 }

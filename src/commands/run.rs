@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::Value;
 
@@ -29,37 +29,44 @@ pub struct Run {
 }
 
 fn destination(text: &str) -> Result<(String, PathBuf), &'static str> {
-    text.split_once('=')
-        .filter(|(_, path)| path.ends_with(".npy"))
-        .map(|(name, path)| (name.into(), path.into()))
-        .ok_or("give an array's name and a .npy file, as in out=out.npy")
+    match text.split_once('=') {
+        Some((name, path)) if path.ends_with(".npy") => Ok((name.into(), path.into())),
+        _ => Err("give an array's name and a .npy file, as in out=out.npy"),
+    }
 }
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        let call = self.invocation.prepare(&self.device.open("running on")?)?;
-        let saved = self.save.iter().map(|(name, _)| {
-            let buffer =
-                call.values.pointers().find_map(|(parameter, buffer)| buffer.filter(|_| parameter.name() == name));
-            buffer.with_context(|| format!("cannot save: `{name}` is not an array argument"))
-        });
-        let saved = saved.collect::<Result<Vec<_>>>()?;
+        let device = self.device.open("running on")?;
+        let call = self.invocation.prepare(&device)?;
+        // A misspelt name is reported before the kernel runs.
+        let mut to_save = Vec::new();
+        for (name, path) in &self.save {
+            let Some(buffer) = call.values.array(name) else { bail!("cannot save: `{name}` is not an array argument") };
+            to_save.push((buffer, path));
+        }
+
         call.run(if self.json { Printing::Stderr } else { Printing::Stdout })?;
-        saved.into_iter().zip(&self.save).try_for_each(|(buffer, (_, path))| buffer.save(path))?;
+        for (buffer, path) in to_save {
+            buffer.save(path)?;
+        }
         if self.json { print_json(&call.values) } else { print_briefly(&call.values) }
     }
 }
 
 fn print_briefly(values: &Values) -> Result<()> {
-    values
-        .outputs()
-        .try_for_each(|(name, buffer)| report::print(format_args!("{name} = {}\n", buffer.download()?.brief())))
+    for (name, buffer) in values.outputs() {
+        report::print(format_args!("{name} = {}\n", buffer.download()?.brief()))?;
+    }
+    Ok(())
 }
 
+/// The text is written as it is made, since it is many times the size of the arrays.
 fn print_json(values: &Values) -> Result<()> {
-    let arrays =
-        values.pointers().map(|(parameter, buffer)| Ok((parameter.name(), buffer.map(Buffer::download).transpose()?)));
-    let arrays = arrays.collect::<Result<Vec<_>>>()?;
+    let mut arrays = Vec::new();
+    for (parameter, buffer) in values.pointers() {
+        arrays.push((parameter.name(), buffer.map(Buffer::download).transpose()?));
+    }
     report::print(fmt::from_fn(|f| {
         f.write_str("{")?;
         for (position, (name, array)) in arrays.iter().enumerate() {

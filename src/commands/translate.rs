@@ -25,7 +25,9 @@ pub struct Translate {
 impl Translate {
     pub fn execute(self) -> Result<()> {
         let translation = translate(&Job::new(self.file, &self.build.options()?), self.mode)?;
-        translation.files().iter().for_each(|file| log::debug!("read {}", file.display()));
+        for file in translation.files() {
+            log::debug!("read {}", file.display());
+        }
         report::warnings(translation.warnings());
         if self.launcher { report::print(translation.launch_plan()) } else { report::print(translation.source()) }
     }

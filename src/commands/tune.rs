@@ -42,18 +42,25 @@ pub struct Tune {
     json: bool,
 }
 
+/// Reads `NAME=1,2,5..8`.
 fn choices(text: &str) -> Result<(String, Vec<String>), String> {
-    let (name, list) =
-        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("give a name, `=` and values")?;
+    let Some((name, list)) = text.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+        return Err("give a name, `=` and values".into());
+    };
     let mut values = Vec::new();
     for item in list.split(',').map(str::trim) {
-        match item.split_once("..").map(|(first, last)| (first.parse::<i32>(), last.parse::<i32>())) {
-            None if item.is_empty() => return Err("a value is missing".into()),
-            None => values.push(item.into()),
-            Some((Ok(first), Ok(last))) if first <= last && first.abs_diff(last) < 10_000 => {
+        if item.is_empty() {
+            return Err("a value is missing".into());
+        }
+        let Some((first, last)) = item.split_once("..") else {
+            values.push(item.into());
+            continue;
+        };
+        match (first.parse::<i32>(), last.parse::<i32>()) {
+            (Ok(first), Ok(last)) if first <= last && first.abs_diff(last) < 10_000 => {
                 values.extend((first..=last).map(|value| value.to_string()));
             }
-            Some(_) => return Err(format!("`{item}` is not a rising range of at most 10,000 integers")),
+            _ => return Err(format!("`{item}` is not a rising range of at most 10,000 integers")),
         }
     }
     Ok((name.into(), values))
@@ -204,14 +211,15 @@ fn resumed(ranking: &Ranking) -> usize {
 
 fn describe(ranking: &Ranking) -> String {
     let mut rows = vec![["variant", "time", "speedup", ""].map(String::from)];
-    rows.extend(ranking.trials().iter().map(|trial| {
+    for trial in ranking.trials() {
         let (status, reason) = status(trial);
         let reason = reason.and_then(|reason| reason.lines().next()).unwrap_or_default();
         let speedup = speedup(ranking, trial).map(|speedup| format!("{speedup:.2}x")).unwrap_or_default();
-        [trial.variant.to_string(), trial.time().map_or(status.into(), time), speedup, reason.into()]
-    }));
+        rows.push([trial.variant.to_string(), trial.time().map_or(status.into(), time), speedup, reason.into()]);
+    }
     let flags = ranking.winner().variant.defines().iter().map(|(name, value)| format!("-D {name}={value}"));
-    let (flags, reference) = (flags.collect::<Vec<_>>().join(" "), &ranking.reference().variant);
+    let flags = flags.collect::<Vec<_>>().join(" ");
+    let reference = &ranking.reference().variant;
     let stored = match resumed(ranking) {
         0 => String::new(),
         count => format!("{} from an earlier search; --fresh times all again.\n", report::count(count, "result")),
@@ -221,17 +229,23 @@ fn describe(ranking: &Ranking) -> String {
 
 fn to_json(ranking: &Ranking, device: &Device) -> Value {
     let defines = |trial: &Trial| Value::from_iter(trial.variant.defines().iter().cloned());
-    let variant = |trial: &Trial| {
-        let ((status, reason), speedup) = (status(trial), speedup(ranking, trial));
-        let median_us = trial.time().map(|time| time.as_nanos() as f64 / 1e3);
-        json!({"defines": defines(trial), "status": status, "median_us": median_us, "speedup": speedup, "reason": reason})
-    };
+    let mut variants = Vec::new();
+    for trial in ranking.trials() {
+        let (status, reason) = status(trial);
+        variants.push(json!({
+            "defines": defines(trial),
+            "status": status,
+            "median_us": trial.time().map(|time| time.as_nanos() as f64 / 1e3),
+            "speedup": speedup(ranking, trial),
+            "reason": reason,
+        }));
+    }
     json!({
         "mode": device.mode().name(),
         "device": device.info().name,
         "winner": defines(ranking.winner()),
         "reference": defines(ranking.reference()),
         "resumed": resumed(ranking),
-        "variants": Value::from_iter(ranking.trials().iter().map(variant)),
+        "variants": variants,
     })
 }

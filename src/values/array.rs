@@ -1,6 +1,6 @@
 //! Arrays of numbers on the host.
 
-use std::fmt;
+use std::{cmp, fmt};
 
 use anyhow::{Context, Result, anyhow, bail};
 use occa_runtime::Scalar;
@@ -89,12 +89,19 @@ impl Array {
         if len <= SHOWN_WHOLE {
             return format!("[{}]", list(0..len));
         }
-        let numbers = || (0..len).map(|position| self.get(position));
-        let by_value = |a: &Number, b: &Number| a.to_f64().total_cmp(&b.to_f64());
-        let ordered = || numbers().filter(|number| !number.to_f64().is_nan());
-        let range = ordered().min_by(by_value).zip(ordered().max_by(by_value));
-        let range = range.map(|(min, max)| format!(", min {min}, max {max}")).unwrap_or_default();
-        let sum = Number::Double(numbers().map(Number::to_f64).sum());
+        let mut sum = -0.0;
+        let mut extremes = None;
+        for number in (0..len).map(|position| self.get(position)) {
+            sum += number.to_f64();
+            if number.to_f64().is_nan() {
+                continue;
+            }
+            let (least, greatest) = extremes.unwrap_or((number, number));
+            let by_value = |a: &Number, b: &Number| a.to_f64().total_cmp(&b.to_f64());
+            extremes = Some((cmp::min_by(least, number, by_value), cmp::max_by(greatest, number, by_value)));
+        }
+        let range = extremes.map(|(min, max)| format!(", min {min}, max {max}")).unwrap_or_default();
+        let sum = Number::Double(sum);
         format!("[{}, ..., {}]  ({len} numbers{range}, sum {sum})", list(0..4), list(len - 2..len))
     }
 }

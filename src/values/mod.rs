@@ -96,6 +96,12 @@ impl Values {
         })
     }
 
+    /// The array that is given for the parameter of this name.
+    pub fn array(&self, name: &str) -> Option<&Buffer> {
+        let (_, buffer) = self.pointers().find(|(parameter, _)| parameter.name() == name)?;
+        buffer
+    }
+
     /// The arrays that the kernel may write.
     pub fn outputs(&self) -> impl Iterator<Item = (&str, &Buffer)> {
         let writable = self.pointers().filter(|(parameter, _)| parameter.is_writable());

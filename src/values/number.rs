@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use occa_runtime::{Arg, Scalar};
 
 /// A number of any C type, held exactly.
@@ -16,39 +16,47 @@ pub enum Number {
 impl Number {
     /// Reads `text` as a value of `scalar`. A float is rounded as a C literal is, and an integer must fit exactly.
     pub fn parse(text: &str, scalar: Scalar) -> Result<Self> {
-        let Some(number) = integer(text).map(Self::Integer).or(text.parse().ok().map(Self::Double)) else {
-            bail!("`{text}` is not a number");
+        let number = match (integer(text), text.parse()) {
+            (Some(integer), _) => Self::Integer(integer),
+            (None, Ok(real)) => Self::Double(real),
+            (None, Err(_)) => bail!("`{text}` is not a number"),
         };
-        // `1e999` is a slip, where `inf` is meant as written.
-        let overflowed = |value: f64| value.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
         let value = match scalar {
+            // A float is read from the text itself, so that it is rounded only once.
             Scalar::F32 => Some(Self::Float(text.parse().unwrap_or(number.to_f64() as f32))),
             Scalar::F64 => Some(Self::Double(text.parse().unwrap_or(number.to_f64()))),
             // Beyond 2^53, text with a point or an exponent may have been rounded on its way here.
             _ if matches!(number, Self::Double(value) if value.abs() >= 2_f64.powi(53)) => None,
             _ => number.exactly(scalar),
         };
-        value.filter(|value| !overflowed(value.to_f64())).with_context(|| format!("`{scalar}` cannot hold {text}"))
+        // `1e999` is a slip, where `inf` is meant as written.
+        let has_digits = text.contains(|letter: char| letter.is_ascii_digit());
+        match value {
+            Some(value) if !(has_digits && value.to_f64().is_infinite()) => Ok(value),
+            _ => bail!("`{scalar}` cannot hold {text}"),
+        }
     }
 
     /// The same value as a `scalar`, if there is one.
     pub fn exactly(self, scalar: Scalar) -> Option<Self> {
         let real = self.to_f64();
-        let whole = match self {
-            Self::Integer(value) => Some(value),
-            _ => (real.fract() == 0.0).then_some(real as i128),
-        };
-        let is_double = !matches!(self, Self::Integer(value) if real as i128 != value);
-        match scalar {
-            Scalar::F64 => is_double.then_some(Self::Double(real)),
-            Scalar::F32 => {
-                (is_double && (real.is_nan() || f64::from(real as f32) == real)).then_some(Self::Float(real as f32))
-            }
-            _ => {
-                let lowest = if scalar.is_signed() { -largest(scalar) - 1 } else { 0 };
-                whole.filter(|value| (lowest..=largest(scalar)).contains(value)).map(Self::Integer)
-            }
+        if !scalar.is_float() {
+            let whole = match self {
+                Self::Integer(value) => value,
+                _ if real.fract() == 0.0 => real as i128,
+                _ => return None,
+            };
+            let lowest = if scalar.is_signed() { -largest(scalar) - 1 } else { 0 };
+            return (lowest..=largest(scalar)).contains(&whole).then_some(Self::Integer(whole));
         }
+        if matches!(self, Self::Integer(value) if real as i128 != value) {
+            return None;
+        }
+        if scalar == Scalar::F64 {
+            return Some(Self::Double(real));
+        }
+        let is_exact = real.is_nan() || f64::from(real as f32) == real;
+        is_exact.then_some(Self::Float(real as f32))
     }
 
     /// Decodes the little-endian bytes of a `scalar`.
@@ -84,13 +92,23 @@ impl Number {
 
 /// The largest value of an integer type.
 pub fn largest(scalar: Scalar) -> i128 {
-    if scalar == Scalar::Bool { 1 } else { (1 << (8 * scalar.size() - usize::from(scalar.is_signed()))) - 1 }
+    if scalar == Scalar::Bool {
+        return 1;
+    }
+    let bits = 8 * scalar.size();
+    let value_bits = if scalar.is_signed() { bits - 1 } else { bits };
+    (1 << value_bits) - 1
 }
 
+/// Reads a decimal or hexadecimal integer, `true` or `false`.
 fn integer(text: &str) -> Option<i128> {
-    match text.strip_prefix("0x") {
-        Some(digits) => i128::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok().or(text.parse::<bool>().ok().map(i128::from)),
+    if let Some(digits) = text.strip_prefix("0x") {
+        return i128::from_str_radix(digits, 16).ok();
+    }
+    match text {
+        "false" => Some(0),
+        "true" => Some(1),
+        _ => text.parse().ok(),
     }
 }
 

@@ -19,7 +19,8 @@ pub fn cold(bench: &Bench, report: &mut Report) -> Result<()> {
     };
 
     let title = format!("{mode}: cold build");
-    let (mut against_occa, mut against_nvrtc) = (Table::new(&title, "OCCA"), Table::new(&title, "Bare NVRTC"));
+    let mut against_occa = Table::new(&title, "OCCA");
+    let mut against_nvrtc = Table::new(&title, "Bare NVRTC");
     let first = &bench.cases[0];
     against_occa.note(format!(
         "The first build on the device, of {}, also finds and loads the compiler: {} (OCCA: {}).",
@@ -47,7 +48,8 @@ pub fn cold(bench: &Bench, report: &mut Report) -> Result<()> {
 }
 
 pub fn many(bench: &Bench, report: &mut Report) -> Result<()> {
-    let (mode, files) = (bench.ours.mode(), bench.settings.count(50));
+    let mode = bench.ours.mode();
+    let files = bench.settings.count(50);
     let builds: Vec<_> = bench.cases.iter().cycle().take(files as usize).map(|case| case.unseen_build(mode)).collect();
     let jobs = builds.iter().map(Build::job).collect::<Result<Vec<_>>>()?;
 
@@ -69,7 +71,8 @@ pub fn warm(bench: &Bench, report: &mut Report) -> Result<()> {
     for case in bench.cases {
         report.attempt(&case.name, |_| {
             let build = case.build(mode);
-            let (ours, occa) = (|| seconds(|| build.on(&bench.ours)), || seconds(|| bench.occa.build(&build)));
+            let ours = || seconds(|| build.on(&bench.ours));
+            let occa = || seconds(|| bench.occa.build(&build));
             // These fill the caches.
             ours()?;
             occa()?;

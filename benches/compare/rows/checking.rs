@@ -36,12 +36,13 @@ pub unsafe fn choose_oclgrind(scratch: &Path) -> Result<()> {
 }
 
 pub fn times(settings: &Settings, cases: &[Case], report: &mut Report) -> Result<()> {
-    let (ours, oclgrind) = (Device::open(Mode::Check)?, Device::open(Mode::OpenCl)?);
+    let ours = Device::open(Mode::Check)?;
+    let oclgrind = Device::open(Mode::OpenCl)?;
     let mut table = Table::new("One checked launch", "Oclgrind");
     for case in cases {
         report.attempt(&case.name, |_| {
-            let [(ours, arguments), (theirs, _)] =
-                [Call::prepare(&ours, case, Size::Quick)?, Call::prepare(&oclgrind, case, Size::Quick)?];
+            let (ours, arguments) = Call::prepare(&ours, case, Size::Quick)?;
+            let (theirs, _) = Call::prepare(&oclgrind, case, Size::Quick)?;
             let once = |call: &Call| seconds(|| call.run(1));
             let times = alternate(settings.count(3), vec![Box::new(|| once(&ours)), Box::new(|| once(&theirs))])?;
             ours.compare(&arguments, |position| theirs.read(position))?;
@@ -53,11 +54,19 @@ pub fn times(settings: &Settings, cases: &[Case], report: &mut Report) -> Result
     Ok(())
 }
 
+#[derive(Default)]
+struct Counts {
+    planted: u32,
+    found_by_us: u32,
+    found_by_oclgrind: u32,
+}
+
 /// How many of the planted faults of each kind either tool reports.
 pub fn findings(okl: &Path, scratch: &Path) -> Result<()> {
-    let mut counts = BTreeMap::<String, [u32; 3]>::new();
+    let mut counts = BTreeMap::<String, Counts>::new();
     for entry in fs::read_dir(FAULTS).context(FAULTS)? {
-        let (file, log) = (entry?.path(), scratch.join("oclgrind.log"));
+        let file = entry?.path();
+        let log = scratch.join("oclgrind.log");
         let text = fs::read_to_string(&file)?;
         let words = |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().split_whitespace();
         let run = |command: &[&str]| {
@@ -77,9 +86,13 @@ pub fn findings(okl: &Path, scratch: &Path) -> Result<()> {
         run(&["run", "-m", "OpenCL"])?;
         let by_oclgrind = fs::metadata(&log)?.len() > 0;
         let count = counts.entry(kind.into()).or_default();
-        *count = [count[0] + 1, count[1] + u32::from(by_us), count[2] + u32::from(by_oclgrind)];
+        count.planted += 1;
+        count.found_by_us += u32::from(by_us);
+        count.found_by_oclgrind += u32::from(by_oclgrind);
     }
     println!("| Planted faults | Kernels | Found by okl | Found by Oclgrind |\n|---|--:|--:|--:|");
-    counts.iter().for_each(|(kind, [all, ours, theirs])| println!("| {kind} | {all} | {ours} | {theirs} |"));
+    for (kind, Counts { planted, found_by_us, found_by_oclgrind }) in counts {
+        println!("| {kind} | {planted} | {found_by_us} | {found_by_oclgrind} |");
+    }
     Ok(())
 }

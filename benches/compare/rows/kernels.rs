@@ -33,22 +33,30 @@ fn time_case(bench: &Bench, case: &Case, table: &mut Table) -> Result<()> {
     let mut contenders = vec![repeated(|launches| ours.run(launches))?, repeated(|launches| occa.run(launches))?];
     let streamed = case.streams.as_ref().map(|formula| case.evaluate(formula, bench.size())).transpose()?;
     // A copy on the CPU uses one core, so it is no ceiling there.
-    let streamed_on_gpu = streamed.filter(|_| bench.ours.info().is_gpu);
-    contenders.extend(streamed_on_gpu.map(|bytes| copy(&bench.ours, bytes as usize)).transpose()?);
+    if let Some(bytes) = streamed
+        && bench.ours.info().is_gpu
+    {
+        contenders.push(copy(&bench.ours, bytes as usize)?);
+    }
     let times = alternate(bench.settings.count(21), contenders)?;
 
     table.row(&case.name, times[0], times[1]);
     if let Some(bytes) = streamed {
-        let of_copy = times.get(2).map(|copy| format!(", {:.0}% of a copy's rate", 100.0 * copy / times[0]));
-        let (rate, of_copy) = (bytes / times[0] / 1e9, of_copy.unwrap_or_default());
-        table.note(format!("{} moves {:.0} MB at {rate:.1} GB/s{of_copy}.", case.name, bytes / 1e6));
+        let rate = bytes / times[0] / 1e9;
+        let mut note = format!("{} moves {:.0} MB at {rate:.1} GB/s", case.name, bytes / 1e6);
+        if let Some(copy) = times.get(2) {
+            note += &format!(", {:.0}% of a copy's rate", 100.0 * copy / times[0]);
+        }
+        table.note(note + ".");
     }
     Ok(())
 }
 
 /// A copy within the device that reads and writes this many bytes in all.
 fn copy(device: &Device, bytes: usize) -> Result<Contender<'static>> {
-    let (stream, to, from) = (device.stream(), device.zeros::<f64>(bytes / 16)?, device.zeros(bytes / 16)?);
+    let stream = device.stream();
+    let to = device.zeros::<f64>(bytes / 16)?;
+    let from = device.zeros(bytes / 16)?;
     from.fill(std::f64::consts::PI)?;
     repeated(move |copies| {
         (0..copies).try_for_each(|_| stream.copy(&to, &from))?;
@@ -57,7 +65,8 @@ fn copy(device: &Device, bytes: usize) -> Result<Contender<'static>> {
 }
 
 pub fn agreement(bench: &Bench, report: &mut Report) -> Result<()> {
-    let (serial, mut lines) = (Device::open(Mode::Serial)?, String::new());
+    let serial = Device::open(Mode::Serial)?;
+    let mut lines = String::new();
     for case in bench.cases {
         report.attempt(&case.name, |_| {
             let (here, arguments) = Call::prepare(&bench.ours, case, Size::Quick)?;
@@ -76,10 +85,10 @@ pub fn agreement(bench: &Bench, report: &mut Report) -> Result<()> {
 /// One of our kernels with its arguments on the device.
 pub struct Call {
     kernel: Kernel,
-    arguments: Vec<Held>,
+    arguments: Vec<DeviceArgument>,
 }
 
-enum Held {
+enum DeviceArgument {
     Number(Arg<'static>),
     Array(Memory<Untyped>),
 }
@@ -89,18 +98,18 @@ impl Call {
     pub fn prepare(device: &Device, case: &Case, size: Size) -> Result<(Self, Vec<Argument>)> {
         let kernel = case.build(device.mode()).on(device)?;
         let host = arguments::generate(case, size, kernel.signature().expect("the cases are OKL"))?;
-        let hold = |argument: &Argument| match argument {
-            &Argument::Number(Type::Float | Type::Double, number) => Ok(Held::Number(number.into())),
-            &Argument::Number(_, number) => Ok(Held::Number((number as i64).into())),
-            Argument::Array(array) => Ok(Held::Array(device.upload(&array.bytes)?.cast()?)),
+        let upload = |argument: &Argument| match argument {
+            &Argument::Number(Type::Float | Type::Double, number) => Ok(DeviceArgument::Number(number.into())),
+            &Argument::Number(_, number) => Ok(DeviceArgument::Number((number as i64).into())),
+            Argument::Array(array) => Ok(DeviceArgument::Array(device.upload(&array.bytes)?.cast()?)),
         };
-        Ok((Self { kernel, arguments: host.iter().map(hold).collect::<Result<_>>()? }, host))
+        Ok((Self { kernel, arguments: host.iter().map(upload).collect::<Result<_>>()? }, host))
     }
 
     pub fn run(&self, launches: u32) -> Result<()> {
-        let arguments = Vec::from_iter(self.arguments.iter().map(|held| match held {
-            Held::Number(number) => *number,
-            Held::Array(memory) => memory.into(),
+        let arguments = Vec::from_iter(self.arguments.iter().map(|argument| match argument {
+            DeviceArgument::Number(number) => *number,
+            DeviceArgument::Array(memory) => memory.into(),
         }));
         // SAFETY: the suite's author promises that the kernel stays within its arguments.
         (0..launches).try_for_each(|_| unsafe { self.kernel.launch(&arguments) })?;
@@ -109,7 +118,7 @@ impl Call {
 
     /// The argument at this position, which must be an array.
     pub fn read(&self, position: usize) -> Result<Vec<u8>> {
-        let Held::Array(memory) = &self.arguments[position] else { unreachable!("only arrays are compared") };
+        let DeviceArgument::Array(memory) = &self.arguments[position] else { unreachable!("only arrays are compared") };
         Ok(memory.cast()?.to_vec()?)
     }
 

@@ -19,7 +19,8 @@ const LENGTH: usize = 256;
 const RECORDED_LAUNCHES: u32 = 100;
 
 pub fn launch(bench: &Bench, report: &mut Report) -> Result<()> {
-    let (mode, axpy) = (bench.ours.mode(), SmallAxpy::new(bench)?);
+    let mode = bench.ours.mode();
+    let axpy = SmallAxpy::new(bench)?;
     let ours = |launches| {
         axpy.queue(launches)?;
         Ok(bench.ours.finish()?)

@@ -19,7 +19,10 @@ pub fn translate(tree: &Path, okl: &Path, occa_dir: &Path, report: &mut Report) 
         command.env("LD_LIBRARY_PATH", folders);
         anyhow::Ok(command)
     };
-    let (mut ours, mut theirs, mut refused_by_us, mut refused_by_occa) = (Vec::new(), Vec::new(), 0, 0);
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
+    let mut refused_by_us = 0;
+    let mut refused_by_occa = 0;
     for entry in WalkDir::new(tree).sort_by_file_name() {
         let file = entry?.into_path();
         if file.extension().is_some_and(|extension| extension == "okl") {

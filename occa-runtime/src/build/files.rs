@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 
-/// Well above the front end's limit, whose message is the better one. It stops an endless file such as `/dev/zero`.
+/// This stops an endless file such as `/dev/zero`. It is well above the front end's limit, whose message is better.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// One look for a file. Those that found nothing count too: a new file there would shadow the one that was used.
@@ -49,7 +49,7 @@ impl<'a> Files<'a> {
         Self { source, probes: RefCell::default() }
     }
 
-    /// Each once, in order.
+    /// The probes in the order in which they were made, with no repeats.
     pub fn into_probes(self) -> Vec<Probe> {
         let mut seen = HashSet::new();
         self.probes.into_inner().into_iter().filter(|probe| seen.insert(probe.clone())).collect()
@@ -66,7 +66,8 @@ impl Loader for Files<'_> {
 
 pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let mut text = Vec::with_capacity(16 << 10);
-    if File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut text)? as u64 == MAX_FILE_BYTES {
+    File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut text)?;
+    if text.len() as u64 == MAX_FILE_BYTES {
         return Err(io::Error::other(format!("the file is longer than {} MiB", MAX_FILE_BYTES >> 20)));
     }
     Ok(text)

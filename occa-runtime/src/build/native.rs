@@ -31,46 +31,83 @@ pub(super) fn assemble(input: &Input) -> Result<String> {
 /// Where a native source's includes are looked for, in order.
 pub(super) fn include_folders(input: &Input) -> Vec<PathBuf> {
     let beside = input.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
-    [beside.into()].into_iter().chain(input.include_paths.iter().cloned()).chain([".".into()]).collect()
+    let mut folders = vec![beside.to_owned()];
+    folders.extend_from_slice(&input.include_paths);
+    folders.push(".".into());
+    folders
 }
 
 /// Reads, through `files`, every file of the user's that the compiler might include from `text`. It takes every branch
 /// of `#if` and tries every folder, so it reads too many and never too few. The compiler's own headers are left to its
 /// identity. Returns false if a macro names a file, which only the compiler can then find.
 pub(super) fn probe_includes(text: &str, folders: &[PathBuf], flags: &[String], files: &dyn Loader) -> bool {
-    let values = |names: &'static [&str]| names.iter().flat_map(|name| flag_values(flags, name)).map(PathBuf::from);
-    let mut folders = folders.to_vec();
-    folders.extend(values(&["-I", "-isystem", "-iquote", "-idirafter", "--include-path"]));
-    for list in ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"].map(env::var_os).iter().flatten() {
-        folders.extend(env::split_paths(list));
+    let folders = search_folders(folders, flags);
+    let Some(mut waiting) = includes_in(text, Path::new("")) else { return false };
+    for option in ["-include", "-imacros", "--pre-include"] {
+        for name in flag_values(flags, option) {
+            waiting.push(Include { beside: PathBuf::new(), name: name.into() });
+        }
     }
-    let Some(mut wanted) = included_names(text, Path::new("")) else { return false };
-    wanted.extend(values(&["-include", "-imacros", "--pre-include"]).map(|name| (PathBuf::new(), name)));
 
-    let (mut tried, mut scanned) = (HashSet::new(), HashSet::new());
-    while let Some((beside, name)) = wanted.pop() {
-        for path in [&beside].into_iter().chain(&folders).map(|folder| folder.join(&name)) {
-            let Some(text) = tried.insert(path.clone()).then(|| files.read(&path).ok()).flatten().flatten() else {
+    let mut tried = HashSet::new();
+    let mut scanned = HashSet::new();
+    while let Some(include) = waiting.pop() {
+        for folder in [&include.beside].into_iter().chain(&folders) {
+            let path = folder.join(&include.name);
+            if !tried.insert(path.clone()) {
                 continue;
-            };
+            }
+            let Ok(Some(text)) = files.read(&path) else { continue };
             // Through `..` or a link, one file has endless names.
-            let folder = path.parent().unwrap_or(&path);
-            if scanned.insert((fs::canonicalize(folder.join(".")).ok(), path.file_name().map(ToOwned::to_owned))) {
-                let Some(names) = included_names(&String::from_utf8_lossy(&text), folder) else { return false };
-                wanted.extend(names);
+            let parent = path.parent().unwrap_or(&path);
+            let identity = (fs::canonicalize(parent.join(".")).ok(), path.file_name().map(ToOwned::to_owned));
+            if scanned.insert(identity) {
+                let Some(nested) = includes_in(&String::from_utf8_lossy(&text), parent) else { return false };
+                waiting.extend(nested);
             }
         }
     }
     true
 }
 
-/// The files that `text` names, each with the folder that `text` is in.
-fn included_names(text: &str, folder: &Path) -> Option<Vec<(PathBuf, PathBuf)>> {
-    let operands = text.lines().filter_map(|line| {
-        let directive = line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?.trim_start();
-        let tested = || Some(directive.split_once("__has_include(")?.1);
-        directive.strip_prefix("include_next").or(directive.strip_prefix("include")).or_else(tested)
-    });
-    let name = |operand: &str| Some(operand.trim_start().strip_prefix(['"', '<'])?.split_once(['"', '>'])?.0.into());
-    operands.map(|operand| Some((folder.into(), name(operand)?))).collect()
+/// `given`, and then the folders that the compiler's flags and environment add.
+fn search_folders(given: &[PathBuf], flags: &[String]) -> Vec<PathBuf> {
+    let mut folders = given.to_vec();
+    for option in ["-I", "-isystem", "-iquote", "-idirafter", "--include-path"] {
+        folders.extend(flag_values(flags, option).map(PathBuf::from));
+    }
+    for variable in ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"] {
+        if let Some(list) = env::var_os(variable) {
+            folders.extend(env::split_paths(&list));
+        }
+    }
+    folders
+}
+
+/// A file that a directive names.
+struct Include {
+    /// The folder of the file that has the directive.
+    beside: PathBuf,
+    name: PathBuf,
+}
+
+/// The files that `text`, which is in `folder`, names. It is `None` if a macro names one.
+fn includes_in(text: &str, folder: &Path) -> Option<Vec<Include>> {
+    let mut includes = Vec::new();
+    for operand in text.lines().filter_map(include_operand) {
+        let after_opening = operand.trim_start().strip_prefix(['"', '<'])?;
+        let (name, _) = after_opening.split_once(['"', '>'])?;
+        includes.push(Include { beside: folder.into(), name: name.into() });
+    }
+    Some(includes)
+}
+
+/// What follows `#include`, `#include_next` or `__has_include(` on a line.
+fn include_operand(line: &str) -> Option<&str> {
+    let directive = line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix('#')?.trim_start();
+    if let Some(operand) = directive.strip_prefix("include_next").or(directive.strip_prefix("include")) {
+        return Some(operand);
+    }
+    let (_, operand) = directive.split_once("__has_include(")?;
+    Some(operand)
 }

@@ -8,7 +8,7 @@ use std::thread;
 use super::{Binary, Compiler, Job};
 use crate::Result;
 
-/// What a main thread has: NVRTC and hipRTC recurse on the caller's stack.
+/// A worker gets as much stack as a main thread has, since NVRTC and hipRTC recurse on the caller's stack.
 const STACK_BYTES: usize = 8 << 20;
 
 /// A job has ended.
@@ -40,11 +40,18 @@ pub(super) fn compile_all(
     let mut results = Vec::with_capacity(jobs.len());
     thread::scope(|scope| {
         let (sender, ended) = mpsc::channel();
-        let spawn = |sender| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(sender));
-        let workers = thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len());
-        match (0..workers).flat_map(|_| spawn(sender.clone())).count() {
-            0 => work(sender),
-            _ => drop(sender),
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let mut has_worker = false;
+        for _ in 0..cores.min(jobs.len()) {
+            let sender = sender.clone();
+            let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(sender));
+            has_worker |= worker.is_ok();
+        }
+        if has_worker {
+            // The loop below ends when the last sender has gone.
+            drop(sender);
+        } else {
+            work(sender);
         }
         for (index, result) in ended {
             progress(BuildProgress { done: results.len() + 1, total: jobs.len(), job: &jobs[index], result: &result });

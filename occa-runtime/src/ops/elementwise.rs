@@ -23,7 +23,8 @@ impl<T: Number> Memory<T> {
     ///
     /// The expression is C, and must do nothing that C leaves undefined, such as dividing an integer by zero.
     pub unsafe fn assign(&self, expression: &str, operands: &[(&str, Arg<'_>)]) -> Result<()> {
-        let (mut parameters, mut loads) = (String::new(), String::new());
+        let mut parameters = String::new();
+        let mut loads = String::new();
         for (name, operand) in operands {
             let (type_name, is_array) = self.check_operand(name, operand)?;
             if is_array {

@@ -60,7 +60,7 @@ numbers!(integers: i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u6
 /// A device's own kernels and scratch memory.
 #[derive(Default)]
 pub(crate) struct Helpers {
-    /// By their names and defines.
+    /// The kernels that have been built, by their names and defines.
     kernels: RefCell<HashMap<String, Rc<Loaded>>>,
     scratch: Rc<FreeLists>,
 }
@@ -79,19 +79,22 @@ impl Helper<'_> {
         if let Some(loaded) = context.helpers.kernels.borrow().get(&key) {
             return Ok(Kernel::new(context, loaded.clone()));
         }
-        let options = Options::new().define("LANES", lanes(context));
-        let options = self.defines.iter().fold(options, |options, (name, value)| options.define(*name, value));
-        let job = Job::new(Source::text(format!("{}.okl", self.name), self.source), &options).kernel(self.name);
-        let loaded =
-            Module::load(context, &context.compiler.without_user_options().compile(&job)?)?.resolve(self.name)?;
+        let mut options = Options::new().define("LANES", lanes(context));
+        for &(name, value) in self.defines {
+            options = options.define(name, value);
+        }
+        let source = Source::text(format!("{}.okl", self.name), self.source);
+        let binary = context.compiler.without_user_options().compile(&Job::new(source, &options).kernel(self.name))?;
+        let loaded = Module::load(context, &binary)?.resolve(self.name)?;
         context.helpers.kernels.borrow_mut().insert(key, loaded.clone());
         Ok(Kernel::new(context, loaded))
     }
 }
 
-/// The block size of the library's kernels: a power of two.
+/// How many lanes a group of the library's kernels has. It is a power of two.
 fn lanes(context: &Context) -> usize {
-    1 << context.info.max_block_size.min(context.info.max_block_shape[0]).clamp(1, 256).ilog2()
+    let allowed = context.info.max_block_size.min(context.info.max_block_shape[0]);
+    1 << allowed.clamp(1, 256).ilog2()
 }
 
 fn scratch(context: &Rc<Context>) -> Pool {

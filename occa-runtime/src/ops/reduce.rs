@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Helper, Number, lanes, scratch};
 use crate::{Arg, Event, Memory, Result, Stream};
 
-/// Enough blocks to fill a large GPU.
+/// This many groups are enough to fill a large GPU.
 const MAX_GROUPS: usize = 2048;
 /// The fewest elements for which a lane is worth starting.
 const MIN_SHARE_OF_LANE: usize = 8;
@@ -89,7 +89,8 @@ fn enqueue<T: Number>(stream: &Stream, fold: Fold, x: &Memory<T>, y: &Memory<T>)
     let lanes = lanes(context);
     let share = x.len().div_ceil(MAX_GROUPS).max(lanes * MIN_SHARE_OF_LANE).next_multiple_of(lanes);
     let groups = x.len().div_ceil(share);
-    let (partial, result) = (scratch(context).alloc::<T>(MAX_GROUPS)?, scratch(context).alloc::<T>(1)?);
+    let partial = scratch(context).alloc::<T>(MAX_GROUPS)?;
+    let result = scratch(context).alloc::<T>(1)?;
     let start: Arg<'_> = start.argument();
     // SAFETY: both inputs hold `n` elements, and there are no more groups than `partial` has room for.
     unsafe { kernel.launch_on(stream, (x.len(), groups, share, x, y, start, &partial, &result)) }?;

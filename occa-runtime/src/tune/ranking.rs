@@ -58,8 +58,10 @@ impl Ranking {
     /// Takes the trials in the order of their space.
     pub(super) fn new(mut trials: Vec<Trial>) -> Option<Self> {
         let reference = trials.iter().find(|trial| trial.time().is_some())?.clone();
-        trials
-            .sort_by_key(|trial| (trial.time().unwrap_or(Duration::MAX), matches!(trial.outcome, Outcome::Skipped(_))));
+        trials.sort_by_key(|trial| {
+            let is_skipped = matches!(trial.outcome, Outcome::Skipped(_));
+            (trial.time().unwrap_or(Duration::MAX), is_skipped)
+        });
         Some(Self { trials, reference })
     }
 

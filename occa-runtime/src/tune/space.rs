@@ -51,10 +51,13 @@ impl Space {
         let defines = Variant(defines).applied_to(&Options::new());
         let mut variants = self.combinations()?;
         for condition in &self.conditions {
-            let verdicts =
-                variants.iter().map(|variant| holds(condition, &variant.applied_to(&defines), device.mode()));
-            let mut verdicts = verdicts.collect::<Result<Vec<_>>>()?.into_iter();
-            variants.retain(|_| verdicts.next() == Some(true));
+            let mut kept = Vec::new();
+            for variant in variants {
+                if holds(condition, &variant.applied_to(&defines), device.mode())? {
+                    kept.push(variant);
+                }
+            }
+            variants = kept;
             if variants.is_empty() {
                 return Err(Error::Invalid(format!("no variant is left by the condition `{condition}`")));
             }
@@ -65,26 +68,32 @@ impl Space {
     fn combinations(&self) -> Result<Vec<Variant>> {
         let mut variants = vec![Variant(Vec::new())];
         for (name, values) in &self.choices {
-            let problem = match variants.len().saturating_mul(values.len()) {
-                0 => "is given no value to try",
-                count if count > MAX_COMBINATIONS => &format!("brings the variants to over {MAX_COMBINATIONS}"),
-                _ if variants[0].0.iter().any(|(earlier, _)| earlier == name) => "is varied twice",
-                _ => "",
-            };
-            if !problem.is_empty() {
-                return Err(Error::Invalid(format!("`{name}` {problem}")));
+            let refuse = |problem: &str| Err(Error::Invalid(format!("`{name}` {problem}")));
+            if values.is_empty() {
+                return refuse("is given no value to try");
             }
-            let extended = |Variant(defines): &Variant, value: &String| {
-                Variant([defines, &[(name.clone(), value.clone())][..]].concat())
-            };
-            variants =
-                variants.iter().flat_map(|variant| values.iter().map(|value| extended(variant, value))).collect();
+            if variants.len().saturating_mul(values.len()) > MAX_COMBINATIONS {
+                return refuse(&format!("brings the variants to over {MAX_COMBINATIONS}"));
+            }
+            if variants[0].defines().iter().any(|(earlier, _)| earlier == name) {
+                return refuse("is varied twice");
+            }
+
+            let mut extended = Vec::new();
+            for variant in &variants {
+                for value in values {
+                    let mut defines = variant.defines().to_vec();
+                    defines.push((name.clone(), value.clone()));
+                    extended.push(Variant(defines));
+                }
+            }
+            variants = extended;
         }
         Ok(variants)
     }
 }
 
-/// Asks the preprocessor, whose answer is the name of a kernel.
+/// Whether `#if` finds the condition true. The preprocessor gives its answer as the name of a kernel.
 fn holds(condition: &str, defines: &Options, mode: Mode) -> Result<bool> {
     let mut text = format!(
         "#if {}\n#define OKL_ANSWER yes\n#else\n#define OKL_ANSWER no\n#endif\n",
@@ -112,7 +121,11 @@ impl Variant {
 
     /// `options` with these defines added.
     pub fn applied_to(&self, options: &Options) -> Options {
-        self.0.iter().fold(options.clone(), |options, (name, value)| options.define(name, value))
+        let mut options = options.clone();
+        for (name, value) in &self.0 {
+            options = options.define(name, value);
+        }
+        options
     }
 }
 

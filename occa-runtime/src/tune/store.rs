@@ -16,10 +16,10 @@ const VERSION: u32 = 1;
 /// What a winner is stored under. Its digest names the file, so its fields and their order are part of the format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Key {
-    /// Without its folder, so that a project can be moved.
+    /// The file's name without its folder, so that a project can be moved.
     pub file: String,
     pub kernel: String,
-    /// Those that are not varied.
+    /// The defines that are not varied.
     pub defines: Vec<(String, String)>,
     pub flags: Vec<String>,
     pub device: String,
@@ -30,11 +30,11 @@ pub(super) struct Key {
 pub(super) struct Record {
     version: u32,
     key: Key,
-    /// Of the last search that finished.
+    /// The winner of the last search that finished.
     pub winner: Option<Winner>,
     /// A digest of all that the marks depend on.
     pub search: String,
-    /// One for each variant.
+    /// How far the search has got with each variant.
     pub marks: Vec<Mark>,
 }
 
@@ -104,9 +104,15 @@ impl Cache {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
             listing => listing.map_err(Error::io(&folder))?,
         };
-        let records =
-            listing.flatten().map(|file| file.path()).filter(|path| path.extension() == Some("json".as_ref()));
-        records.map(|path| fs::remove_file(&path).map(|()| 1).map_err(Error::io(path))).sum()
+        let mut removed = 0;
+        for file in listing.flatten() {
+            let path = file.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
+                fs::remove_file(&path).map_err(Error::io(path))?;
+                removed += 1;
+            }
+        }
+        Ok(removed)
     }
 
     fn tuning_folder(&self) -> PathBuf {

@@ -1,5 +1,6 @@
 //! Running variants on the user's arguments: putting the arrays back, comparing results, and timing.
 
+use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, pod_read_unaligned};
@@ -33,21 +34,31 @@ struct Output {
 impl<'a> Workload<'a> {
     /// Copies the arrays that any of `signatures` may write.
     pub fn new(tuner: &Tuner, device: &Device, arguments: &'a [Arg<'a>], signatures: &[Signature]) -> Result<Self> {
-        let parameters = || signatures.iter().flat_map(|signature| signature.parameters().iter().enumerate());
-        let is_unknown =
-            |name: &&String| !signatures.is_empty() && parameters().all(|(_, known)| known.name() != *name);
-        if let Some(name) = tuner.ignored.iter().find(is_unknown) {
-            return Err(Error::Invalid(format!("cannot ignore `{name}`: `{}` has no such parameter", tuner.kernel)));
+        for name in &tuner.ignored {
+            let is_parameter = signatures.iter().flat_map(Signature::parameters).any(|known| known.name() == name);
+            // If no variant has been built, nothing is known of the parameters.
+            if !is_parameter && !signatures.is_empty() {
+                return Err(Error::Invalid(format!(
+                    "cannot ignore `{name}`: `{}` has no such parameter",
+                    tuner.kernel
+                )));
+            }
         }
         let mut outputs = Vec::new();
         for (position, argument) in arguments.iter().enumerate() {
-            let written = parameters().find(|(at, parameter)| *at == position && parameter.is_writable());
-            let (Some((_, parameter)), Some(memory)) = (written, argument.memory()) else { continue };
-            let (name, scalar, original) =
-                (parameter.name().to_owned(), parameter.scalar(), device.zeros(memory.len())?);
+            let Some(memory) = argument.memory() else { continue };
+            let mut in_each_variant = signatures.iter().filter_map(|signature| signature.parameters().get(position));
+            let Some(parameter) = in_each_variant.find(|parameter| parameter.is_writable()) else { continue };
+            let original = device.zeros(memory.len())?;
             original.copy_from(&memory)?;
-            let is_compared = !tuner.ignored.contains(&name);
-            outputs.push(Output { name, scalar, is_compared, memory, original, expected: None });
+            outputs.push(Output {
+                name: parameter.name().into(),
+                scalar: parameter.scalar(),
+                is_compared: !tuner.ignored.iter().any(|name| name == parameter.name()),
+                memory,
+                original,
+                expected: None,
+            });
         }
         Ok(Self { stream: device.stream(), arguments, outputs, tolerance: tuner.tolerance })
     }
@@ -59,7 +70,10 @@ impl<'a> Workload<'a> {
     }
 
     fn start_restoring(&self) -> Result<()> {
-        self.outputs.iter().try_for_each(|output| self.stream.copy(&output.memory, &output.original))
+        for output in &self.outputs {
+            self.stream.copy(&output.memory, &output.original)?;
+        }
+        Ok(())
     }
 
     /// Runs `kernel` and says where its results differ from the reference's. The first to get here is the reference.
@@ -77,18 +91,7 @@ impl<'a> Workload<'a> {
                 output.expected = Some(found);
                 continue;
             };
-            let difference = match output.scalar {
-                Some(Scalar::F32) => first_too_far::<f32>(&found, expected, self.tolerance.unwrap_or(1e-4)),
-                Some(Scalar::F64) => first_too_far::<f64>(&found, expected, self.tolerance.unwrap_or(1e-10)),
-                other => {
-                    let byte = found.iter().zip(expected).position(|(found, expected)| found != expected);
-                    byte.map(|byte| match other {
-                        Some(scalar) => format!("[{}] is not the same", byte / scalar.size()),
-                        None => format!(" is not the same at byte {byte}"),
-                    })
-                }
-            };
-            if let Some(difference) = difference {
+            if let Some(difference) = first_difference(output.scalar, &found, expected, self.tolerance) {
                 return Ok(Some(output.name.clone() + &difference));
             }
         }
@@ -101,8 +104,9 @@ impl<'a> Workload<'a> {
     ///
     /// As [`Kernel::launch`].
     pub unsafe fn time(&self, kernel: &Kernel) -> Result<Duration> {
-        let (mut times, started) = (Vec::new(), Instant::now());
-        while times.len() < if started.elapsed() < BUDGET { MOST_RUNS } else { FEWEST_RUNS } {
+        let mut times = Vec::new();
+        let started = Instant::now();
+        while times.len() < FEWEST_RUNS || (times.len() < MOST_RUNS && started.elapsed() < BUDGET) {
             self.start_restoring()?;
             let start = self.stream.event()?;
             // SAFETY: the caller's promise.
@@ -114,23 +118,39 @@ impl<'a> Workload<'a> {
     }
 }
 
-/// The mean magnitude is the scale for a number that is small only because larger ones cancelled.
-fn first_too_far<T: Pod + Into<f64> + std::fmt::Debug>(
-    found: &[u8],
-    expected: &[u8],
-    tolerance: f64,
-) -> Option<String> {
+/// Where two arrays of `scalar` first differ, worded to follow the array's name. Only floats have a tolerance.
+fn first_difference(scalar: Option<Scalar>, found: &[u8], expected: &[u8], tolerance: Option<f64>) -> Option<String> {
+    let first_unequal_byte = || found.iter().zip(expected).position(|(found, expected)| found != expected);
+    match scalar {
+        Some(Scalar::F32) => first_too_far::<f32>(found, expected, tolerance.unwrap_or(1e-4)),
+        Some(Scalar::F64) => first_too_far::<f64>(found, expected, tolerance.unwrap_or(1e-10)),
+        Some(integer) => Some(format!("[{}] is not the same", first_unequal_byte()? / integer.size())),
+        None => Some(format!(" is not the same at byte {}", first_unequal_byte()?)),
+    }
+}
+
+fn first_too_far<T: Pod + Into<f64> + Debug>(found: &[u8], expected: &[u8], tolerance: f64) -> Option<String> {
+    let found = found.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>);
     let expected = expected.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>);
-    let magnitudes = expected.clone().map(|number| number.into().abs() / expected.len() as f64);
+
+    // The mean magnitude is the scale for a number that is small only because larger ones cancelled.
+    let count = expected.len() as f64;
+    let magnitudes = expected.clone().map(|number| number.into().abs() / count);
     let mean: f64 = magnitudes.filter(|magnitude| magnitude.is_finite()).sum();
-    let is_close = |found: f64, expected: f64| match expected.is_finite() {
-        true => (found - expected).abs() <= tolerance * (expected.abs() + mean),
-        false => found == expected || (found.is_nan() && expected.is_nan()),
+    let is_close = |found: f64, expected: f64| {
+        if expected.is_finite() {
+            (found - expected).abs() <= tolerance * (expected.abs() + mean)
+        } else {
+            found == expected || (found.is_nan() && expected.is_nan())
+        }
     };
-    let mut pairs = found.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>).zip(expected).enumerate();
-    let (position, (found, expected)) =
-        pairs.find(|&(_, (found, expected))| !is_close(found.into(), expected.into()))?;
-    Some(format!("[{position}] is {found:?}, not {expected:?}"))
+
+    for (position, (found, expected)) in found.zip(expected).enumerate() {
+        if !is_close(found.into(), expected.into()) {
+            return Some(format!("[{position}] is {found:?}, not {expected:?}"));
+        }
+    }
+    None
 }
 
 #[cfg(test)]
