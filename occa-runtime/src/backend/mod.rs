@@ -58,6 +58,10 @@ pub(crate) trait Backend {
     }
     /// Even if it fails, nothing is left running on the stream.
     unsafe fn finish(&self, stream: Raw) -> Result<()>;
+    /// Whether other code is capturing the stream's work into a graph.
+    unsafe fn is_capturing(&self, _stream: Raw) -> bool {
+        false
+    }
 
     /// A new event, which happens when the work now in `stream` has finished.
     unsafe fn record_event(&self, stream: Raw) -> Result<Raw>;

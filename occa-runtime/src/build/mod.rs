@@ -18,6 +18,7 @@ pub(crate) use files::Probe;
 pub use list::ListedBuild;
 use okl_codegen::Plan;
 pub use parallel::BuildProgress;
+pub(crate) use parallel::compile_until;
 pub(crate) use paths::Libraries;
 pub use source::Source;
 pub(crate) use translation::user_code;

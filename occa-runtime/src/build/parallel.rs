@@ -1,7 +1,7 @@
 //! Many builds at once.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
@@ -28,14 +28,28 @@ pub struct BuildProgress<'a> {
 pub(super) fn compile_all(
     compiler: &Compiler,
     jobs: &[Job],
+    progress: impl FnMut(BuildProgress<'_>),
+) -> Vec<Result<Binary>> {
+    compile_until(compiler, jobs, &AtomicBool::new(false), progress)
+}
+
+/// Starts no more jobs once `stop` is set, and then gives fewer results than there are jobs.
+pub(crate) fn compile_until(
+    compiler: &Compiler,
+    jobs: &[Job],
+    stop: &AtomicBool,
     mut progress: impl FnMut(BuildProgress<'_>),
 ) -> Vec<Result<Binary>> {
     let next = AtomicUsize::new(0);
     let work = |ended: mpsc::Sender<_>| {
-        let mut claimed =
-            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < jobs.len());
-        // Sending fails only once `progress` has panicked.
-        let _ = claimed.try_for_each(|index| ended.send((index, compiler.compile(&jobs[index]))));
+        while !stop.load(Ordering::Relaxed) {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(job) = jobs.get(index) else { break };
+            // Sending fails only once `progress` has panicked.
+            if ended.send((index, compiler.compile(job))).is_err() {
+                break;
+            }
+        }
     };
     let mut results = Vec::with_capacity(jobs.len());
     thread::scope(|scope| {

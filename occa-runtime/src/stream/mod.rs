@@ -104,6 +104,13 @@ impl Stream {
         self.queue.finish()
     }
 
+    /// Whether other code is capturing its work into a CUDA or HIP graph. Its events cannot be waited for meanwhile.
+    #[doc(hidden)]
+    pub fn is_capturing(&self) -> bool {
+        // SAFETY: the stream is live.
+        unsafe { self.context.backend.is_capturing(self.queue.raw()) }
+    }
+
     /// The `CUstream`, `hipStream_t`, `cl_command_queue` or `sycl::queue *`; null on the CPU.
     pub fn as_raw(&self) -> *mut c_void {
         self.queue.raw()

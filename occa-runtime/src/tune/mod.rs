@@ -31,12 +31,14 @@ mod store;
 mod workload;
 
 use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use ranking::{Outcome, Progress, Ranking, Trial};
 use search::Search;
 pub use space::{Space, Variant};
 
-use crate::{Arguments, Device, Kernel, Options, Result, Source};
+use crate::{Arguments, Device, Kernel, Options, Result, Signature, Source};
 
 /// A kernel, its variants, and how to judge them.
 #[derive(Clone, Debug)]
@@ -50,13 +52,25 @@ pub struct Tuner {
     ignored: Vec<String>,
     size_key: Option<String>,
     fresh: bool,
+    signature: Option<Signature>,
+    stop: Arc<AtomicBool>,
 }
 
 impl Tuner {
     /// Tunes the OKL kernel of this name. Every variant is built with `options`.
     pub fn new(source: impl Into<Source>, kernel: impl Into<String>, options: &Options, space: Space) -> Self {
-        let (source, kernel, options) = (source.into(), kernel.into(), options.clone());
-        Self { source, kernel, options, space, tolerance: None, ignored: Vec::new(), size_key: None, fresh: false }
+        Self {
+            source: source.into(),
+            kernel: kernel.into(),
+            options: options.clone(),
+            space,
+            tolerance: None,
+            ignored: Vec::new(),
+            size_key: None,
+            fresh: false,
+            signature: None,
+            stop: Arc::default(),
+        }
     }
 
     /// How far a floating-point result may be from the first variant's, as a fraction of that result's magnitude plus
@@ -81,6 +95,18 @@ impl Tuner {
         Self { fresh, ..self }
     }
 
+    /// Skips the variants that have other parameters, for a binding that checks untyped memory by itself.
+    #[doc(hidden)]
+    pub fn require_signature(self, signature: Signature) -> Self {
+        Self { signature: Some(signature), ..self }
+    }
+
+    /// Makes a search fail once `stop` is set, after the builds or the variant in hand. The arrays are put back.
+    #[doc(hidden)]
+    pub fn stop_when(self, stop: Arc<AtomicBool>) -> Self {
+        Self { stop, ..self }
+    }
+
     /// Builds the stored winner. It [searches](Self::search) first if there is none, or if the space or the winner's
     /// code has changed since.
     ///
@@ -88,15 +114,26 @@ impl Tuner {
     ///
     /// As [`Kernel::launch`], for every variant.
     pub unsafe fn build<'a>(&self, device: &Device, arguments: impl Arguments<'a>) -> Result<Kernel> {
-        let winner = arguments.with(|arguments| {
+        // SAFETY: the caller's promise.
+        let winner = unsafe { self.winner(device, arguments) }?;
+        device.build_kernel(&self.source, &self.kernel, &winner.applied_to(&self.options))
+    }
+
+    /// The variant that [`build`](Self::build) builds.
+    ///
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`], for every variant.
+    #[doc(hidden)]
+    pub unsafe fn winner<'a>(&self, device: &Device, arguments: impl Arguments<'a>) -> Result<Variant> {
+        arguments.with(|arguments| {
             let search = Search::new(self, device, arguments)?;
             match search.stored_winner() {
                 Some(winner) => Ok(winner),
                 // SAFETY: the caller's promise.
                 None => unsafe { search.run(|_| {}) }.map(|ranking| ranking.winner().variant.clone()),
             }
-        })?;
-        device.build_kernel(&self.source, &self.kernel, &winner.applied_to(&self.options))
+        })
     }
 
     /// Tries every variant, and stores the winner. The arrays hold what they did before when it returns.

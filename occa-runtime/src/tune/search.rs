@@ -1,11 +1,12 @@
 //! One search: build what is left to try, try it, and store each step.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::store::{Key, Mark, Store, Winner, digest};
 use super::workload::Workload;
 use super::{Outcome, Progress, Ranking, Trial, Tuner, Variant};
-use crate::build::user_code;
+use crate::build::{compile_until, user_code};
 use crate::options::Settings;
 use crate::{Arg, Binary, Device, Error, Job, Result, Signature};
 
@@ -63,15 +64,17 @@ impl<'a> Search<'a> {
         wanted.splice(..0, reference.filter(|_| progress.tried < progress.total));
         let jobs: Vec<_> = wanted.iter().map(|&position| self.job(&variants[position])).collect();
         progress.built = progress.total - jobs.len();
-        let binaries = self.device.compiler().compile_all(&jobs, |_| {
+        let binaries = compile_until(self.device.compiler(), &jobs, &self.tuner.stop, |_| {
             progress.built += 1;
             report(progress);
         });
+        self.not_stopped()?;
 
         let signatures: Vec<Signature> = binaries.iter().flatten().flat_map(Binary::signatures).collect();
         let mut workload = Workload::new(self.tuner, self.device, self.arguments, &signatures)?;
         let mut errors: Vec<Option<Error>> = variants.iter().map(|_| None).collect();
         for (position, binary) in wanted.into_iter().zip(binaries) {
+            self.not_stopped()?;
             // SAFETY: the caller's promise.
             let result = binary.and_then(|binary| unsafe { self.try_variant(position, &binary, &mut workload) });
             match (result, workload.restore()) {
@@ -107,6 +110,13 @@ impl<'a> Search<'a> {
         Ok(ranking)
     }
 
+    fn not_stopped(&self) -> Result<()> {
+        if self.tuner.stop.load(Ordering::Relaxed) {
+            return Err(Error::Invalid("the search was stopped".into()));
+        }
+        Ok(())
+    }
+
     /// Keeps the stored marks only if they were made for the same code, rules and arguments.
     fn resume_or_begin(&mut self, variants: &[Variant]) {
         let code: Vec<_> = variants.iter().map(|variant| (variant.defines(), self.code(variant))).collect();
@@ -125,6 +135,11 @@ impl<'a> Search<'a> {
     /// As [`Kernel::launch`](crate::Kernel::launch).
     unsafe fn try_variant(&mut self, position: usize, binary: &Binary, workload: &mut Workload<'_>) -> Result<Mark> {
         let kernel = self.device.load(binary)?.kernel(&self.tuner.kernel)?;
+        if let Some(required) = &self.tuner.signature
+            && kernel.signature() != Some(required)
+        {
+            return Err(Error::Invalid(format!("its parameters are not those of `{required}`")));
+        }
         let earlier = self.store.record.marks[position].clone();
         if let Mark::Interrupted(count) = earlier {
             // It stands only if the process or the device dies in the launches below.

@@ -71,6 +71,8 @@ FORWARD(hipModuleLaunchKernel, cuLaunchKernel,
          CUstream stream, void **arguments, void **extra),
         (function, gx, gy, gz, x, y, z, shared, stream, arguments, extra))
 
+FORWARD(hipStreamIsCapturing, cuStreamIsCapturing, (CUstream stream, int *out), (stream, (CUstreamCaptureStatus *)out))
+FORWARD(hipThreadExchangeStreamCaptureMode, cuThreadExchangeStreamCaptureMode, (int *mode), ((CUstreamCaptureMode *)mode))
 FORWARD(hipStreamBeginCapture, cuStreamBeginCapture, (CUstream stream, int mode), (stream, mode))
 FORWARD(hipStreamEndCapture, cuStreamEndCapture, (CUstream stream, CUgraph *out), (stream, out))
 FORWARD(hipGraphDestroy, cuGraphDestroy, (CUgraph graph), (graph))

@@ -113,6 +113,8 @@ int hipModuleLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz,
   return mock_launches += stream != capturing, find(function, MODULE), use(stream, STREAM);
 }
 
+int hipStreamIsCapturing(void *stream, int *out) { return *out = stream == capturing, use(stream, STREAM); }
+int hipThreadExchangeStreamCaptureMode(int *mode) { return 0; }
 int hipStreamBeginCapture(void *stream, int mode) { return use(stream, STREAM) ? INJECTED : (capturing = stream, 0); }
 int hipStreamEndCapture(void *stream, void **out) { return capturing = NULL, make(out, CAPTURE, 1); }
 int hipGraphDestroy(void *capture) { return release(capture, CAPTURE); }

@@ -121,6 +121,8 @@ table!(Calls {
     function: "cuModuleGetFunction" | "hipModuleGetFunction" (*mut Raw, Raw, *const c_char);
     function_attribute: "cuFuncGetAttribute" | "hipFuncGetAttribute" (*mut c_int, c_int, Raw);
 
+    capture_status: "cuStreamIsCapturing" | "hipStreamIsCapturing" (Raw, *mut c_int);
+    exchange_capture_mode: "cuThreadExchangeStreamCaptureMode" | "hipThreadExchangeStreamCaptureMode" (*mut c_int);
     begin_capture: "cuStreamBeginCapture_v2" | "hipStreamBeginCapture" (Raw, c_int);
     end_capture: "cuStreamEndCapture" | "hipStreamEndCapture" (Raw, *mut Raw);
     destroy_capture: "cuGraphDestroy" | "hipGraphDestroy" (Raw);

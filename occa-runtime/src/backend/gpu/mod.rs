@@ -151,6 +151,15 @@ impl Backend for Gpu {
         unsafe { call!(api, api.calls.finish_stream, stream) }
     }
 
+    unsafe fn is_capturing(&self, stream: Raw) -> bool {
+        let api = self.enter_anyway();
+        let mut status = 0;
+        // SAFETY: the trait's contract.
+        let asked = unsafe { call!(api, api.calls.capture_status, stream, &raw mut status) };
+        // The null stream answers with an error while a stream that it takes turns with is being captured.
+        asked.is_err() || status != 0
+    }
+
     unsafe fn record_event(&self, stream: Raw) -> Result<Raw> {
         let api = self.enter()?;
         // SAFETY: the stream is live, and the event is either returned or destroyed.
@@ -175,9 +184,18 @@ impl Backend for Gpu {
     }
 
     unsafe fn has_happened(&self, event: Raw) -> Result<bool> {
-        let query = &self.enter()?.calls.query_event;
-        // SAFETY: the trait's contract.
-        match unsafe { (query.address)(event) } {
+        let calls = &self.enter()?.calls;
+        let query = &calls.query_event;
+        // Outside the relaxed mode, a query spoils a graph that other code is capturing, even on another thread.
+        let mut mode = api::CAPTURE_RELAXED;
+        // SAFETY: the trait's contract. The thread gets its own mode back.
+        let status = unsafe {
+            (calls.exchange_capture_mode.address)(&raw mut mode);
+            let status = (query.address)(event);
+            (calls.exchange_capture_mode.address)(&raw mut mode);
+            status
+        };
+        match status {
             api::NOT_READY => Ok(false),
             status => self.api.check(query.name, status).map(|()| true),
         }
