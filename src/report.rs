@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -15,15 +14,15 @@ use log::{Level, LevelFilter};
 #[error("{0}")]
 pub struct Malformed(pub String);
 
-pub fn exit_status(result: Result<()>) -> ExitCode {
-    let Err(failure) = result else { return ExitCode::SUCCESS };
+pub fn exit_status(result: Result<()>) -> u8 {
+    let Err(failure) = result else { return 0 };
     // The reader has all that it wants, as with `okl run --json | head`.
     if failure.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     let status = if failure.is::<Malformed>() { 2 } else { 1 };
     error(format_args!("{failure:#}"));
-    ExitCode::from(status)
+    status
 }
 
 /// Writes a command's result.

@@ -1,4 +1,4 @@
-//! The `okl` command.
+//! The `okl` command. It is a library only so that the Python package can hold it too.
 
 mod build_list;
 mod commands;
@@ -8,7 +8,7 @@ mod process;
 mod report;
 mod values;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -60,12 +60,10 @@ enum Command {
     },
 }
 
-/// Translation makes many small allocations, which this serves faster than the system does.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-fn main() -> ExitCode {
-    let cli = Cli::parse();
+/// Runs a command line, which starts with the program's name, and gives the exit status. A process calls it once.
+#[doc(hidden)]
+pub fn run(words: Vec<OsString>) -> u8 {
+    let cli = Cli::parse_from(words);
     report::start_logging(cli.verbose);
     report::exit_status(cli.command.execute())
 }
