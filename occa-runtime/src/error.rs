@@ -79,6 +79,13 @@ pub enum Error {
         /// Where, and what.
         message: String,
     },
+    /// An `assert` failed in an `@outer` loop. The launch's results are unfinished, but the device is still usable.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Assertion {
+        /// Shows its line, and already starts with `error`.
+        message: String,
+    },
     /// On a [`Mode::Check`] device, a launch was at fault.
     #[error("{}", findings.join("\n\n"))]
     #[non_exhaustive]

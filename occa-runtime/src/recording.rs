@@ -5,14 +5,15 @@ use std::rc::Rc;
 
 use crate::backend::{Call, Command, Handle, Kind, Operand};
 use crate::context::Context;
-use crate::kernel::Code;
+use crate::kernel::{Assertions, Code};
 use crate::memory::View;
 use crate::stream::{Queue, Tracked};
 use crate::{Result, Stream};
 
 /// A sequence of launches, fills and copies, with their arguments fixed. It keeps its memory and kernels alive.
 ///
-/// CUDA and HIP replay it as one graph, at a fraction of the cost of its launches. Other back ends run it step by step.
+/// CUDA and HIP replay it as one graph, at a fraction of the cost of its launches. Other back ends run it step by step,
+/// as all do if one of its kernels has an `assert`.
 ///
 /// ```
 /// # use occa_runtime::{Device, Options, Source};
@@ -48,6 +49,8 @@ pub(crate) struct Tape {
 enum Step {
     Launch(Call, Vec<Operand>),
     Other(Command<'static>),
+    /// Waits for the launch before it, which may have failed an assertion.
+    CheckAssertions(Rc<Assertions>),
 }
 
 impl Tape {
@@ -62,6 +65,10 @@ impl Tape {
         if !self.code.iter().any(|known| Rc::ptr_eq(known, code)) {
             self.code.push(code.clone());
         }
+    }
+
+    pub fn check_assertions(&mut self, assertions: &Rc<Assertions>) {
+        self.steps.push(Step::CheckAssertions(assertions.clone()));
     }
 
     /// # Safety
@@ -84,11 +91,38 @@ impl Tape {
         self.steps.push(step);
     }
 
+    /// A graph cannot stop half way, as it would have to at a failed assertion.
+    fn can_be_a_graph(&self) -> bool {
+        !self.steps.is_empty() && self.steps.iter().all(|step| step.command().is_some())
+    }
+
     fn commands(&self) -> impl Iterator<Item = Command<'_>> {
-        self.steps.iter().map(|step| match step {
-            Step::Launch(call, operands) => Command::Launch(*call, operands),
-            Step::Other(command) => *command,
-        })
+        self.steps.iter().filter_map(Step::command)
+    }
+
+    /// # Safety
+    ///
+    /// All that the steps use has been claimed for the queue.
+    unsafe fn submit_steps(&self, context: &Context, queue: &Queue) -> Result<()> {
+        for step in &self.steps {
+            if let Step::CheckAssertions(assertions) = step {
+                assertions.check(context, queue)?;
+            } else if let Some(command) = step.command() {
+                // SAFETY: the caller's promise, and the command was valid when it was recorded.
+                unsafe { context.submit(queue, &command) }?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Step {
+    fn command(&self) -> Option<Command<'_>> {
+        match self {
+            Self::Launch(call, operands) => Some(Command::Launch(*call, operands)),
+            Self::Other(command) => Some(*command),
+            Self::CheckAssertions(_) => None,
+        }
     }
 }
 
@@ -109,7 +143,7 @@ impl Recording {
         work()?;
         let (tape, backend) = (context.tape.take().unwrap_or_default(), &context.backend);
         // SAFETY: each command was valid when it was recorded, and the tape holds what it uses.
-        let graph = if tape.steps.is_empty() { None } else { unsafe { backend.build_graph(&mut tape.commands()) }? };
+        let graph = if tape.can_be_a_graph() { unsafe { backend.build_graph(&mut tape.commands()) }? } else { None };
         let graph = graph.map(|raw| Tracked::new(Handle::own(backend, Kind::Graph, raw)));
         Ok(Self { graph, tape, context: context.clone() })
     }
@@ -145,7 +179,8 @@ impl Recording {
             Some(graph) if !context.is_recording() => {
                 graph.hold(queue).and_then(|()| submit(Command::Graph(graph.raw())))
             }
-            _ => self.tape.commands().try_for_each(submit).and(context.backend.take_findings()),
+            // SAFETY: as above.
+            _ => unsafe { self.tape.submit_steps(context, queue) }.and(context.backend.take_findings()),
         }
     }
 }

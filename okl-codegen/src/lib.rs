@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod assertions;
 mod calls;
 mod emit;
 mod instrument;
@@ -13,10 +14,13 @@ mod layout;
 mod lower;
 mod optimize;
 mod plan;
+mod portability;
 mod query;
 mod request;
+mod resources;
 mod schedule;
 mod specialize;
+mod stack;
 mod target;
 mod translate;
 
@@ -29,5 +33,6 @@ pub use okl_plan::{
 };
 pub use okl_sanitizer::Legend;
 pub use request::{Refusal, Request, Translation, Watch};
+pub use stack::MAX_STACK_BYTES;
 pub use target::{Architecture, Features, Language, Limits, Parallelism, Target};
 pub use translate::{tokens, translate};

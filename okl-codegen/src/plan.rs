@@ -38,6 +38,7 @@ pub fn plan(
         line: sources.locate(block.span).map_or(0, |at| at.line),
         split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
         forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
+        ..Block::default()
     };
     Ok(Plan {
         name: host.name.to_string(),

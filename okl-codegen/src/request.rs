@@ -32,14 +32,25 @@ pub struct Request {
     pub optimize: bool,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
+    /// Whether to fill in [`Translation::portability`].
+    pub check_portability: bool,
     /// Makes `Serial` code that reports what it does, and so runs only under a watcher. Other targets ignore it.
     pub watch: Option<Watch>,
 }
 
 impl Request {
-    /// All kernels of `input`, with all but watching switched on.
+    /// All kernels of `input`, with barriers, optimisations and `#line`.
     pub fn new(input: Input, target: Target) -> Self {
-        Self { input, target, kernel: None, add_barriers: true, optimize: true, line_directives: true, watch: None }
+        Self {
+            input,
+            target,
+            kernel: None,
+            add_barriers: true,
+            optimize: true,
+            line_directives: true,
+            check_portability: false,
+            watch: None,
+        }
     }
 
     pub(crate) fn watching(&self) -> Option<Watch> {
@@ -57,6 +68,9 @@ pub struct Translation {
     pub plans: Vec<Plan>,
     /// In the order in which they were found.
     pub warnings: Vec<Diagnostic>,
+    /// What may yet keep the code from building or running: errors for what no device of the target can do, and
+    /// warnings for what only its compiler or device can tell.
+    pub portability: Vec<Diagnostic>,
     /// What the watcher needs, if the code is watched.
     #[doc(hidden)]
     pub legend: Option<Arc<Legend>>,

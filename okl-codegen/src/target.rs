@@ -104,6 +104,8 @@ pub struct Features {
     pub recursion: bool,
     /// Whether some drivers need all lanes to rejoin around each branch that holds a barrier.
     pub needs_rejoins: bool,
+    /// Whether it has an instruction that adds reals atomically, but only in coarse-grained memory.
+    pub coarse_grained_atomics: bool,
 }
 
 const NO_LIMITS: Limits = Limits {
@@ -123,6 +125,7 @@ const CPP_FEATURES: Features = Features {
     bit_fields: true,
     recursion: true,
     needs_rejoins: false,
+    coarse_grained_atomics: false,
 };
 
 impl Target {
@@ -193,6 +196,7 @@ impl Target {
             bit_fields: false,
             recursion: false,
             needs_rejoins: true,
+            coarse_grained_atomics: false,
         },
     };
 
@@ -212,7 +216,10 @@ impl Target {
     /// nothing.
     #[must_use]
     pub fn with_architecture(mut self, name: &str) -> Self {
-        self.architecture = Architecture::named(name);
+        self.architecture = match self.language {
+            Language::Cuda | Language::Hip => Architecture::named(name),
+            Language::Cpp | Language::OpenCl | Language::Sycl => Architecture::Any,
+        };
         match self.architecture {
             Architecture::Any => {}
             Architecture::Nvidia(capability) => {
@@ -224,6 +231,7 @@ impl Target {
             Architecture::Amd(number) => {
                 self.limits.shared_bytes = if number == 0x950 { 160 << 10 } else { 64 << 10 };
                 self.sub_group_size = Some(if number < 0x1000 { 64 } else { 32 });
+                self.features.coarse_grained_atomics = number == 0x90a;
             }
         }
         self

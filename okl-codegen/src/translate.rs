@@ -9,13 +9,17 @@ use okl_parser::check::{CheckedFile, check};
 use okl_parser::{Input, Loader, parse, rules};
 use rustc_hash::FxHashSet;
 
+use crate::assertions::lower_assertions;
 use crate::emit::{Entry, emit, is_predeclared};
 use crate::instrument::Instrumenter;
 use crate::lower::{lower, order_evaluation};
 use crate::optimize::optimize;
 use crate::plan::plan;
+use crate::portability::Portability;
+use crate::resources;
 use crate::schedule::schedule;
 use crate::specialize::Specializer;
+use crate::stack::move_large_variables_to_heap;
 use crate::{Plan, Refusal, Request, Translation};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
@@ -37,9 +41,10 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
         }
         let messages = locate(&diagnostics, &sources);
         match outcome {
-            Some((source, plans)) => {
+            Some((source, plans, portability)) => {
+                let portability = locate(&portability, &sources);
                 let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
-                Ok(Translation { source, plans, warnings: messages, legend })
+                Ok(Translation { source, plans, warnings: messages, portability, legend })
             }
             None => Err(Refusal::Diagnostics(messages)),
         }
@@ -84,7 +89,7 @@ fn generate(
     instrumenter: &mut Option<Instrumenter>,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Option<(String, Vec<Plan>)> {
+) -> Option<(String, Vec<Plan>, Vec<Diagnostic>)> {
     let (mut plans, mut entries) = (Vec::new(), Vec::new());
     let mut specializer = Specializer::new(request.target);
     diagnostics.extend(file.program.wrong_assumptions());
@@ -112,15 +117,30 @@ fn generate(
                         instrumenter.block(program, &lowered.pointers, &mut block, &planned.entry);
                     }
                     let schedule = schedule(program, &lowered.pointers, &mut block, request);
-                    entries.push(Entry { name: planned.entry.clone(), block, schedule });
+                    entries.push(Entry { name: planned.entry.clone(), block, schedule, assertions: None });
                 }
                 plans.push(plan);
             }
         }
         diagnostics.append(&mut found);
     }
-    let source = (!has_errors(diagnostics)).then(|| emit(&file.program, &entries, request, sources, diagnostics))?;
-    (!has_errors(diagnostics)).then_some((source, plans))
+    if has_errors(diagnostics) {
+        return None;
+    }
+    let program = &mut file.program;
+    lower_assertions(program, &mut entries);
+    if !request.target.is_gpu() {
+        move_large_variables_to_heap(program, &mut entries, diagnostics);
+    }
+    let mut portability = Portability::new(program, request.target);
+    for (entry, planned) in entries.iter().zip(plans.iter_mut().flat_map(|plan| &mut plan.blocks)) {
+        resources::describe(program, entry, request.target, sources, planned);
+        if request.check_portability {
+            portability.sub_kernel(entry, planned);
+        }
+    }
+    let source = emit(program, &entries, request, sources, diagnostics);
+    (!has_errors(diagnostics)).then_some((source, plans, portability.diagnostics))
 }
 
 pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {

@@ -89,7 +89,7 @@ pub enum Element {
 }
 
 /// One top-level `@outer` loop: an entry point of the module.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Block {
     /// The symbol to look up.
     pub entry: String,
@@ -103,6 +103,43 @@ pub struct Block {
     pub split_axes: Vec<usize>,
     /// Each slot that gets a parameter which does not steer, with that parameter.
     pub forwarded: Vec<(usize, usize)>,
+
+    // Version 1 of the stored form lacks the rest.
+    /// The part of `shared_bytes` that each launch must ask for.
+    #[serde(default)]
+    pub dynamic_shared_bytes: u64,
+    /// The bytes of private arrays and structs that each lane has. On a CPU, only those on the heap count.
+    #[serde(default)]
+    pub lane_private_bytes: u64,
+    /// The bytes that a CPU allocates for a group, besides those of its lanes.
+    #[serde(default)]
+    pub group_private_bytes: u64,
+    /// The number and the error message of each assertion. If there are any, the entry point takes one more pointer
+    /// after its slots: to a 32-bit word that starts as zero, in which it stores the number of one that fails.
+    #[serde(default)]
+    pub assertions: Vec<(u32, String)>,
+    /// A faster entry point for the launches whose pointers all lead into coarse-grained memory.
+    #[serde(default)]
+    pub coarse_grained_entry: Option<String>,
+}
+
+impl Block {
+    /// The size of its entry point's arguments, with padding, if a pointer takes `pointer_bytes`.
+    pub fn parameter_bytes(&self, pointer_bytes: u64) -> u64 {
+        let status = if self.assertions.is_empty() { None } else { Some(&Slot::Pointer) };
+        let mut bytes = 0_u64;
+        for slot in self.slots.iter().chain(status) {
+            let size = match *slot {
+                Slot::Scalar(scalar) => scalar.size() as u64,
+                Slot::Pointer => pointer_bytes,
+                Slot::Aggregate(size) => size as u64,
+            };
+            // A struct's alignment is not stored, but it divides the size.
+            let alignment = 1 << size.trailing_zeros().min(3);
+            bytes = bytes.next_multiple_of(alignment) + size;
+        }
+        bytes
+    }
 }
 
 /// The kind of one argument of an entry point.

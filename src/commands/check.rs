@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::Args;
-use occa_runtime::{Device, Error, Job, ListedBuild, Mode, translate};
+use occa_runtime::{Device, Diagnostic, Error, Job, ListedBuild, Mode, Severity, Translation, translate};
 
 use crate::build_list;
 use crate::invocation::{Invocation, VALUES_HELP};
@@ -70,20 +70,23 @@ impl Check {
 
     /// Translates for every back end, and prints each different message once.
     fn check_source(&self, job: &Job) -> Result<()> {
-        let (mut messages, mut refused) = (Vec::<(String, Vec<&str>)>::new(), false);
+        let mut messages: Vec<(Diagnostic, Vec<&str>)> = Vec::new();
+        let mut doubtful_modes = Vec::new();
         for &mode in Mode::ALL {
-            let text = match translate(job, mode) {
-                Ok(translation) => translation.warnings().join("\n\n"),
-                Err(Error::Diagnostics { text, .. }) => {
-                    refused = true;
-                    text
+            let diagnostics = match translate(job, mode) {
+                Ok(translation) => {
+                    if !translation.portability().is_empty() {
+                        doubtful_modes.push(mode.name());
+                    }
+                    all_diagnostics(&translation)
                 }
+                Err(error @ Error::Diagnostics { .. }) => error.diagnostics().to_vec(),
                 Err(other) => bail!(other),
             };
-            for message in text.split("\n\n").map(str::trim_end).filter(|message| !message.is_empty()) {
-                match messages.iter_mut().find(|(known, _)| known == message) {
+            for diagnostic in diagnostics {
+                match messages.iter_mut().find(|(known, _)| *known == diagnostic) {
                     Some((_, modes)) => modes.push(mode.name()),
-                    None => messages.push((message.into(), vec![mode.name()])),
+                    None => messages.push((diagnostic, vec![mode.name()])),
                 }
             }
         }
@@ -92,13 +95,30 @@ impl Check {
             report::say(format_args!("{message}\n{}\n", only.unwrap_or_default()));
         }
         let file = job.source().path().display();
-        if refused {
+        if messages.iter().any(|(message, _)| message.severity == Severity::Error) {
             bail!("{file} has errors");
         }
-        report::say(format_args!(
-            "{file} is valid on every back end, with {}",
-            report::count(messages.len(), "warning")
-        ));
+        let warnings = report::count(messages.len(), "warning");
+        if doubtful_modes.is_empty() {
+            report::say(format_args!("{file} is valid on every back end, with {warnings}"));
+        } else {
+            let modes = doubtful_modes.join(", ");
+            report::say(format_args!("{file} translates, with {warnings}, but may not build or run on {modes}"));
+        }
         Ok(())
     }
+}
+
+/// The warnings, and then the doubts about portability. A misspelt function has its own warning, and needs no second.
+fn all_diagnostics(translation: &Translation) -> Vec<Diagnostic> {
+    let start =
+        |diagnostic: &Diagnostic| diagnostic.range.as_ref().map(|range| (range.path.clone(), range.line, range.column));
+    let mut all = translation.diagnostics().to_vec();
+    for doubt in translation.portability() {
+        let is_known = translation.diagnostics().iter().any(|warning| start(warning) == start(doubt));
+        if !is_known || doubt.severity == Severity::Error {
+            all.push(doubt.clone());
+        }
+    }
+    all
 }

@@ -78,3 +78,23 @@ fn the_environment_has_any_command_checked() {
     run("1", "n=3 a=2 x=iota:2 y=zeros:3").fails(1, "error[out-of-bounds]: `x[2]`");
     run("yes", "n=2 a=2 x=iota:2 y=zeros:2").fails(1, "OKL_CHECK must be 0, 1 or nan, not `yes`");
 }
+
+#[test]
+fn the_static_check_vouches_only_for_what_it_knows() {
+    let check = |declaration: &str, lanes: u32, value: &str| {
+        let text = format!(
+            "@kernel void k(float *x) {{ for (int b = 0; b < 1; ++b; @outer) {{ {declaration}
+               for (int t = 0; t < {lanes}; ++t; @inner) x[t] = {value}; }} }}"
+        );
+        Sandbox::with(&[("k.okl", &text)]).okl("check k.okl")
+    };
+    let everywhere = "with 1 warning, but may not build or run on Serial, OpenMP, CUDA, HIP, OpenCL, SYCL";
+    check("", 4, "sqrt(2.0)").fails(0, "k.okl is valid on every back end, with 0 warnings");
+    check("", 4, "rand()").fails(0, "`rand` is left to the back end's compiler");
+    check("", 4, "rand()").fails(0, everywhere);
+    check("", 4, "sqrtt(2.0)").fails(0, everywhere);
+    check("__half h = 1;", 4, "h").fails(0, "`__half` is left to the back end's compiler");
+    check("@shared float s[16384];", 4, "s[t]").fails(0, "may not build or run on CUDA, HIP, OpenCL, SYCL");
+    check("@shared float s[200000];", 4, "s[t]").fails(1, "800000 bytes of `@shared` memory, but the limit is 232448");
+    check("", 2000, "1").fails(1, "2000 lanes in a group, but the limit is 1024");
+}

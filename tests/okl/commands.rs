@@ -97,3 +97,17 @@ fn clear_trims_or_empties_our_own_folder_only() {
     }
     assert_eq!(fs::read_to_string(sandbox.path("cache/cache/binary")).unwrap(), "OCCA's");
 }
+
+#[test]
+fn a_failed_assertion_is_one_error_after_what_was_printed() {
+    let text = "@kernel void k(int *x) {
+      for (int t = 0; t < 4; ++t; @tile(4, @outer, @inner)) {
+        if (t == 0) printf(\"so far\\n\");
+        assert(x[t] == 1);
+      }
+    }";
+    let outcome = Sandbox::with(&[("k.okl", text)]).okl("run -m Serial k.okl x=zeros:4");
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (Some(1), "so far\n"));
+    assert!(outcome.stderr.contains("error[assertion]: this assertion fails\n --> k.okl:4:9"), "{outcome:?}");
+    assert_eq!(outcome.stderr.matches("error").count(), 1);
+}

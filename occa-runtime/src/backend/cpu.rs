@@ -15,6 +15,8 @@ use crate::{Binary, DeviceInfo, Error, Mode, Result};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
+/// The most stack that generated code takes, and a quarter more for its small variables and the libraries that it calls.
+const KERNEL_STACK_BYTES: usize = okl_codegen::MAX_STACK_BYTES as usize / 4 * 5;
 const HUGE_PAGE: usize = 2 << 20;
 
 pub(super) struct Cpu {
@@ -41,7 +43,7 @@ pub(super) fn info(mode: Mode) -> DeviceInfo {
         max_block_size: u64::MAX,
         max_block_shape: [u64::MAX; 3],
         max_grid: [u64::MAX; 3],
-        max_shared_bytes: toolchain::shared_limit(mode, toolchain::NATIVE),
+        max_shared_bytes: mode.target().limits.shared_bytes,
     }
 }
 
@@ -128,6 +130,10 @@ impl Backend for Cpu {
         self.allocate(bytes).map(|raw| (raw, raw.cast()))
     }
 
+    fn max_private_bytes(&self) -> u64 {
+        self.info.memory_bytes
+    }
+
     fn create_stream(&self) -> Result<Raw> {
         Ok(ptr::null_mut())
     }
@@ -143,7 +149,11 @@ impl Backend for Cpu {
                 Command::FillWords { to, word } => {
                     slice::from_raw_parts_mut(to.address().cast::<[u8; 4]>(), to.bytes / 4).fill(word.to_ne_bytes());
                 }
-                Command::Launch(call, operands) => self.launch(call, operands)?,
+                Command::Launch(call, operands) if call.native => self.launch(call, operands)?,
+                // The calling thread's own stack may be small, or nearly used up.
+                Command::Launch(call, operands) => {
+                    stacker::maybe_grow(KERNEL_STACK_BYTES, 4 * KERNEL_STACK_BYTES, || self.launch(call, operands))?;
+                }
                 Command::Graph(_) => unreachable!("the CPU builds no graph"),
             }
         }

@@ -25,7 +25,7 @@ use crate::{Binary, DeviceInfo, Error, Mode, Resources, Result};
 /// A driver's handle.
 pub(crate) type Raw = *mut c_void;
 
-/// The most arguments that a kernel may take.
+/// The most arguments that a native C++ kernel may take, and the number that a launch has room for from the start.
 pub(crate) const MAX_ARGUMENTS: usize = 128;
 
 /// One open device.
@@ -44,6 +44,15 @@ pub(crate) trait Backend {
     fn allocate(&self, bytes: usize) -> Result<Raw>;
     /// A handle, and the address of its `bytes` undefined bytes, aligned to 64.
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)>;
+
+    /// Whether a buffer is known to be coarse-grained, as AMD calls the memory that only the device uses during a launch.
+    fn is_coarse_grained(&self, _buffer: Raw) -> bool {
+        false
+    }
+    /// The most private memory that all lanes of a group may have together.
+    fn max_private_bytes(&self) -> u64 {
+        u64::MAX
+    }
 
     /// A queue that runs its commands in order.
     fn create_stream(&self) -> Result<Raw>;
@@ -80,6 +89,10 @@ pub(crate) trait Backend {
     unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>>;
     /// Does whatever loading was put off until the function's first launch.
     unsafe fn link(&self, _function: Raw) -> Result<()> {
+        Ok(())
+    }
+    /// Lets the function's launches ask for this many bytes of shared memory.
+    unsafe fn allow_dynamic_shared(&self, _function: Raw, _bytes: u64) -> Result<()> {
         Ok(())
     }
     unsafe fn resources(&self, _function: Raw) -> Result<Resources> {
@@ -164,6 +177,8 @@ pub(crate) struct Call {
     pub function: Raw,
     pub grid: [u64; 3],
     pub lanes: [u64; 3],
+    /// The shared memory that the entry point does not declare.
+    pub dynamic_shared_bytes: u64,
     /// Whether the user wrote the entry point, which then has OCCA's calling convention and not ours.
     pub native: bool,
 }
@@ -254,6 +269,20 @@ pub(crate) unsafe fn wrap(mode: Mode, context: Raw) -> Result<Rc<dyn Backend>> {
             _ => Err(Error::Invalid(format!("{mode} has no context to wrap: open the device by its number"))),
         }
     }
+}
+
+/// What a group may take of the stack where a driver runs all its lanes on one thread of the CPU. The rest is left
+/// for the driver, and for the numbers that the lanes keep there.
+fn worker_stack_share() -> u64 {
+    let mut bytes = 0;
+    // SAFETY: the attributes are initialised before they are read, and destroyed after.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        libc::pthread_attr_init(&raw mut attributes);
+        libc::pthread_attr_getstacksize(&raw const attributes, &raw mut bytes);
+        libc::pthread_attr_destroy(&raw mut attributes);
+    }
+    bytes as u64 / 8 * 7
 }
 
 /// The device that `spec` names.

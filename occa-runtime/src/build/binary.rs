@@ -11,7 +11,8 @@ use super::Probe;
 use crate::cache::{Envelope, Fault, Key};
 use crate::{Diagnostic, Error, Mode, Result, Signature};
 
-pub(super) const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 1 };
+/// Version 2 added to the plan and to the calling convention. What it added has defaults, which describe version 1.
+pub(super) const EXPORT: Envelope = Envelope { magic: *b"OKL-KERN", version: 2 };
 
 /// Compiled kernels with their launch plans, tied to no device. Clones are cheap, and it can be sent between threads.
 ///

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 use std::{fmt, thread};
 
+use okl_codegen::Target;
+
 use super::files::Files;
 use super::specification::Specification;
 use super::translation::{generate, request};
-use super::{Binary, BuildProgress, Job, Metadata, check_shared_memory, list, native, parallel};
+use super::{Binary, BuildProgress, Job, Metadata, check_limits, list, native, parallel};
 use crate::cache::Key;
 use crate::error::warn_once;
 use crate::options::{DeviceSpec, Settings};
@@ -28,7 +30,8 @@ use crate::{Cache, DeviceInfo, Diagnostic, Mode, Options, Result, profile};
 pub struct Compiler {
     mode: Mode,
     architecture: String,
-    max_shared_bytes: u64,
+    /// It has the limits of the device, if there is one, and else those of the architecture.
+    target: Target,
     toolchain: Arc<dyn Toolchain>,
     options: Options,
     /// Whether the architecture is a device's own, and not one that the user named.
@@ -48,7 +51,7 @@ impl Compiler {
             mode,
             architecture: architecture.into(),
             toolchain: toolchain::for_architecture(mode, architecture)?,
-            max_shared_bytes: toolchain::shared_limit(mode, architecture),
+            target: mode.target().with_architecture(architecture),
             options,
             is_for_device: false,
             other_toolchains: Arc::default(),
@@ -56,11 +59,16 @@ impl Compiler {
     }
 
     pub(crate) fn for_device(device: &DeviceInfo, toolchain: Arc<dyn Toolchain>, options: Options) -> Self {
+        let mut target = device.mode.target().with_architecture(&device.architecture);
+        target.limits.shared_bytes = device.max_shared_bytes;
+        if let Some(bytes) = toolchain.max_parameter_bytes() {
+            target.limits.parameter_bytes = bytes;
+        }
         Self {
             mode: device.mode,
             architecture: device.architecture.clone(),
             toolchain,
-            max_shared_bytes: device.max_shared_bytes,
+            target,
             options,
             is_for_device: true,
             other_toolchains: Arc::default(),
@@ -76,7 +84,7 @@ impl Compiler {
         Ok(Self {
             architecture: architecture.into(),
             toolchain: known[architecture].clone(),
-            max_shared_bytes: toolchain::shared_limit(self.mode, architecture),
+            target: self.mode.target().with_architecture(architecture),
             is_for_device: false,
             ..self.clone()
         })
@@ -85,6 +93,10 @@ impl Compiler {
     /// The same tools, for the library's own kernels.
     pub(crate) fn without_user_options(&self) -> Self {
         Self { options: self.options.tools(), ..self.clone() }
+    }
+
+    pub(crate) fn target(&self) -> Target {
+        self.target
     }
 
     pub(crate) fn options(&self) -> &Options {
@@ -155,11 +167,14 @@ impl Compiler {
     }
 
     fn specify<'a>(&'a self, job: &Job, settings: &'a Settings) -> Result<Specification<'a>> {
+        let mut request = request(job, self.mode, settings)?;
+        // A device's own limits stay out of the request, so that it hits what was built for its architecture.
+        request.target = request.target.with_architecture(&self.architecture);
         Ok(Specification {
             mode: self.mode,
             architecture: &self.architecture,
             settings,
-            request: request(job, self.mode, settings)?,
+            request,
             recipe: self.toolchain.prepare(settings)?,
         })
     }
@@ -212,7 +227,7 @@ impl Compiler {
             }
             generate(request, settings, &files)
         })?;
-        check_shared_memory(generated.plans.as_deref().unwrap_or_default(), self.max_shared_bytes)?;
+        check_limits(generated.plans.as_deref().unwrap_or_default(), self.target)?;
 
         let text = &generated.text;
         let recipe = if settings.native { recipe } else { &recipe.for_generated(text) };

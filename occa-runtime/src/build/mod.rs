@@ -3,6 +3,7 @@
 mod binary;
 mod compiler;
 mod files;
+mod limits;
 mod list;
 mod native;
 mod parallel;
@@ -15,8 +16,8 @@ pub use binary::Binary;
 pub(crate) use binary::Metadata;
 pub use compiler::Compiler;
 pub(crate) use files::Probe;
+pub(crate) use limits::check_limits;
 pub use list::ListedBuild;
-use okl_codegen::Plan;
 pub use parallel::BuildProgress;
 pub(crate) use parallel::compile_until;
 pub(crate) use paths::Libraries;
@@ -24,8 +25,7 @@ pub use source::Source;
 pub(crate) use translation::user_code;
 pub use translation::{Translation, translate};
 
-use crate::error::within_limit;
-use crate::{Options, Result};
+use crate::Options;
 
 /// One thing to build or translate: a source, its options, and perhaps one of its kernels.
 #[derive(Clone, Debug)]
@@ -53,14 +53,4 @@ impl Job {
     pub fn source(&self) -> &Source {
         &self.source
     }
-}
-
-pub(crate) fn check_shared_memory(plans: &[Plan], limit: u64) -> Result<()> {
-    for plan in plans {
-        for block in &plan.blocks {
-            let what = || format!("the `@shared` memory of `{}` at line {}, in bytes,", plan.name, block.line);
-            within_limit(block.shared_bytes, limit, what)?;
-        }
-    }
-    Ok(())
 }

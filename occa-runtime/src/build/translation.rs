@@ -27,6 +27,7 @@ pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
     let settings = Settings::resolve(mode, &[&job.options])?;
     let mut request = request(job, mode, &settings)?;
     request.line_directives = false;
+    request.check_portability = true;
     let files = Files::new(&job.source);
     let generated = generate(&request, &settings, &files)?;
     let main = job.source.is_on_disk().then_some(request.input.path);
@@ -76,6 +77,12 @@ impl Translation {
         &self.generated.warnings
     }
 
+    /// What may yet keep the code from building or running on its back end. An error is for what none of its devices
+    /// can do, such as too much `@shared` memory. A warning is for what only its compiler or a device can tell.
+    pub fn portability(&self) -> &[Diagnostic] {
+        &self.generated.portability
+    }
+
     /// The files that were read: the source itself unless it was text, then those that it includes.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -93,6 +100,7 @@ pub(super) struct Generated {
     /// `None` if the source is native.
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<Diagnostic>,
+    pub portability: Vec<Diagnostic>,
     pub legend: Option<Arc<Legend>>,
 }
 
@@ -123,14 +131,15 @@ pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>
             text: native::assemble(&request.input)?,
             plans: None,
             warnings: Vec::new(),
+            portability: Vec::new(),
             legend: None,
         });
     }
-    let okl_codegen::Translation { source, plans, mut warnings, legend, .. } =
+    let okl_codegen::Translation { source, plans, mut warnings, portability, legend, .. } =
         okl_codegen::translate(request, files).map_err(Error::refused)?;
     if plans.is_empty() {
         let message = format!("{} has no `@kernel`", request.input.path.display());
         warnings.push(Diagnostic::unplaced(Severity::Warning, message));
     }
-    Ok(Generated { text: source, plans: Some(plans), warnings, legend })
+    Ok(Generated { text: source, plans: Some(plans), warnings, portability, legend })
 }

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) struct Envelope {
     pub magic: [u8; 8],
+    /// The version that is written. All earlier ones can be read.
     pub version: u32,
 }
 
@@ -14,7 +15,7 @@ pub(crate) struct Envelope {
 pub(crate) enum Fault {
     #[error("these bytes are not a compiled kernel")]
     Foreign,
-    #[error("its format has version {found}, but this release reads version {known}")]
+    #[error("its format has version {found}, but this release reads versions 1 to {known}")]
     Version { found: u32, known: u32 },
     #[error("it is damaged or cut short")]
     Damaged,
@@ -34,7 +35,7 @@ impl Envelope {
         let rest = bytes.strip_prefix(&self.magic).ok_or(Fault::Foreign)?;
         let (version, rest) = rest.split_first_chunk().ok_or(Fault::Damaged)?;
         let found = u32::from_le_bytes(*version);
-        if found != self.version {
+        if !(1..=self.version).contains(&found) {
             return Err(Fault::Version { found, known: self.version });
         }
         let (checksum, mut body) = rest.split_first_chunk::<32>().ok_or(Fault::Damaged)?;

@@ -87,10 +87,20 @@ impl Kernel {
                 self.check_block_size(block, lanes)?;
                 entry.checked_lanes.set(lanes);
             }
-            let command =
-                Command::Launch(Call { function: entry.function, grid, lanes, native: plan.is_none() }, operands);
+            let function = match entry.coarse_grained_function {
+                Some(function) if self.is_all_coarse_grained(operands) => function,
+                _ => entry.function,
+            };
+            let dynamic_shared_bytes = entry.dynamic_shared_bytes;
+            let call = Call { function, grid, lanes, dynamic_shared_bytes, native: plan.is_none() };
+            let command = Command::Launch(call, operands);
             // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
-            let launch = || unsafe { self.context.submit(queue, &command) };
+            let launch = || unsafe {
+                match &entry.assertions {
+                    None => self.context.submit(queue, &command),
+                    Some(assertions) => assertions.launch(&self.context, queue, &command),
+                }
+            };
             match &mut spans {
                 None => launch(),
                 Some(spans) => Span::around(queue, block, launch).map(|span| spans.push(span)),
@@ -113,6 +123,9 @@ impl Kernel {
             operands.clear();
             for (slot, value) in slots {
                 operands.push(operand(*slot, *value, arguments).ok_or_else(|| self.unusable_plan())?);
+            }
+            if let Some(assertions) = &self.loaded.entries[launch.block].assertions {
+                operands.push(assertions.operand());
             }
             submit(launch.block, launch.grid, launch.lanes, operands).map_err(LaunchError)
         });
@@ -159,7 +172,9 @@ impl Kernel {
     #[inline(never)]
     fn native_size(&self, arguments: usize) -> Result<([u64; 3], [u64; 3])> {
         let (device, name) = (&self.context.info, self.name());
-        within_limit(arguments as u64, MAX_ARGUMENTS as u64, || format!("the number of arguments of `{name}`"))?;
+        if device.mode.runs_a_compiler() {
+            within_limit(arguments as u64, MAX_ARGUMENTS as u64, || format!("the number of arguments of `{name}`"))?;
+        }
         let (grid, lanes) = self.size.or(device.mode.is_host().then_some(([1; 3], [1; 3]))).ok_or_else(|| {
             Error::Invalid(format!("`{name}` is a native kernel: give its launch size with `Kernel::with_size`"))
         })?;
@@ -182,7 +197,24 @@ impl Kernel {
             within_limit(count, limit, || what(&format!(" along axis {axis}")))?;
         }
         let compiled_for = self.loaded.entries[block].resources.max_block_size.unwrap_or(u64::MAX);
-        within_limit(total, compiled_for, || what(", given its registers and launch bounds,"))
+        within_limit(total, compiled_for, || what(", given its registers and launch bounds,"))?;
+
+        let Some(plan) = self.plan() else { return Ok(()) };
+        let planned = &plan.blocks[block];
+        let private_bytes =
+            planned.lane_private_bytes.saturating_mul(total).saturating_add(planned.group_private_bytes);
+        within_limit(private_bytes, self.context.backend.max_private_bytes(), || {
+            format!("the private memory for a group of {total} in `{}` at line {}, in bytes,", plan.name, planned.line)
+        })
+    }
+
+    fn is_all_coarse_grained(&self, operands: &[Operand]) -> bool {
+        operands.iter().all(|operand| match operand {
+            Operand::Pointer { extent, .. } => {
+                extent.buffer.is_null() || self.context.backend.is_coarse_grained(extent.buffer)
+            }
+            Operand::Scalar { .. } | Operand::Struct(_) => true,
+        })
     }
 
     #[cold]

@@ -1,6 +1,7 @@
 //! Kernels, and what can be asked of them.
 
 mod argument;
+mod assertions;
 mod binding;
 mod launch;
 mod layout;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use argument::{Arg, Arguments};
+pub(crate) use assertions::Assertions;
 pub(crate) use launch::Scratch;
 pub use layout::{DerivedLayout, HasLayout};
 pub(crate) use module::Code;
@@ -65,6 +67,11 @@ pub(crate) struct Loaded {
 
 struct Entry {
     function: Raw,
+    /// A faster form for the launches whose memory is all coarse-grained.
+    coarse_grained_function: Option<Raw>,
+    dynamic_shared_bytes: u64,
+    /// Those of its module, if it has any of its own.
+    assertions: Option<Rc<Assertions>>,
     resources: Resources,
     /// A block size that is known to be within the limits.
     checked_lanes: Cell<[u64; 3]>,

@@ -6,11 +6,12 @@ use std::ffi::CString;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Entry, Kernel, Loaded, Signature};
-use crate::backend::{Handle, Kind, MAX_ARGUMENTS};
-use crate::build::check_shared_memory;
+use okl_plan::Block;
+
+use super::{Assertions, Entry, Kernel, Loaded, Signature};
+use crate::backend::{Handle, Kind, Raw};
+use crate::build::check_limits;
 use crate::context::Context;
-use crate::error::within_limit;
 use crate::stream::{Queue, Tracked};
 use crate::toolchain::processor;
 use crate::{Binary, Error, Result};
@@ -26,6 +27,7 @@ pub struct Module {
 /// The driver's module, and the functions that have been looked up in it, which are released first.
 pub(crate) struct Code {
     functions: RefCell<HashMap<String, Handle>>,
+    assertions: Option<Rc<Assertions>>,
     module: Handle,
     /// A driver may go on reading the bytes that it loaded.
     _binary: Binary,
@@ -42,18 +44,51 @@ impl Code {
         Ok(())
     }
 
-    fn entry(&self, name: &str) -> Result<Option<Entry>> {
-        let (backend, mut functions) = (self.module.backend(), self.functions.borrow_mut());
+    fn function(&self, name: &str) -> Result<Option<Raw>> {
+        let backend = self.module.backend();
+        let mut functions = self.functions.borrow_mut();
         if !functions.contains_key(name) {
             let Ok(symbol) = CString::new(name) else { return Ok(None) };
             // SAFETY: the module is live.
             let Some(raw) = unsafe { backend.function(self.module.raw(), &symbol) }? else { return Ok(None) };
             functions.insert(name.into(), Handle::own(backend, Kind::Function, raw));
         }
-        let function = functions[name].raw();
-        // SAFETY: the function is live.
-        let resources = unsafe { backend.resources(function) }?;
-        Ok(Some(Entry { function, resources, checked_lanes: [1; 3].into() }))
+        Ok(Some(functions[name].raw()))
+    }
+
+    /// An entry point of which only the driver knows anything.
+    fn entry(&self, function: Raw) -> Result<Entry> {
+        Ok(Entry {
+            function,
+            coarse_grained_function: None,
+            dynamic_shared_bytes: 0,
+            assertions: None,
+            // SAFETY: the function is live.
+            resources: unsafe { self.module.backend().resources(function) }?,
+            checked_lanes: [0; 3].into(),
+        })
+    }
+
+    /// The entry point of an OKL kernel's sub-kernel.
+    fn planned_entry(&self, planned: &Block) -> Result<Entry> {
+        let find = |symbol: &str| {
+            let lost = || Error::driver("loading a kernel", format!("the driver finds no `{symbol}` in it"));
+            self.function(symbol)?.ok_or_else(lost)
+        };
+        let mut entry = self.entry(find(&planned.entry)?)?;
+        if let Some(symbol) = &planned.coarse_grained_entry {
+            entry.coarse_grained_function = Some(find(symbol)?);
+        }
+        if planned.dynamic_shared_bytes > 0 {
+            // SAFETY: the function is live.
+            unsafe { self.module.backend().allow_dynamic_shared(entry.function, planned.dynamic_shared_bytes) }?;
+            entry.dynamic_shared_bytes = planned.dynamic_shared_bytes;
+            entry.resources.shared_bytes = Some(entry.resources.shared_bytes.unwrap_or(0) + entry.dynamic_shared_bytes);
+        }
+        if !planned.assertions.is_empty() {
+            entry.assertions.clone_from(&self.assertions);
+        }
+        Ok(entry)
     }
 }
 
@@ -70,10 +105,12 @@ impl Module {
         if let Some(missing) = processor::missing_features(&binary.metadata().features) {
             return Err(Error::Binary(missing));
         }
-        check_shared_memory(binary.plans().unwrap_or_default(), device.max_shared_bytes)?;
+        check_limits(binary.plans().unwrap_or_default(), context.compiler.target())?;
+        let assertions = Assertions::of(binary, backend)?;
         // SAFETY: a binary holds a toolchain's output, and this one suits the device.
         let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary) }?);
-        let code = Rc::new(Tracked::new(Code { functions: RefCell::default(), module, _binary: binary.clone() }));
+        let code =
+            Rc::new(Tracked::new(Code { functions: RefCell::default(), assertions, module, _binary: binary.clone() }));
         Ok(Self { code, binary: binary.clone(), context: context.clone() })
     }
 
@@ -88,15 +125,11 @@ impl Module {
             Error::NoSuchKernel { wanted: name.into(), found }
         };
         let (plan, entries) = match self.binary.plans() {
-            None => (None, vec![self.code.entry(name)?.ok_or_else(missing)?]),
+            None => (None, vec![self.code.entry(self.code.function(name)?.ok_or_else(missing)?)?]),
             Some(plans) => {
                 let position = plans.iter().position(|plan| plan.name == name).ok_or_else(missing)?;
                 let plan = &plans[position];
-                let what = || format!("the number of parameters of `{name}`");
-                within_limit(plan.parameters.len() as u64, MAX_ARGUMENTS as u64, what)?;
-                let lost = |symbol| Error::driver("loading a kernel", format!("the driver finds no `{symbol}` in it"));
-                let entry = |symbol| self.code.entry(symbol)?.ok_or_else(|| lost(symbol));
-                let entries = plan.blocks.iter().map(|block| entry(&block.entry)).collect::<Result<_>>()?;
+                let entries = plan.blocks.iter().map(|block| self.code.planned_entry(block)).collect::<Result<_>>()?;
                 (Some((position, Signature::of(plan))), entries)
             }
         };

@@ -28,6 +28,11 @@ pub(crate) trait Toolchain: Send + Sync {
 
     fn compile(&self, recipe: &Recipe, unit: &Unit<'_>) -> Result<Output>;
 
+    /// The most bytes of arguments that it allows an entry point, if its target does not say.
+    fn max_parameter_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// The same compiler, for another architecture.
     fn retargeted(&self, _architecture: &str) -> Result<Arc<dyn Toolchain>> {
         Err(needs_a_device())
@@ -123,18 +128,6 @@ pub(crate) fn may_run_on(mode: Mode, built: &str, device: &str) -> bool {
         Mode::Serial | Mode::OpenMp | Mode::Check => true,
         Mode::Cuda | Mode::Hip => Toolkit::of(mode).runs_on(built, device),
         Mode::OpenCl | Mode::Sycl => false,
-    }
-}
-
-/// The most `@shared` memory that a block may declare, as far as the architecture tells.
-pub(crate) fn shared_limit(mode: Mode, architecture: &str) -> u64 {
-    match mode {
-        // It lives on the stack, of which a thread may have only 2 MiB.
-        Mode::Serial | Mode::OpenMp | Mode::Check => 1 << 20,
-        Mode::Cuda => 48 << 10,
-        Mode::Hip if architecture.starts_with("gfx950") => 160 << 10,
-        Mode::Hip => 64 << 10,
-        Mode::OpenCl | Mode::Sycl => u64::MAX,
     }
 }
 

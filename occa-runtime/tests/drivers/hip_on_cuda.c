@@ -104,7 +104,7 @@ int hiprtcCompileProgram(nvrtcProgram program, int count, const char **options) 
   const char *kept[count + 2];
   int length = 0;
   kept[length++] = architecture;
-  kept[length++] = "-D__builtin_trap=__trap";
+  kept[length++] = "-DunsafeAtomicAdd=atomicAdd";
   for (int i = 0; i < count; ++i) {
     if (strncmp(options[i], "--offload-arch", 14) && strncmp(options[i], "-O", 2)) kept[length++] = options[i];
   }

@@ -15,7 +15,7 @@ static int current_device;
 static void *capturing;
 
 // The test reads and sets these.
-long mock_calls, mock_fail_at = -1, mock_alive, mock_launches, mock_graph_launches;
+long mock_calls, mock_fail_at = -1, mock_alive, mock_launches, mock_graph_launches, mock_coarse_launches;
 
 // If it is 1, a compile makes it 2 and then waits for a 0, though not for ever.
 volatile long mock_stall;
@@ -99,18 +99,22 @@ int hipEventQuery(void *event) { return use(event, EVENT) ? INJECTED : 600; }
 int hipEventSynchronize(void *event) { return use(event, EVENT); }
 int hipEventElapsedTime(float *ms, void *start, void *end) { return *ms = 1, find(start, EVENT), use(end, EVENT); }
 
-// A program's code is its source, and a function is the module that mentions its name.
+// A program's code is its source, and a function is the module that mentions its name. For the coarse-grained form of
+// an entry point, the lowest bit of that address is set.
 int hipModuleLoadData(void **out, const char *code) {
   return make(out, MODULE, strlen(code) + 1) ? INJECTED : (strcpy(*out, code), 0);
 }
 int hipModuleUnload(void *module) { return release(module, MODULE); }
 int hipModuleGetFunction(void **out, void *module, const char *name) {
-  return use(module, MODULE) ? INJECTED : strstr(*out = module, name) ? 0 : NOT_FOUND;
+  *out = (char *)module + (strstr(name, "_coarse") != NULL);
+  return use(module, MODULE) ? INJECTED : strstr(module, name) ? 0 : NOT_FOUND;
 }
 int hipFuncGetAttribute(int *value, int attribute, void *function) { return *value = 1024, use(function, MODULE); }
 int hipModuleLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned x, unsigned y, unsigned z,
                           unsigned shared, void *stream, void **arguments, void **extra) {
-  return mock_launches += stream != capturing, find(function, MODULE), use(stream, STREAM);
+  const int is_coarse = (uintptr_t)function & 1;
+  mock_coarse_launches += is_coarse;
+  return mock_launches += stream != capturing, find((char *)function - is_coarse, MODULE), use(stream, STREAM);
 }
 
 int hipStreamIsCapturing(void *stream, int *out) { return *out = stream == capturing, use(stream, STREAM); }

@@ -26,7 +26,7 @@ fn store(value: &str) -> Job {
 }
 
 /// The test is skipped if the compiler is absent.
-fn gpu_compiler(mode: Mode) -> Compiler {
+pub fn gpu_compiler(mode: Mode) -> Compiler {
     let (name, architecture) = if mode == Mode::Cuda { ("nvrtc", "sm_80") } else { ("hiprtc", "gfx90a:xnack-") };
     let compiler = okl_testing::skip_if_absent(name, Compiler::new(mode, architecture));
     okl_testing::skip_if_absent(name, compiler.tool());
@@ -55,7 +55,10 @@ fn bad_bytes_are_refused() -> Outcome {
     let whole = Compiler::new(Mode::Serial, "native")?.compile(&store("1"))?.to_bytes();
     let read = |bytes: &[u8]| unsafe { Binary::from_bytes(bytes) };
     assert_fails(read(b"@kernel void"), "not a compiled kernel");
-    assert_fails(read(&[&whole[..8], &[2], &whole[9..]].concat()), "has version 2, but this release reads version 1");
+    assert_fails(
+        read(&[&whole[..8], &[3], &whole[9..]].concat()),
+        "has version 3, but this release reads versions 1 to 2",
+    );
     for length in (8..100).chain([whole.len() - 1]) {
         assert_fails(read(&whole[..length]), "damaged or cut short");
     }

@@ -11,7 +11,6 @@ on_every_back_end!(
     host_code_faults_are_errors,
     a_module_describes_its_kernels,
     limits_give_both_numbers,
-    a_kernel_takes_128_arguments,
     namesakes_run_their_own_code,
 );
 
@@ -131,17 +130,6 @@ fn limits_give_both_numbers(device: &Device) -> Outcome {
     } }";
     let built = device.build_module(Source::text("greedy.okl", greedy), &Options::new().define("BYTES", bytes));
     assert_fails(built, &format!("of `greedy` at line 1, in bytes, is {bytes}, but the limit is {}", bytes - 4));
-    Ok(())
-}
-
-fn a_kernel_takes_128_arguments(device: &Device) -> Outcome {
-    let names: Vec<_> = (1..128).map(|i| format!("a{i}")).collect();
-    let weighted = (1..).zip(&names).map(|(weight, name)| format!("{weight} * {name}")).collect::<Vec<_>>().join(" + ");
-    let text = storing(&weighted).replace("int *out", &format!("int *out, int {}", names.join(", int ")));
-    let out = device.zeros::<i32>(1)?;
-    let arguments: Vec<Arg> = [(&out).into()].into_iter().chain((1..128).map(Arg::from)).collect();
-    unsafe { device.build_kernel(Source::text("many.okl", text), "store", &Options::new())?.launch(&arguments) }?;
-    assert_eq!(out.to_vec()?, [(1..128).map(|i| i * i).sum::<i32>()]);
     Ok(())
 }
 

@@ -9,15 +9,18 @@ extern crate okl_testing;
 mod support;
 
 mod ahead_of_time;
+mod assertions;
 mod cache;
 mod cache_processes;
 mod checking;
 mod compilers;
 mod cuda_driver;
 mod diagnostics;
+mod foreign_code;
 mod host_memory;
 mod interop;
 mod kernels;
+mod limits;
 mod memory;
 mod mock_driver;
 mod native;

@@ -159,3 +159,28 @@ fn a_busy_hiprtc_is_helped_by_another_process() -> Outcome {
         })
     })
 }
+
+#[test]
+fn gfx90a_adds_reals_in_hardware_only_in_memory_that_we_allocated() -> Outcome {
+    let text = "@kernel void given(double *sum) {
+      for (int i = 0; i < 64; ++i; @tile(64, @outer, @inner)) @atomic sum[i % 2] += 1;
+    }
+    @kernel void stored(double *table) {
+      for (int i = 0; i < 64; ++i; @tile(64, @outer, @inner)) @atomic (*(double **)table)[i % 2] += 1;
+    }";
+    with_mock(|mock| {
+        let is_coarse = |device: &Device, name, memory: &occa_runtime::Memory<f64>| -> occa_runtime::Result<bool> {
+            let kernel = device.build_kernel(Source::text("sum.okl", text), name, &Options::new())?;
+            let before = mock.get("coarse_launches");
+            unsafe { kernel.launch((memory,)) }?;
+            Ok(mock.get("coarse_launches") > before)
+        };
+        let gfx90a = Device::open(Mode::Hip)?;
+        assert!(is_coarse(&gfx90a, "given", &gfx90a.zeros(4)?.slice(2..)?)?);
+        assert!(!is_coarse(&gfx90a, "given", &gfx90a.host_memory(2)?)?);
+        assert!(!is_coarse(&gfx90a, "stored", &gfx90a.zeros(2)?)?);
+        let gfx1100 = Device::open("{mode: 'HIP', device_id: 1}")?;
+        assert!(!is_coarse(&gfx1100, "given", &gfx1100.zeros(2)?)?);
+        Ok(())
+    })
+}

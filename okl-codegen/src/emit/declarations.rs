@@ -69,6 +69,7 @@ impl Printer<'_> {
                     self.refuse(field.span, "bit-fields", "use shifts and masks");
                 }
             }
+            self.locate_declaration(&ty, field.span);
             self.line(&format!("{declaration}{};", aligned(field.alignment)));
         }
         self.close("};");
@@ -155,6 +156,7 @@ impl Printer<'_> {
         let function = &self.program[helper];
         let syntax = &self.dialect.syntax;
         let qualifiers = if function.body.is_some() { syntax.helper_qualifiers } else { syntax.external_qualifiers };
+        self.locate_declaration(&function.returns, function.span);
         let parameters: Vec<_> = function.parameters.iter().map(|&parameter| self.variable(parameter)).collect();
         let call = with_parameters(&self.names.helpers[&helper], &parameters);
         format!("{qualifiers} {}", self.declarator(&function.returns.unqualified(), &call))

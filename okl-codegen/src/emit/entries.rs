@@ -2,17 +2,25 @@
 
 use okl_ir::tree::{Program, Type, TypeKind};
 
-use super::{Entry, Printer};
+use super::{Entry, Printer, Uses};
 use crate::lower::Capture;
 
 impl Printer<'_> {
-    pub(super) fn entry(&mut self, entry: &Entry) {
+    /// Prints each entry point under the name that comes with it, after all that they use.
+    pub(super) fn definitions(&mut self, uses: &Uses, named_entries: &[(String, &Entry)]) {
+        self.declarations(uses);
+        for (name, entry) in named_entries {
+            self.entry(name, entry);
+        }
+    }
+
+    fn entry(&mut self, name: &str, entry: &Entry) {
         if !self.target.features.pointers_in_struct_arguments {
             self.refuse_pointers_in_structs(entry);
         }
         self.line("");
         let scope = self.names.enter_scope();
-        (self.dialect.entry)(self, entry);
+        (self.dialect.entry)(self, name, entry);
         self.names.leave_scope(scope);
     }
 
@@ -25,15 +33,17 @@ impl Printer<'_> {
     /// Names a parameter in the current scope, and gives its declaration.
     pub(super) fn parameter(&mut self, capture: Capture) -> String {
         let name = self.names.declare(self.program, capture.variable);
+        self.locate_variable(capture.variable);
         self.declarator(&self.parameter_type(capture), &name)
     }
 
     /// Declares each parameter as a variable, with the value that the array `okl_arguments` has the address of.
     pub(super) fn unpack_arguments(&mut self, entry: &Entry) {
-        for (position, capture) in entry.block.parameters().enumerate() {
+        for (position, capture) in entry.parameters().enumerate() {
             let ty = self.program[capture.variable].ty.unqualified();
             let name = self.names.variables[&capture.variable].clone();
             let address = format!("okl_arguments[{position}]");
+            self.locate_variable(capture.variable);
             if ty.is_aggregate() {
                 // A copy works however the argument is aligned.
                 self.line(&format!("{};", self.declarator(&ty, &name)));
@@ -47,7 +57,7 @@ impl Printer<'_> {
     }
 
     fn refuse_pointers_in_structs(&mut self, entry: &Entry) {
-        for capture in entry.block.parameters() {
+        for capture in entry.parameters() {
             let parameter = &self.program[capture.variable];
             if !parameter.ty.is_pointer() && holds_pointer(self.program, &parameter.ty) {
                 let help = "pass the pointer as an argument of its own";

@@ -106,7 +106,8 @@ impl Printer<'_> {
             Callee::Math(math) => return self.math_call(*math, arguments),
             Callee::Atomic(op) => self.atomic_call(*op, arguments, span),
             Callee::Printf => self.printf_call(arguments),
-            Callee::Assert => self.assertion(&arguments[0], span),
+            // Only the listing of host code still has any.
+            Callee::Assert => format!("assert({})", self.arguments(arguments.iter().map(implicit))),
             Callee::Foreign(name) => format!("{name}({})", self.arguments(arguments)),
             Callee::ForeignMethod(name) => {
                 format!("{}{name}({})", self.receiver(&arguments[0]), self.arguments(&arguments[1..]))

@@ -1,13 +1,11 @@
-//! Calls of math functions, `printf` and `assert`.
+//! Calls of math functions and of `printf`.
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
-use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind};
 
 use super::Printer;
 use super::expressions::{ASSIGNMENT, POSTFIX, PREFIX, Printed};
-use super::printer::quoted;
 
 impl Printer<'_> {
     pub(super) fn math_call(&mut self, math: Math, arguments: &[Expr]) -> Printed {
@@ -37,12 +35,5 @@ impl Printer<'_> {
             texts.push(if is_format { (self.dialect.printf_format)(text) } else { text });
         }
         format!("{}({})", self.dialect.printf, texts.join(", "))
-    }
-
-    pub(super) fn assertion(&mut self, condition: &Expr, span: Span) -> String {
-        let place = self.sources.locate(span).map(|at| format!("{}:{}: ", at.path, at.line)).unwrap_or_default();
-        let message = quoted(&format!("{}assertion failed\n", place.replace('%', "%%")));
-        let failure = (self.dialect.failed_assertion)(self, &message);
-        format!("({} ? (void)0 : {failure})", self.expr(condition, ASSIGNMENT + 1))
     }
 }

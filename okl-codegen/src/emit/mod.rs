@@ -4,6 +4,7 @@
 //! what a back end lacks is in its target's features.
 
 mod atomics;
+mod columns;
 mod declarations;
 mod dialect;
 mod entries;
@@ -28,7 +29,10 @@ use self::names::Names;
 pub use self::names::entry_name;
 use self::printer::{LineDirectives, Printer};
 use self::uses::Uses;
-use crate::lower::Block;
+pub use self::uses::foreign_text;
+use crate::assertions::Assertions;
+use crate::lower::{Block, Capture};
+use crate::resources::coarse_grained_entry;
 use crate::schedule::Schedule;
 use crate::{Request, Target};
 
@@ -37,6 +41,15 @@ pub struct Entry {
     pub name: String,
     pub block: Block,
     pub schedule: Schedule,
+    pub assertions: Option<Assertions>,
+}
+
+impl Entry {
+    pub fn parameters(&self) -> impl Iterator<Item = Capture> {
+        let status =
+            self.assertions.as_ref().map(|assertions| Capture { variable: assertions.status, restrict: false });
+        self.block.parameters().chain(status)
+    }
 }
 
 /// Gives the source text. Adds an error to `diagnostics` for whatever the target cannot express.
@@ -47,29 +60,56 @@ pub fn emit(
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> String {
-    let target = request.target;
-    let dialect = Dialect::of(target);
+    let dialect = Dialect::of(request.target);
+    let named_entries: Vec<_> = entries.iter().map(|entry| (entry.name.clone(), entry)).collect();
     let uses = Uses::of_entries(program, entries);
-    let names = Names::new(program, dialect, &uses, entries.iter().map(|entry| entry.name.as_str()));
-
-    let mut printer = Printer::new(program, sources, target, names);
-    printer.line_directives =
-        if request.line_directives { LineDirectives::Everywhere } else { LineDirectives::AtForeignCode };
-    printer.uses_vector_math = request.optimize;
+    let mut printer = printer_for(program, &named_entries, &uses, request, sources);
     if request.watching().is_some() {
         printer.require(PRELUDE);
     }
-    printer.declarations(&uses);
-    for entry in entries {
-        printer.entry(entry);
-    }
+    printer.definitions(&uses, &named_entries);
     diagnostics.append(&mut printer.refusals);
 
-    let mut source = format!("// {} code, translated from OKL by okl.\n", target.name);
+    let mut source = format!("// {} code, translated from OKL by okl.\n", request.target.name);
     for header in system_headers(program, dialect, &uses) {
         source += &format!("#include <{header}>\n");
     }
-    source + &(dialect.file)(&printer.finish())
+    source += &(dialect.file)(&printer.finish());
+    source + &coarse_grained_forms(program, entries, request, sources)
+}
+
+/// The second forms of the entry points that have one. They need their own copies of the helpers.
+fn coarse_grained_forms(program: &Program, entries: &[Entry], request: &Request, sources: &Sources) -> String {
+    let mut named_entries = Vec::new();
+    for entry in entries {
+        if let Some(name) = coarse_grained_entry(program, entry, request.target) {
+            named_entries.push((name, entry));
+        }
+    }
+    if named_entries.is_empty() {
+        return String::new();
+    }
+    let uses = Uses::of_entries(program, named_entries.iter().map(|&(_, entry)| entry));
+    let mut printer = printer_for(program, &named_entries, &uses, request, sources);
+    printer.has_coarse_grained_memory = true;
+    printer.definitions(&uses, &named_entries);
+    format!("\nnamespace okl_coarse_grained {{\n{}\n}}\n", printer.finish())
+}
+
+fn printer_for<'a>(
+    program: &'a Program,
+    named_entries: &[(String, &Entry)],
+    uses: &Uses,
+    request: &Request,
+    sources: &'a Sources,
+) -> Printer<'a> {
+    let entry_names = named_entries.iter().map(|(name, _)| name.as_str());
+    let names = Names::new(program, Dialect::of(request.target), uses, entry_names);
+    let mut printer = Printer::new(program, sources, request.target, names);
+    printer.line_directives =
+        if request.line_directives { LineDirectives::Everywhere } else { LineDirectives::AtForeignCode };
+    printer.uses_vector_math = request.optimize;
+    printer
 }
 
 /// Whether the target's compiler declares a variable or type of this name with no header.

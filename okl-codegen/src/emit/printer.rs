@@ -1,9 +1,10 @@
 //! The text that is being written, with its indentation and `#line` directives.
 
 use okl_ir::diagnostic::Diagnostic;
-use okl_ir::source::{Sources, Span};
+use okl_ir::source::{Location, Sources, Span};
 use okl_ir::tree::Program;
 
+use super::columns::Anchor;
 use super::dialect::Dialect;
 use super::names::Names;
 use crate::Target;
@@ -29,6 +30,10 @@ pub struct Printer<'a> {
     pub line_directives: LineDirectives,
     /// Whether a math function may be replaced with a SIMD form that rounds differently.
     pub uses_vector_math: bool,
+    /// Whether all global memory is known to be coarse-grained, as AMD calls what only the device uses during a launch.
+    pub has_coarse_grained_memory: bool,
+    /// The places in the OKL file for the identifiers of the next line of code.
+    pub anchors: Vec<Anchor<'a>>,
     /// How many braces are open.
     pub depth: usize,
     /// An error for each construct that the target cannot express.
@@ -50,6 +55,8 @@ impl<'a> Printer<'a> {
             names,
             line_directives: LineDirectives::Nowhere,
             uses_vector_math: false,
+            has_coarse_grained_memory: false,
+            anchors: Vec::new(),
             depth: 0,
             refusals: Vec::new(),
             text: String::new(),
@@ -74,15 +81,39 @@ impl<'a> Printer<'a> {
 
     /// Adds one or more lines.
     pub fn line(&mut self, text: &str) {
+        if !self.anchors.is_empty() && !text.starts_with(['#', '/']) {
+            return self.anchored_line(text);
+        }
         for line in text.split('\n') {
             if !line.is_empty() {
                 self.text.extend(std::iter::repeat_n("  ", self.depth.min(MAX_INDENTATION)));
             }
-            self.text.extend([line, "\n"]);
-            if let Some((_, number)) = &mut self.presumed_line {
-                *number += 1;
-            }
+            self.append(line);
+            self.append("\n");
         }
+    }
+
+    /// Adds text as it is.
+    pub fn append(&mut self, text: &str) {
+        self.text += text;
+        if let Some((_, number)) = &mut self.presumed_line {
+            *number = number.saturating_add(text.matches('\n').count() as u32);
+        }
+    }
+
+    /// Pads the current line, or starts another, so that the compiler takes what follows to be at this place.
+    pub fn move_to(&mut self, location: Location<'a>, column: usize) {
+        let line_start = self.text.rfind('\n').map_or(0, |newline| newline + 1);
+        let mut length = self.text.len() - line_start;
+        let is_on_the_way = self.presumed_line == Some((location.path, location.line)) && length <= column;
+        if !is_on_the_way {
+            if length > 0 {
+                self.append("\n");
+            }
+            self.presume_line(location.path, location.line);
+            length = 0;
+        }
+        self.text.extend(std::iter::repeat_n(' ', column - length));
     }
 
     /// Adds `header {`, and indents what follows.
@@ -100,8 +131,10 @@ impl<'a> Printer<'a> {
     /// Tells the compiler that `span` is on the next line, or `lines_ahead` lines after that.
     pub fn line_directive(&mut self, span: Span, lines_ahead: u32) {
         let Some(location) = self.sources.locate(span) else { return };
-        let path = location.path;
-        let number = location.line.saturating_sub(lines_ahead).max(1);
+        self.presume_line(location.path, location.line.saturating_sub(lines_ahead).max(1));
+    }
+
+    fn presume_line(&mut self, path: &'a str, number: u32) {
         match self.presumed_line {
             Some(presumed) if presumed == (path, number) => {}
             Some((presumed_path, _)) if presumed_path == path => self.text += &format!("#line {number}\n"),
@@ -125,7 +158,7 @@ impl<'a> Printer<'a> {
 }
 
 /// `text` as a C string literal.
-pub fn quoted(text: &str) -> String {
+fn quoted(text: &str) -> String {
     let mut literal = String::from('"');
     for letter in text.chars() {
         match letter {

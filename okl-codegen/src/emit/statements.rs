@@ -7,10 +7,12 @@ use super::expressions::{ANY, ASSIGNMENT, PREFIX, implicit};
 use super::uses::foreign_text;
 use super::{LineDirectives, Printer};
 
-/// Memory on the heap, which is freed at the end of the scope. Only the CPU's schedule allocates any.
+const CACHE_LINE: u64 = 64;
+
+/// Memory on the heap, which is freed at the end of the scope. Only code for the CPU allocates any.
 const BUFFER: &str = "struct okl_buffer {
   void *data;
-  explicit okl_buffer(unsigned long bytes) : data(__builtin_aligned_alloc(64, (bytes + 63) / 64 * 64)) {
+  okl_buffer(unsigned long bytes, unsigned long unit) : data(__builtin_aligned_alloc(unit, (bytes + unit - 1) / unit * unit)) {
     if (!data) __builtin_abort();
   }
   ~okl_buffer() { __builtin_free(data); }
@@ -90,12 +92,25 @@ impl Printer<'_> {
         if self.line_directives == LineDirectives::Nowhere {
             return;
         }
-        let foreign_expr = first_foreign_span(stmt);
+        let foreign_names = foreign_names(stmt);
         let declares_foreign =
             stmt.declared().is_some_and(|variable| self.program[variable].ty.innermost().is_opaque());
-        let is_foreign = foreign_expr.is_some() || declares_foreign || matches!(stmt.kind, StmtKind::Asm(_));
-        if is_foreign || self.line_directives == LineDirectives::Everywhere {
-            self.line_directive(foreign_expr.unwrap_or(stmt.span), lines_ahead);
+        let is_foreign = !foreign_names.is_empty() || declares_foreign || matches!(stmt.kind, StmtKind::Asm(_));
+        let is_for_compiler = self.line_directives == LineDirectives::Everywhere;
+        if is_foreign || is_for_compiler {
+            let span = foreign_names.first().map_or(stmt.span, |&(_, span)| span);
+            self.line_directive(span, lines_ahead);
+        }
+        if is_for_compiler
+            && stmt.exprs().any(|expr| expr.any(&mut |part| part.span != Span::default() && part.is_foreign()))
+        {
+            for expr in stmt.exprs() {
+                self.anchor_words_of(expr.span);
+            }
+            // A macro may have produced a name, which is then not among those words.
+            for (name, span) in foreign_names {
+                self.anchor(name, span);
+            }
         }
     }
 
@@ -128,8 +143,13 @@ impl Printer<'_> {
         let buffer = self.names.issue(&format!("{}_buffer", self.program[pointer].name));
         let count = self.expr(count, PREFIX);
         let declaration = self.variable(pointer);
-        let ty = self.type_name(&self.program[pointer].ty.unqualified());
-        format!("const okl_buffer {buffer}({count} * sizeof *({ty})0);\n{declaration} = ({ty}){buffer}.data;")
+        let variable = &self.program[pointer];
+        let ty = self.type_name(&variable.ty.unqualified());
+        let layout = variable.ty.pointee().and_then(|element| self.program.layout(element));
+        let alignment = layout.map_or(1, |layout| layout.align).max(variable.alignment.unwrap_or(1)).max(CACHE_LINE);
+        format!(
+            "const okl_buffer {buffer}({count} * sizeof *({ty})0, {alignment});\n{declaration} = ({ty}){buffer}.data;"
+        )
     }
 
     /// On the CPU, a sub-kernel that has one runs on a single thread, so it needs no lock.
@@ -232,15 +252,15 @@ fn is_declaration(stmt: &Stmt) -> bool {
     matches!(stmt.kind, StmtKind::Declare(..) | StmtKind::Allocate(..))
 }
 
-/// Where the statement first uses a name that only the back end's compiler knows.
-fn first_foreign_span(stmt: &Stmt) -> Option<Span> {
-    let mut first = None;
+/// The names in a statement that only the back end's compiler knows, each with its place.
+fn foreign_names(stmt: &Stmt) -> Vec<(&str, Span)> {
+    let mut names = Vec::new();
     for expr in stmt.exprs() {
         expr.walk(&mut |part| {
-            if first.is_none() && foreign_text(part).is_some() {
-                first = Some(part.span);
+            if let Some(name) = foreign_text(part) {
+                names.push((name, part.span));
             }
         });
     }
-    first
+    names
 }

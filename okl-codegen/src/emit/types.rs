@@ -1,9 +1,10 @@
 //! The names of types, and the declarators of variables.
 
 use okl_ir::Scalar;
+use okl_ir::source::Span;
 use okl_ir::tree::{Space, Type, TypeKind, VarId};
 
-use super::Printer;
+use super::{LineDirectives, Printer};
 
 impl Printer<'_> {
     pub(super) fn scalar_name(&self, scalar: Scalar) -> &'static str {
@@ -39,7 +40,25 @@ impl Printer<'_> {
     pub(super) fn variable(&mut self, id: VarId) -> String {
         let variable = &self.program[id];
         let name = self.names.declare(self.program, id);
+        self.locate_variable(id);
         self.declarator(&variable.ty, &name) + &aligned(variable.alignment)
+    }
+
+    /// Prepares for a line that declares this variable, in case the compiler does not know its type.
+    pub(super) fn locate_variable(&mut self, id: VarId) {
+        let variable = &self.program[id];
+        self.locate_declaration(&variable.ty, variable.span);
+    }
+
+    /// As [`locate_variable`](Self::locate_variable), for anything that is declared at `span`.
+    pub(super) fn locate_declaration(&mut self, ty: &Type, span: Span) {
+        let mut base = ty;
+        while let Some(element) = base.element() {
+            base = element;
+        }
+        if base.is_opaque() && self.line_directives == LineDirectives::Everywhere {
+            self.anchor_words_of(span);
+        }
     }
 }
 

@@ -20,10 +20,10 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn of_entries(program: &Program, entries: &[Entry]) -> Self {
+    pub fn of_entries<'a>(program: &Program, entries: impl IntoIterator<Item = &'a Entry>) -> Self {
         let mut collector = Collector::new(program);
         for entry in entries {
-            let mut variables: Vec<_> = entry.block.parameters().map(|capture| capture.variable).collect();
+            let mut variables: Vec<_> = entry.parameters().map(|capture| capture.variable).collect();
             variables.extend(&entry.schedule.shared);
             collector.root(&variables, &entry.block.body);
         }

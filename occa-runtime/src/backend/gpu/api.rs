@@ -30,6 +30,8 @@ pub(super) const FUNCTION_REGISTERS: c_int = CUfunction_attribute::CU_FUNC_ATTRI
 
 const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
 const OLDEST_CUDA: u32 = 12;
+pub(super) const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int =
+    CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as c_int;
 
 /// The numbers of a device's attributes, on which the two differ. Those for y and z follow the one for x.
 pub(super) struct Attributes {
@@ -44,7 +46,7 @@ const CUDA_ATTRIBUTES: Attributes = Attributes {
     max_threads: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK as c_int,
     max_block_x: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X as c_int,
     max_grid_x: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X as c_int,
-    max_shared_bytes: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK as c_int,
+    max_shared_bytes: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as c_int,
     multiprocessors: CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as c_int,
 };
 
@@ -137,6 +139,7 @@ table!(CudaCalls {
     current_context: "cuCtxGetCurrent" (*mut Raw);
     set_context: "cuCtxSetCurrent" (Raw);
     context_device: "cuCtxGetDevice" (*mut c_int);
+    set_function_attribute: "cuFuncSetAttribute" (Raw, c_int, c_int);
     // It is about 2% quicker than `cuLaunchKernel`.
     launch: "cuLaunchKernelEx" (*const cuda::CUlaunchConfig, Raw, *mut Raw, *mut Raw);
 });

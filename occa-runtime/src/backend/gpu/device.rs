@@ -85,7 +85,15 @@ impl Gpu {
     }
 
     fn new(api: &'static Api, info: DeviceInfo, device: c_int, context: Raw, retained: bool) -> Self {
-        Self { api, info, device, context, retained, frame: RefCell::new(Frame::new()) }
+        Self {
+            api,
+            info,
+            device,
+            context,
+            retained,
+            frame: RefCell::new(Frame::new()),
+            own_buffers: RefCell::default(),
+        }
     }
 
     /// Makes this the thread's current device, since another device or foreign code may have taken its place.

@@ -4,6 +4,7 @@ mod api;
 mod device;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_int, c_uint};
 use std::ptr;
 use std::sync::Arc;
@@ -27,6 +28,8 @@ pub(super) struct Gpu {
     /// Whether we hold a reference to the primary context.
     retained: bool,
     frame: RefCell<Frame>,
+    /// The buffers that were allocated here, as opposed to pinned or wrapped.
+    own_buffers: RefCell<BTreeSet<Raw>>,
 }
 
 impl Gpu {
@@ -41,7 +44,9 @@ impl Gpu {
 
     /// The sizes are within the device's limits, so they fit 32 bits.
     #[inline]
-    unsafe fn launch(&self, stream: Raw, Call { function, grid, lanes, .. }: Call, arguments: *mut Raw) -> Result<()> {
+    unsafe fn launch(&self, stream: Raw, call: Call, arguments: *mut Raw) -> Result<()> {
+        let Call { function, grid, lanes, .. } = call;
+        let shared_bytes = call.dynamic_shared_bytes as c_uint;
         let ([gx, gy, gz], [x, y, z]) = (grid.map(|n| n as c_uint), lanes.map(|n| n as c_uint));
         let (api, extra) = (self.api, ptr::null_mut());
         match &api.vendor {
@@ -53,7 +58,7 @@ impl Gpu {
                     blockDimX: x,
                     blockDimY: y,
                     blockDimZ: z,
-                    sharedMemBytes: 0,
+                    sharedMemBytes: shared_bytes,
                     hStream: stream.cast(),
                     attrs: ptr::null_mut(),
                     numAttrs: 0,
@@ -63,7 +68,7 @@ impl Gpu {
             }
             // SAFETY: as `submit`.
             Vendor::Hip(hip) => unsafe {
-                call!(api, hip.launch, function, gx, gy, gz, x, y, z, 0, stream, arguments, extra)
+                call!(api, hip.launch, function, gx, gy, gz, x, y, z, shared_bytes, stream, arguments, extra)
             },
         }
     }
@@ -102,7 +107,14 @@ impl Backend for Gpu {
     fn allocate(&self, bytes: usize) -> Result<Raw> {
         let (allocate, mut raw) = (&self.enter()?.calls.allocate, ptr::null_mut());
         // SAFETY: it takes any size.
-        self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes) }, bytes).map(|()| raw)
+        self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes) }, bytes)?;
+        self.own_buffers.borrow_mut().insert(raw);
+        Ok(raw)
+    }
+
+    /// What `hipMalloc` gives is coarse-grained. Pinned memory is not, and nothing is known of a wrapped pointer.
+    fn is_coarse_grained(&self, buffer: Raw) -> bool {
+        self.own_buffers.borrow().contains(&buffer)
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
@@ -227,6 +239,15 @@ impl Backend for Gpu {
         }
     }
 
+    unsafe fn allow_dynamic_shared(&self, function: Raw, bytes: u64) -> Result<()> {
+        let api = self.enter()?;
+        let Vendor::Cuda(cuda) = &api.vendor else { return Ok(()) };
+        // SAFETY: the trait's contract.
+        unsafe {
+            call!(api, cuda.set_function_attribute, function, api::FUNCTION_MAX_DYNAMIC_SHARED_BYTES, bytes as c_int)
+        }
+    }
+
     unsafe fn resources(&self, function: Raw) -> Result<Resources> {
         let api = self.enter()?;
         // SAFETY: the trait's contract.
@@ -252,6 +273,9 @@ impl Backend for Gpu {
 
     unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
         let api = self.enter_anyway();
+        if kind == Kind::Buffer {
+            self.own_buffers.borrow_mut().remove(&raw);
+        }
         let release = match kind {
             Kind::Buffer => &api.calls.free,
             Kind::Pinned => &api.calls.free_pinned,

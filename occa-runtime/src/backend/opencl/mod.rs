@@ -14,7 +14,7 @@ pub(super) use device::devices;
 use opencl3::error_codes::{self as codes, error_text};
 use opencl3::{command_queue as queue, event, kernel, memory};
 
-use super::{Backend, Command, Kind, Raw, Region};
+use super::{Backend, Command, Kind, Raw, Region, worker_stack_share};
 use crate::options::DeviceSpec;
 use crate::toolchain::Toolchain;
 use crate::{Binary, DeviceInfo, Error, Resources, Result};
@@ -136,6 +136,10 @@ impl Backend for OpenCl {
         }
         pinned.address = address;
         Ok((Box::into_raw(pinned).cast(), address.map_addr(|at| at.next_multiple_of(PINNED_ALIGNMENT)).cast()))
+    }
+
+    fn max_private_bytes(&self) -> u64 {
+        if self.info().is_gpu { u64::MAX } else { worker_stack_share() }
     }
 
     fn create_stream(&self) -> Result<Raw> {

@@ -67,6 +67,12 @@ impl Toolchain for Context {
         Ok(Recipe { tool: "the driver".into(), identity, flags, ..Recipe::default() })
     }
 
+    /// Many drivers state the standard's minimum of 1,024 bytes and take more. Those for CPUs have no real limit.
+    fn max_parameter_bytes(&self) -> Option<u64> {
+        let stated = self.device.max_parameter_size().ok()? as u64;
+        self.info.is_gpu.then_some(stated.max(4096))
+    }
+
     fn compile(&self, recipe: &Recipe, unit: &Unit<'_>) -> Result<Output> {
         let quoted = |flag: String| match flag.strip_prefix("-I") {
             _ if !flag.contains(char::is_whitespace) => flag,

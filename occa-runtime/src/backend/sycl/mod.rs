@@ -12,7 +12,7 @@ use bridge::{Bridge, Description};
 
 use super::frame::{Frame, call_native};
 use super::shared_object::{self, SharedObject};
-use super::{Backend, Call, Command, Kind, Operand, Raw, choose};
+use super::{Backend, Call, Command, Kind, Operand, Raw, choose, worker_stack_share};
 use crate::options::DeviceSpec;
 use crate::toolchain::{self, Toolchain};
 use crate::{Binary, DeviceInfo, Error, Mode, Options, Result};
@@ -104,6 +104,10 @@ impl Backend for Sycl {
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
         self.allocate_in(bytes, true).map(|raw| (raw, raw.cast()))
+    }
+
+    fn max_private_bytes(&self) -> u64 {
+        if self.info.is_gpu { u64::MAX } else { worker_stack_share() }
     }
 
     fn create_stream(&self) -> Result<Raw> {

@@ -30,7 +30,6 @@ pub const CPU: Dialect = Dialect {
     math,
     printf: "__builtin_printf",
     printf_format: |literal| literal,
-    failed_assertion,
     atomic_update,
     compare_exchange,
 };
@@ -68,7 +67,7 @@ fn system_headers(mut included: Vec<String>) -> Vec<String> {
 }
 
 /// One group's work is a function of its own, since only parameters can tell a compiler of `restrict`.
-fn entry(printer: &mut Printer<'_>, entry: &Entry) {
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
     let block = &entry.block;
     let mut tables = Vec::new();
     for &scalar in &block.pending_sums {
@@ -78,7 +77,7 @@ fn entry(printer: &mut Printer<'_>, entry: &Entry) {
     let counters = block.grid.iter().map(|outer| Capture { variable: outer.counter, restrict: false });
     let mut parameters = Vec::new();
     let mut arguments = Vec::new();
-    for capture in block.parameters().chain(counters) {
+    for capture in entry.parameters().chain(counters) {
         parameters.push(printer.parameter(capture));
         arguments.push(printer.names.variables[&capture.variable].to_string());
     }
@@ -87,19 +86,19 @@ fn entry(printer: &mut Printer<'_>, entry: &Entry) {
         arguments.push(name.clone());
     }
 
-    let group_function = format!("okl_{}", entry.name);
+    let group_function = format!("okl_{name}");
     printer.open(&format!("static inline void {}", with_parameters(&group_function, &parameters)));
     printer.function_body(&block.body);
     printer.close("}");
     printer.line("");
-    grid_function(printer, entry, &tables, &format!("{group_function}({});", arguments.join(", ")));
+    grid_function(printer, name, entry, &tables, &format!("{group_function}({});", arguments.join(", ")));
 }
 
 /// Prints the entry point itself, which runs the statement `run_group` for each group.
-fn grid_function(printer: &mut Printer<'_>, entry: &Entry, tables: &[SumTable], run_group: &str) {
+fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &Entry, tables: &[SumTable], run_group: &str) {
     let block = &entry.block;
     let outer_depth = printer.depth;
-    printer.open(&format!("extern \"C\" void {}(void **okl_arguments)", entry.name));
+    printer.open(&format!("extern \"C\" void {name}(void **okl_arguments)"));
     printer.unpack_arguments(entry);
 
     let parallel_clause = entry.schedule.threaded_from.and_then(|least| parallel_clause(printer, block, least));
@@ -185,11 +184,6 @@ extern \"C\" {ty} okl_{name}({ty}) noexcept __asm__(\"{name}\") __attribute__((c
 #endif"
     ));
     format!("okl_{name}")
-}
-
-fn failed_assertion(printer: &mut Printer<'_>, message: &str) -> String {
-    printer.require("extern \"C\" int dprintf(int, const char *, ...);");
-    format!("(dprintf(2, {message}), __builtin_abort())")
 }
 
 /// The compiler's built-ins work on integers only, and lack a minimum and a maximum.

@@ -9,8 +9,10 @@ use super::{
 };
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
+use crate::emit::types::aligned;
 use crate::emit::{Entry, Printer};
 use crate::lower::{Block, group_size};
+use crate::resources::dynamic_shared;
 use crate::target::MAX_LANES;
 
 pub const CUDA: Dialect = Dialect {
@@ -37,29 +39,42 @@ pub const CUDA: Dialect = Dialect {
     math,
     printf: "printf",
     printf_format: |literal| literal,
-    failed_assertion: |_, message| format!("(printf({message}), __trap())"),
     atomic_update,
     compare_exchange,
 };
 
-fn entry(printer: &mut Printer<'_>, entry: &Entry) {
-    entry_with_attributes(printer, entry, "");
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
+    entry_with_attributes(printer, name, entry, "");
 }
 
 /// Prints an entry point with `attributes` before its name.
-pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, entry: &Entry, attributes: &str) {
-    let parameters: Vec<_> = entry.block.parameters().map(|capture| printer.parameter(capture)).collect();
+pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry: &Entry, attributes: &str) {
+    let parameters: Vec<_> = entry.parameters().map(|capture| printer.parameter(capture)).collect();
     let bounds = launch_bounds(&entry.block);
-    printer.open(&format!(
-        "extern \"C\" __global__ void {bounds}{attributes}{}",
-        with_parameters(&entry.name, &parameters)
-    ));
-    for &variable in &entry.schedule.shared {
+    printer.open(&format!("extern \"C\" __global__ void {bounds}{attributes}{}", with_parameters(name, &parameters)));
+    shared_variables(printer, name, entry);
+    printer.function_body(&entry.block.body);
+    printer.close("}");
+}
+
+/// Those that are too large to declare become references into the memory that the launch asks for.
+fn shared_variables(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
+    let mut declared = entry.schedule.shared.clone();
+    if let Some(dynamic) = dynamic_shared(printer.program, entry, printer.target) {
+        // All such arrays of a module are one, and the compiler wants one alignment for each name.
+        let memory = format!("okl_shared_{name}");
+        printer.line(&format!("extern __shared__{} char {memory}[];", aligned(Some(dynamic.alignment))));
+        for (variable, offset) in dynamic.offsets {
+            let pointer_type = printer.type_name(&printer.program[variable].ty.clone().pointer());
+            let name = printer.names.declare(printer.program, variable);
+            printer.line(&format!("auto &{name} = *({pointer_type})({memory} + {offset});"));
+            declared.retain(|&other| other != variable);
+        }
+    }
+    for variable in declared {
         let declaration = printer.variable(variable);
         printer.line(&format!("__shared__ {declaration};"));
     }
-    printer.function_body(&entry.block.body);
-    printer.close("}");
 }
 
 /// Knowing the size of a group lets the compiler choose how many registers a lane may have.

@@ -1,7 +1,10 @@
 //! HIP, as hipRTC compiles it with no header. It is CUDA's language, but for what is listed here.
 
+use okl_ir::tree::Space;
+
 use super::Dialect;
 use super::cuda::{CUDA, entry_with_attributes};
+use crate::emit::atomics::Atomic;
 use crate::emit::{Entry, Printer};
 
 pub const HIP: Dialect = Dialect {
@@ -10,16 +13,28 @@ pub const HIP: Dialect = Dialect {
     builtin_vector: |_| None,
     // A wavefront need not have the 32 lanes of a warp, so a warp's barrier is the whole group's.
     barrier: |_| "__syncthreads();",
-    failed_assertion: |_, message| format!("(printf({message}), __builtin_trap())"),
+    atomic_update,
     ..CUDA
 };
 
 /// Passes on the kernel's `amdgpu_` attributes, which no other compiler knows.
-fn entry(printer: &mut Printer<'_>, entry: &Entry) {
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
     let mut attributes = String::new();
     for attribute in entry.block.hints.tuning.iter().filter(|attribute| attribute.name.starts_with("amdgpu_")) {
         let arguments: Vec<_> = attribute.arguments.iter().map(u32::to_string).collect();
         attributes += &format!("__attribute__(({}({}))) ", attribute.name, arguments.join(", "));
     }
-    entry_with_attributes(printer, entry, &attributes);
+    entry_with_attributes(printer, name, entry, &attributes);
+}
+
+/// On gfx90a, `atomicAdd` of a real is a compare-and-swap loop. `unsafeAtomicAdd` is the hardware's instruction, which
+/// is undefined on fine-grained memory.
+fn atomic_update(printer: &mut Printer<'_>, atomic: Atomic) -> String {
+    let has_instruction = printer.has_coarse_grained_memory && atomic.place.is_float() && atomic.space == Space::Global;
+    let sign = match atomic.instruction() {
+        Some("add") if has_instruction => "",
+        Some("sub") if has_instruction => "-",
+        _ => return (CUDA.atomic_update)(printer, atomic),
+    };
+    format!("return unsafeAtomicAdd(({} *)place, {sign}value);", atomic.place)
 }

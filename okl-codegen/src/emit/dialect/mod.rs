@@ -24,7 +24,7 @@ pub struct Dialect {
     /// The system headers to include, given those that the OKL file includes.
     pub system_headers: fn(included: Vec<String>) -> Vec<String>,
     /// Prints an entry point, with the calling convention that [`Language`] documents.
-    pub entry: fn(&mut Printer<'_>, &Entry),
+    pub entry: fn(&mut Printer<'_>, name: &str, &Entry),
 
     /// Whether nothing at all may have this name, not even a field. C++'s keywords need not be listed.
     pub is_keyword: fn(name: &str) -> bool,
@@ -47,8 +47,6 @@ pub struct Dialect {
     pub printf: &'static str,
     /// Adapts a format string to that `printf`.
     pub printf_format: fn(literal: String) -> String,
-    /// The expression that a failed assertion evaluates, given its message as a string literal.
-    pub failed_assertion: fn(&mut Printer<'_>, message: &str) -> String,
 
     /// The body of a function that updates `*place` with `value` atomically, and returns the old value. It may fall
     /// back on [`Printer::compare_exchange_loop`].

@@ -38,8 +38,6 @@ pub const OPENCL: Dialect = Dialect {
     math: |_, math, scalar| math_function(math, scalar),
     printf: "printf",
     printf_format,
-    // OpenCL has no way to stop a kernel.
-    failed_assertion: |_, message| format!("(void)printf({message})"),
     atomic_update,
     compare_exchange,
 };
@@ -94,15 +92,15 @@ fn file(definitions: &str) -> String {
     format!("#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n{definitions}")
 }
 
-fn entry(printer: &mut Printer<'_>, entry: &Entry) {
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
     let block = &entry.block;
     let mut parameters = Vec::new();
     let mut pointer_declarations = Vec::new();
-    for capture in block.parameters() {
+    for capture in entry.parameters() {
         if printer.program[capture.variable].ty.is_pointer() {
             let (buffer_and_offset, declaration) = pointer_parameter(printer, capture);
             parameters.push(buffer_and_offset);
-            pointer_declarations.push(declaration);
+            pointer_declarations.push((capture.variable, declaration));
         } else {
             parameters.push(value_parameter(printer, capture));
         }
@@ -113,9 +111,10 @@ fn entry(printer: &mut Printer<'_>, entry: &Entry) {
     {
         printer.line(&format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
     }
-    printer.open(&format!("__kernel void {}", with_parameters(&entry.name, &parameters)));
-    for declaration in &pointer_declarations {
-        printer.line(declaration);
+    printer.open(&format!("__kernel void {}", with_parameters(name, &parameters)));
+    for (variable, declaration) in pointer_declarations {
+        printer.locate_variable(variable);
+        printer.line(&declaration);
     }
     for &variable in &entry.schedule.shared {
         shared_variable(printer, variable);
@@ -146,6 +145,7 @@ fn value_parameter(printer: &mut Printer<'_>, capture: Capture) -> String {
         ty = Scalar::U8.into();
     }
     let name = printer.names.declare(printer.program, capture.variable);
+    printer.locate_variable(capture.variable);
     printer.declarator(&ty, &name)
 }
 
@@ -158,6 +158,7 @@ fn shared_variable(printer: &mut Printer<'_>, id: VarId) {
     } else {
         format!("__local {}", printer.declarator(&variable.ty, &name))
     };
+    printer.locate_variable(id);
     printer.line(&format!("{declaration}{};", aligned(variable.alignment)));
 }
 

@@ -24,8 +24,6 @@ pub const SYCL: Dialect = Dialect {
     math,
     printf: "sycl::ext::oneapi::experimental::printf",
     printf_format: |literal| literal,
-    // SYCL has no way to stop a kernel.
-    failed_assertion: |printer, message| format!("(void){}({message})", printer.dialect.printf),
     atomic_update,
     compare_exchange,
 };
@@ -44,12 +42,11 @@ fn file(definitions: &str) -> String {
     format!("#include <sycl/sycl.hpp>\n\n{default_name}\n\nnamespace OKL_MODULE {{\n{definitions}\n}}\n")
 }
 
-fn entry(printer: &mut Printer<'_>, entry: &Entry) {
-    let name = &entry.name;
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
     let shared = &entry.schedule.shared;
     printer.line(&format!("class okl_{name};"));
     printer.open(&format!("extern \"C\" void {}", with_parameters(name, &ENTRY_PARAMETERS.map(String::from))));
-    for capture in entry.block.parameters() {
+    for capture in entry.parameters() {
         printer.names.declare(printer.program, capture.variable);
     }
     printer.unpack_arguments(entry);
