@@ -7,6 +7,7 @@ mod invocation;
 mod process;
 mod report;
 mod values;
+mod verdict;
 
 use std::ffi::OsString;
 

@@ -7,6 +7,7 @@ mod bench;
 mod build_list;
 mod cases;
 mod check;
+mod check_output;
 mod commands;
 mod compile;
 mod examples;
