@@ -169,6 +169,9 @@ dtype_t json::dtype() const {
 json &json::clear() { return *this = json(); }
 
 json &json::as(type_t wanted) {
+  if (isString() && wanted == object_) {
+    *this = objectIfSpelled(*this);
+  }
   if (type != wanted && type != none_) {
     clear();
   }

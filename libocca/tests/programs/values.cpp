@@ -82,6 +82,7 @@ static void stringsSpellProperties() {
   props["device_id"] = 1;
   props += "mode: 'CUDA'";
   CHECK(props == json{{"mode", "CUDA"}, {"device_id", 1}, {"kernel", {{"verbose", true}}}});
+  CHECK(json("{device_id: 1}").set("mode", "HIP").size() == 2);
   CHECK(!json("see: the manual").has("see"));
 }
 
