@@ -30,8 +30,10 @@ get_filename_component(real_source_dir "${PROJECT_SOURCE_DIR}" REALPATH)
 find_program(OCCA_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin" REQUIRED)
 string(REGEX REPLACE "^dev$" "debug" profile_folder "${OCCA_CARGO_PROFILE}")
 set(rust_dir "${OCCA_CARGO_TARGET_DIR}/${profile_folder}")
+# Cargo links with the system's C compiler, so the application's compiler and flags must not reach its crates' C code.
 add_custom_target(okl_rust
-  COMMAND "${OCCA_CARGO}" build --locked --profile "${OCCA_CARGO_PROFILE}" --target-dir "${OCCA_CARGO_TARGET_DIR}"
+  COMMAND "${CMAKE_COMMAND}" -E env --unset=CC --unset=CFLAGS
+          "${OCCA_CARGO}" build --locked --profile "${OCCA_CARGO_PROFILE}" --target-dir "${OCCA_CARGO_TARGET_DIR}"
           -p libocca -p okl
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${rust_dir}/okl" "${PROJECT_BINARY_DIR}/bin/okl"
   BYPRODUCTS "${rust_dir}/libokl_c.a"

@@ -83,9 +83,11 @@ $(BUILD_DIR)/%.o: %.cpp $(config_header)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -fPIC -MMD -MP -I$(stage)/include -Iinclude $(CPPFLAGS) $(CXXFLAGS) -c $< -o $@
 
-# Only cargo knows whether the Rust code has changed.
+# Only cargo knows whether the Rust code has changed. It links with the system's C compiler, so the application's
+# compiler and flags must not reach the C code of its crates.
 $(rust_dir)/libokl_c.a: always
-	$(CARGO) build --locked --profile $(CARGO_PROFILE) --target-dir "$(CARGO_TARGET_DIR)" -p libocca -p okl
+	env -u CC -u CFLAGS \
+	  $(CARGO) build --locked --profile $(CARGO_PROFILE) --target-dir "$(CARGO_TARGET_DIR)" -p libocca -p okl
 
 $(rust_dir)/okl: $(rust_dir)/libokl_c.a ;
 
