@@ -50,20 +50,24 @@ fn a_missing_first_value_is_found() {
 
 /// `spoil` changes a statement, and says whether it could.
 fn planted_faults_are_found(adds_barriers: bool, usual_seeds: std::ops::Range<u64>, spoil: fn(&mut Stmt) -> bool) {
-    let plant = |seed| {
+    let mut faulty = Vec::new();
+    for seed in seeds(usual_seeds) {
         let mut kernel = generate::kernel(seed);
         let mut statements = simple_statements(&mut kernel.body);
         Rng::with_seed(seed).shuffle(&mut statements);
-        statements.into_iter().any(spoil).then_some(())?;
-        Some((kinds_of_fault(&kernel, adds_barriers)?, kernel))
-    };
-    let faulty: Vec<_> = seeds(usual_seeds).filter_map(plant).collect();
+        if statements.into_iter().any(spoil)
+            && let Some(kinds) = kinds_of_fault(&kernel, adds_barriers)
+        {
+            faulty.push((kinds, kernel));
+        }
+    }
     assert!(faulty.len() >= 3, "too few of the changes do harm");
-    let (device, options) = (Device::open(Mode::Check).unwrap(), Options::new().add_barriers(adds_barriers));
+    let device = Device::open(Mode::Check).unwrap();
+    let options = Options::new().add_barriers(adds_barriers);
     for faulty in faulty.chunks(KERNELS_IN_A_FILE) {
         let module = build(&device, faulty.iter().map(|(_, kernel)| kernel), &options).unwrap();
         for (kinds, kernel) in faulty {
-            let outcome = launch(&device, &module, kernel).map(drop);
+            let outcome = launch(&module.kernel(&kernel.name).unwrap(), kernel, kernel.launches[0]).map(drop);
             let is_expected = |finding: &String| kinds.iter().any(|kind| finding.starts_with(kind));
             let is_found =
                 matches!(&outcome, Err(Error::Findings { findings, .. }) if findings.iter().any(is_expected));
@@ -83,12 +87,16 @@ fn simple_statements(body: &mut [Stmt]) -> Vec<&mut Stmt> {
 
 /// The headings that a finding may have, or `None` if there need be none. One fault may hide those that it leads to.
 fn kinds_of_fault(kernel: &Kernel, adds_barriers: bool) -> Option<Vec<&'static str>> {
-    let [first, second] = [0, 0x9e37_79b9].map(|garbage| meaning::outcome(kernel, adds_barriers, garbage));
+    let [first, second] =
+        [0, 0x9e37_79b9].map(|garbage| meaning::outcome(kernel, kernel.launches[0], adds_barriers, garbage));
     let kinds = [
         ("error[race]", first.races),
         ("error[out-of-bounds]", first.strays),
         ("error[uninitialized]", first.reads_unwritten),
     ];
-    (first.races || first.strays || first.results != second.results)
-        .then(|| kinds.into_iter().filter_map(|(kind, applies)| applies.then_some(kind)).collect())
+    let does_harm = first.races || first.strays || first.results != second.results;
+    if !does_harm {
+        return None;
+    }
+    Some(kinds.into_iter().filter(|(_, applies)| *applies).map(|(kind, _)| kind).collect())
 }

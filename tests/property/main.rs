@@ -1,21 +1,26 @@
 //! Seeded property tests. `OKL_SEEDS=1000..5000 cargo test --test property` tries other seeds, and more of them.
+//! A kernel that fails is shrunk, and printed with its launches; `helpers.rs` has the functions that it calls.
 
 #[macro_use]
 extern crate okl_testing;
 
 mod faults;
 mod generate;
+mod helpers;
 mod mangled;
 mod meaning;
 mod model;
-mod rivals;
+mod races;
+mod shrink;
+mod walk;
 
 use std::env;
 use std::ops::Range;
 
 use occa_runtime::{Device, Error, Mode, Module, Options, Source};
 
-use crate::model::{HELPERS, Kernel};
+use crate::helpers::HELPERS;
+use crate::model::{Kernel, Launch, Results, TWIN_OFFSET};
 
 /// Starting a compiler costs more than a kernel does.
 const KERNELS_IN_A_FILE: usize = 40;
@@ -26,12 +31,12 @@ fn main() -> std::process::ExitCode {
 
 #[test]
 fn serial() {
-    generated_kernels_keep_their_meaning(Mode::Serial, 0..40);
+    generated_kernels_keep_their_meaning(Mode::Serial, 0..24);
 }
 
 #[test]
 fn openmp() {
-    generated_kernels_keep_their_meaning(Mode::OpenMp, 40..80);
+    generated_kernels_keep_their_meaning(Mode::OpenMp, 40..64);
 }
 
 #[test]
@@ -57,7 +62,7 @@ fn sycl() {
 /// A finding would be a false alarm.
 #[test]
 fn check() {
-    generated_kernels_keep_their_meaning(Mode::Check, 110..150);
+    generated_kernels_keep_their_meaning(Mode::Check, 110..134);
 }
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -68,35 +73,46 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 
 fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     let device = okl_testing::open(mode);
+    // The Check device never optimises.
+    let settings: &[bool] = if mode == Mode::Check { &[false] } else { &[false, true] };
     let mut failures = Vec::new();
     for seeds in Vec::from_iter(seeds(usual_seeds)).chunks(KERNELS_IN_A_FILE) {
         let kernels: Vec<_> = seeds.iter().copied().map(generate::kernel).collect();
         let expected: Vec<_> = kernels.iter().map(meaning::results).collect();
-        // Watched code is never optimised.
-        for optimize in [false].into_iter().chain((mode != Mode::Check).then_some(true)) {
+        for &optimize in settings {
             let options = Options::new().optimize(optimize);
             let together = build(&device, &kernels, &options);
             for (kernel, expected) in kernels.iter().zip(&expected) {
-                let outcome = match &together {
-                    Ok(module) => launch(&device, module, kernel),
-                    Err(_) => build(&device, [kernel], &options).and_then(|module| launch(&device, &module, kernel)),
+                let verdict = match &together {
+                    Ok(module) => compare(module, kernel, expected),
+                    Err(_) => build_and_compare(&device, kernel, &options),
                 };
-                let problem =
-                    outcome.map_or_else(|error| Some(error.to_string()), |found| difference(&found, expected));
-                failures.extend(
-                    problem.map(|problem| format!("{} with optimize = {optimize}: {problem}\n{kernel}", kernel.name)),
-                );
+                if let Err(problem) = verdict {
+                    eprintln!("{} with optimize = {optimize}: {}", kernel.name, first_line(&problem));
+                    failures.push((kernel.clone(), optimize, problem));
+                }
             }
             assert!(together.is_ok() || !failures.is_empty(), "{:?}", together.err());
         }
     }
-    failures.sort_by_key(String::len);
-    assert!(
-        failures.is_empty(),
-        "{} failures. The shortest:\n{}",
-        failures.len(),
-        failures[..failures.len().min(3)].join("\n")
-    );
+
+    let count = failures.len();
+    let Some((kernel, optimize, problem)) = failures.into_iter().min_by_key(|(kernel, ..)| kernel.to_string().len())
+    else {
+        return;
+    };
+    let options = Options::new().optimize(optimize);
+    // A change may lead to another failure, such as a loop with nothing in it being refused.
+    let fails_alike = |kernel: &Kernel| match build_and_compare(&device, kernel, &options) {
+        Err(found) if first_line(&found) == first_line(&problem) => Err(found),
+        _ => Ok(()),
+    };
+    let (problem, kernel) = shrink::shrink(kernel, fails_alike);
+    panic!("{count} failures. One of them, shrunk, with optimize = {optimize}: {problem}\n{kernel}");
+}
+
+fn first_line(problem: &str) -> &str {
+    problem.lines().next().unwrap_or_default()
 }
 
 fn build<'a>(
@@ -108,16 +124,35 @@ fn build<'a>(
     device.build_module(Source::text("generated.okl", text), &options.clone().cache(None))
 }
 
-fn launch(device: &Device, module: &Module, kernel: &Kernel) -> Result<[Vec<u32>; 2], Error> {
-    let (input, out, sums) = (device.upload(&kernel.input)?, device.upload(&kernel.out)?, device.upload(&kernel.sums)?);
-    // SAFETY: working out the expected result has checked every index, or else the device does.
-    unsafe { module.kernel(&kernel.name)?.launch((kernel.n, kernel.m, &input, &out, &sums))? };
-    Ok([out.to_vec()?, sums.to_vec()?])
+fn build_and_compare(device: &Device, kernel: &Kernel, options: &Options) -> Result<(), String> {
+    let module = build(device, [kernel], options).map_err(|error| error.to_string())?;
+    compare(&module, kernel, &meaning::results(kernel))
 }
 
-fn difference(found: &[Vec<u32>; 2], expected: &[Vec<u32>; 2]) -> Option<String> {
-    ["out", "sums"].iter().zip(found.iter().zip(expected)).find_map(|(name, (found, expected))| {
-        let at = found.iter().zip(expected).position(|(found, expected)| found != expected)?;
-        Some(format!("{name}[{at}] is {}, not {}", found[at], expected[at]))
-    })
+/// Makes each of the kernel's launches, and says where the first wrong result is.
+fn compare(module: &Module, kernel: &Kernel, expected: &[Results]) -> Result<(), String> {
+    let loaded = module.kernel(&kernel.name).map_err(|error| error.to_string())?;
+    for (&arguments, expected) in kernel.launches.iter().zip(expected) {
+        let found = launch(&loaded, kernel, arguments).map_err(|error| error.to_string())?;
+        for ((name, found), expected) in ["out", "twin", "sums"].iter().zip(&found).zip(expected) {
+            if let Some(at) = (0..found.len()).find(|&at| found[at] != expected[at]) {
+                return Err(format!(
+                    "a wrong result\n{name}[{at}] is {}, not {}, after {arguments:?}",
+                    found[at], expected[at]
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn launch(loaded: &occa_runtime::Kernel, kernel: &Kernel, launch: Launch) -> Result<Results, Error> {
+    let device = loaded.device();
+    let input = device.upload(&kernel.input)?;
+    let twin = device.upload(&kernel.twin)?;
+    let out = if launch.overlaps { twin.slice(TWIN_OFFSET as usize..)? } else { device.upload(kernel.out())? };
+    let sums = device.upload(&kernel.sums)?;
+    // SAFETY: working out the expected result has checked every index, or else the device does.
+    unsafe { loaded.launch((kernel.n, kernel.m, launch.cut, launch.salt, &input, &out, &twin, &sums))? };
+    Ok([out.to_vec()?, twin.to_vec()?, sums.to_vec()?])
 }

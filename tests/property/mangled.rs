@@ -7,7 +7,7 @@ use std::path::Path;
 use fastrand::Rng;
 use occa_runtime::{Job, Mode, Options, Source, translate};
 
-use crate::model::HELPERS;
+use crate::helpers::HELPERS;
 use crate::{generate, seeds};
 
 const ODD_WORDS: &[&str] = &[

@@ -1,54 +1,68 @@
-//! What a generated kernel computes: its loops run in order, as plain C. This shares no code with the compiler.
+//! What a generated kernel computes: its loops run in order, as plain C. Operands and arguments are evaluated from left
+//! to right, and an assignment's value before its place. This shares no code with the compiler.
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use crate::model::{Expr, Header, Kernel, Place, Stmt, Storage, Update};
-use crate::rivals::{Moment, Rivals};
+use crate::helpers::{combined, drawn};
+use crate::model::{Expr, Header, Kernel, Launch, Place, Results, Stmt, Storage, TWIN_OFFSET, Update};
+use crate::races::{Moment, RaceDetector};
 
 /// What a launch comes to.
 pub struct Outcome {
-    /// `out` and `sums`.
-    pub results: [Vec<u32>; 2],
+    pub results: Results,
     pub races: bool,
     pub strays: bool,
     pub reads_unwritten: bool,
 }
 
-/// The results of a kernel that has no fault.
-pub fn results(kernel: &Kernel) -> [Vec<u32>; 2] {
-    let Outcome { results, races, strays, reads_unwritten } = outcome(kernel, true, 0);
-    assert!(!races && !strays && !reads_unwritten, "the generator has made a faulty kernel:\n{kernel}");
+impl Outcome {
+    fn is_faultless(&self) -> bool {
+        !self.races && !self.strays && !self.reads_unwritten
+    }
+}
+
+/// The results of each launch of a kernel that has no fault.
+pub fn results(kernel: &Kernel) -> Vec<Results> {
+    let mut results = Vec::new();
+    for &launch in &kernel.launches {
+        let outcome = outcome(kernel, launch, true, 0);
+        assert!(outcome.is_faultless(), "the generator has made a faulty kernel:\n{kernel}");
+        results.push(outcome.results);
+    }
     results
 }
 
+pub fn is_faultless(kernel: &Kernel) -> bool {
+    kernel.launches.iter().all(|&launch| outcome(kernel, launch, true, 0).is_faultless())
+}
+
 /// What nothing has written reads as `garbage`.
-pub fn outcome(kernel: &Kernel, adds_barriers: bool, garbage: u32) -> Outcome {
+pub fn outcome(kernel: &Kernel, launch: Launch, adds_barriers: bool, garbage: u32) -> Outcome {
     let mut state = State { garbage, ..State::default() };
-    state.rivals.get_mut().lacks_barriers = !adds_barriers;
-    for (name, value) in [("n", kernel.n), ("m", kernel.m)] {
-        state.declare(name, Variable { initial: Some(Value::Int(value)), ..Variable::default() });
+    state.detector.lacks_barriers = !adds_barriers;
+    state.declare_number("n", Value::Int(kernel.n));
+    state.declare_number("m", Value::Int(kernel.m));
+    state.declare_number("cut", Value::Int(launch.cut));
+    state.declare_number("salt", Value::Word(launch.salt));
+    state.declare_array("in", &kernel.input);
+    state.declare_array("twin", &kernel.twin);
+    state.declare_array("sums", &kernel.sums);
+    if launch.overlaps {
+        state.pointers.insert("out".into(), ("twin", TWIN_OFFSET));
+    } else {
+        state.declare_array("out", kernel.out());
     }
-    for (name, words) in [("in", &kernel.input), ("out", &kernel.out), ("sums", &kernel.sums)] {
-        let cells = (0..).zip(words).map(|(at, &word)| (vec![at], Value::Word(word))).collect();
-        state.declare(
-            name,
-            Variable {
-                shape: vec![words.len() as i32],
-                is_unsigned: true,
-                is_visible: true,
-                cells,
-                ..Variable::default()
-            },
-        );
-    }
+
     state.body(&kernel.body);
-    let results = ["out", "sums"].map(|name| {
-        let array = &state.variables[name];
-        (0..array.shape[0]).map(|at| array.cells[&vec![at]].word()).collect()
-    });
-    let races = state.rivals.get_mut().has_race;
-    Outcome { results, races, strays: state.strays.get(), reads_unwritten: state.reads_unwritten.get() }
+
+    let twin = state.contents("twin");
+    let out = if launch.overlaps { twin[TWIN_OFFSET as usize..].to_vec() } else { state.contents("out") };
+    Outcome {
+        results: [out, twin, state.contents("sums")],
+        races: state.detector.has_race,
+        strays: state.strays,
+        reads_unwritten: state.reads_unwritten,
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -77,49 +91,84 @@ enum Flow {
     Return,
 }
 
+/// A variable's name, and the key of one of its cells.
+type Address<'a> = (&'a str, Vec<i32>);
+
 /// Names are unique within a kernel, so there are no scopes.
 #[derive(Default)]
 struct State {
     variables: HashMap<String, Variable>,
-    /// Where each pointer points within `out`.
-    offsets: HashMap<String, i32>,
+    /// The array that each pointer points into, and where.
+    pointers: HashMap<String, (&'static str, i32)>,
     now: Moment,
-    is_in_block: bool,
+    is_in_sub_kernel: bool,
     garbage: u32,
-    rivals: RefCell<Rivals>,
-    strays: Cell<bool>,
-    reads_unwritten: Cell<bool>,
+    detector: RaceDetector,
+    strays: bool,
+    reads_unwritten: bool,
 }
 
 impl State {
     fn declare(&mut self, name: &str, variable: Variable) {
         if variable.is_visible {
-            self.rivals.get_mut().forget(name);
+            self.detector.forget(name);
         }
         self.variables.insert(name.to_owned(), variable);
     }
 
+    fn declare_number(&mut self, name: &str, value: Value) {
+        self.declare(name, Variable { initial: Some(value), ..Variable::default() });
+    }
+
+    fn declare_array(&mut self, name: &str, words: &[u32]) {
+        let cells = (0..).zip(words).map(|(at, &word)| (vec![at], Value::Word(word))).collect();
+        let shape = vec![words.len() as i32];
+        self.declare(name, Variable { shape, is_unsigned: true, is_visible: true, cells, ..Variable::default() });
+    }
+
+    fn contents(&self, name: &str) -> Vec<u32> {
+        let array = &self.variables[name];
+        (0..array.shape[0]).map(|at| array.cells[&vec![at]].word()).collect()
+    }
+
     fn body(&mut self, body: &[Stmt]) -> Flow {
-        body.iter().map(|stmt| self.statement(stmt)).find(|flow| *flow != Flow::Next).unwrap_or(Flow::Next)
+        for stmt in body {
+            let flow = self.statement(stmt);
+            if flow != Flow::Next {
+                return flow;
+            }
+        }
+        Flow::Next
     }
 
     fn statement(&mut self, stmt: &Stmt) -> Flow {
         match stmt {
             Stmt::Declare { storage, ty, name, shape, init } => {
-                let (is_unsigned, is_exclusive) = (*ty == "unsigned", *storage == Storage::Exclusive);
-                let initial = init.as_ref().map(|init| self.value(init).converted(is_unsigned));
-                let (shape, is_visible, cells) = (shape.clone(), *storage == Storage::Shared, HashMap::new());
-                self.declare(name, Variable { shape, is_unsigned, is_exclusive, is_visible, initial, cells });
+                let is_unsigned = *ty == "unsigned";
+                let variable = Variable {
+                    shape: shape.clone(),
+                    is_unsigned,
+                    is_exclusive: *storage == Storage::Exclusive,
+                    is_visible: *storage == Storage::Shared,
+                    initial: init.as_ref().map(|init| self.value(init).converted(is_unsigned)),
+                    cells: HashMap::new(),
+                };
+                self.declare(name, variable);
             }
-            Stmt::Pointer { name, offset } => _ = self.offsets.insert(name.clone(), *offset),
-            Stmt::Store { place, update, value, is_atomic } => self.store(place, *update, value, *is_atomic),
+            Stmt::Pointer { name, offset } => {
+                let (array, start) = self.pointers.get("out").copied().unwrap_or(("out", 0));
+                self.pointers.insert(name.clone(), (array, start + offset));
+            }
+            Stmt::Store { place, update, value, is_atomic } => self.assign(place, *update, value, *is_atomic),
             Stmt::If(condition, then, otherwise) => {
-                return self.body(if self.holds(condition) { then } else { otherwise });
+                let arm = if self.holds(condition) { then } else { otherwise };
+                return self.body(arm);
             }
-            Stmt::For(header, body) if header.attributes.contains("@outer") && !self.is_in_block => {
-                (self.now.launch, self.is_in_block) = (self.now.launch + 1, true);
+            Stmt::For(header, body) if header.attributes.contains("@outer") && !self.is_in_sub_kernel => {
+                self.now.launch += 1;
+                self.is_in_sub_kernel = true;
                 self.run_loop(header, body);
-                self.is_in_block = false;
+                self.is_in_sub_kernel = false;
             }
             Stmt::For(header, body) => return self.run_loop(header, body),
             Stmt::Break => return Flow::Break,
@@ -131,85 +180,111 @@ impl State {
     }
 
     fn run_loop(&mut self, header: &Header, body: &[Stmt]) -> Flow {
-        self.declare(&header.name, Variable { initial: Some(self.value(&header.start)), ..Variable::default() });
-        let (depth, is_inner) = (self.now.lane.len(), header.attributes.contains("@inner"));
-        self.now.nest += usize::from(is_inner && depth == 0);
-        for iteration in (0..).take_while(|&iteration| iteration < 100_000) {
+        let start = self.value(&header.start);
+        self.declare_number(&header.name, start);
+        let depth = self.now.lane.len();
+        let is_inner = header.attributes.contains("@inner");
+        if is_inner && depth == 0 {
+            self.now.nest += 1;
+        }
+        for iteration in 0..100_000 {
             if !self.holds(&header.condition) {
                 return Flow::Next;
             }
-            self.now.group += usize::from(header.attributes.contains("@outer"));
-            self.now.lane.extend(is_inner.then_some(iteration));
+            if header.attributes.contains("@outer") {
+                self.now.group += 1;
+            }
+            if is_inner {
+                self.now.lane.push(iteration);
+            }
             let flow = self.body(body);
             self.now.lane.truncate(depth);
             match flow {
                 Flow::Break => return Flow::Next,
                 Flow::Return => return flow,
-                _ => self.store(&Place::variable(&header.name), Update::Compound(header.op), &header.step, false),
+                _ => self.assign(&Place::variable(&header.name), Update::Compound(header.op), &header.step, false),
             }
         }
         panic!("the loop over {} does not end", header.name);
     }
 
-    fn store(&mut self, place: &Place, update: Update, value: &Expr, is_atomic: bool) {
-        let value = self.value(value);
+    fn assign(&mut self, place: &Place, update: Update, value: &Expr, is_atomic: bool) {
+        // In a call, the place is the first argument.
+        let (address, value) = if matches!(update, Update::AddThrough | Update::AddTo) {
+            (self.locate(place), self.value(value))
+        } else {
+            let value = self.value(value);
+            (self.locate(place), value)
+        };
         self.now.is_atomic = is_atomic;
         let value = match update {
             Update::Set => value,
-            Update::Compound(op) => self.load(place).binary(op, value),
-            Update::Max => self.load(place).binary("max", value),
-            Update::AddThrough | Update::AddTo => self.load(place).binary("+", value),
+            Update::Compound(op) => self.load(&address).binary(op, value),
+            Update::Max => self.load(&address).binary("max", value),
+            Update::AddThrough | Update::AddTo => self.load(&address).binary("+", value),
         };
-        let (name, cell) = self.locate(place);
-        let variable = self.variables.get_mut(name).unwrap();
-        let old = variable.cells.insert(cell.clone(), value.converted(variable.is_unsigned));
-        if variable.is_visible {
-            self.rivals.get_mut().write(name, &cell, &self.now, old.is_none_or(|old| old.word() != value.word()));
-        }
+        self.store(&address, value);
         self.now.is_atomic = false;
     }
 
-    fn load(&self, place: &Place) -> Value {
-        let (name, cell) = self.locate(place);
-        let variable = &self.variables[name];
+    fn store(&mut self, (name, cell): &Address, value: Value) {
+        let variable = self.variables.get_mut(*name).unwrap();
+        let old = variable.cells.insert(cell.clone(), value.converted(variable.is_unsigned));
         if variable.is_visible {
-            self.rivals.borrow_mut().read(name, &cell, &self.now);
+            let changes_value = old.is_none_or(|old| old.word() != value.word());
+            self.detector.write(name, cell, &self.now, changes_value);
         }
-        variable.cells.get(&cell).copied().or(variable.initial).unwrap_or_else(|| {
-            self.reads_unwritten.set(true);
-            Value::Word(self.garbage)
-        })
     }
 
-    fn locate<'a>(&self, place: &'a Place) -> (&'a str, Vec<i32>) {
-        let (name, offset) = self.offsets.get(&place.name).map_or((&*place.name, 0), |&offset| ("out", offset));
-        let variable = &self.variables[name];
-        let mut cell: Vec<_> = place.indices.iter().map(|index| self.value(index).word() as i32 + offset).collect();
-        if cell.iter().zip(&variable.shape).any(|(at, &end)| !(0..end).contains(at)) {
-            self.strays.set(true);
+    fn load(&mut self, (name, cell): &Address) -> Value {
+        let variable = &self.variables[*name];
+        if variable.is_visible {
+            self.detector.read(name, cell, &self.now);
         }
-        cell.extend(self.now.lane.iter().filter(|_| variable.is_exclusive));
+        let value = variable.cells.get(cell).copied().or(variable.initial);
+        self.reads_unwritten |= value.is_none();
+        value.unwrap_or(Value::Word(self.garbage))
+    }
+
+    fn locate<'a>(&mut self, place: &'a Place) -> Address<'a> {
+        let (name, offset) = self.pointers.get(&place.name).copied().unwrap_or((&place.name, 0));
+        let mut cell: Vec<_> = place.indices.iter().map(|index| self.value(index).word() as i32 + offset).collect();
+        let variable = &self.variables[name];
+        self.strays |= cell.iter().zip(&variable.shape).any(|(at, &end)| !(0..end).contains(at));
+        if variable.is_exclusive {
+            cell.extend(&self.now.lane);
+        }
         (name, cell)
     }
 
-    fn holds(&self, condition: &Expr) -> bool {
+    fn holds(&mut self, condition: &Expr) -> bool {
         self.value(condition).word() != 0
     }
 
-    fn value(&self, expr: &Expr) -> Value {
+    fn value(&mut self, expr: &Expr) -> Value {
         match expr {
             Expr::Int(value) => Value::Int(*value),
             Expr::Word(value) => Value::Word(*value),
-            Expr::Load(place) => self.load(place),
-            Expr::Call("mix", a, b) => {
-                let [a, b] = [a, b].map(|argument| self.value(argument).word());
-                Value::Word(a.wrapping_mul(31).wrapping_add(b ^ b >> 3))
+            Expr::Load(place) => {
+                let address = self.locate(place);
+                self.load(&address)
+            }
+            Expr::Draw(_, place) => {
+                let address = self.locate(place);
+                let next = Value::Word(drawn(self.load(&address).word()));
+                self.store(&address, next);
+                next
             }
             Expr::Binary("&&", a, b) => Value::Int((self.holds(a) && self.holds(b)).into()),
             Expr::Binary("||", a, b) => Value::Int((self.holds(a) || self.holds(b)).into()),
-            Expr::Binary(op, a, b) | Expr::Call(op, a, b) => self.value(a).binary(op, self.value(b)),
+            Expr::Binary(op, a, b) | Expr::Call(op @ ("min" | "max"), a, b) => self.value(a).binary(op, self.value(b)),
+            Expr::Call(function, a, b) => Value::Word(combined(function, self.value(a).word(), self.value(b).word())),
             Expr::Cast(ty, value) => self.value(value).converted(*ty == "unsigned"),
-            Expr::Select(parts) => self.value(&parts[if self.holds(&parts[0]) { 1 } else { 2 }]),
+            Expr::Select(parts) => {
+                let [condition, then, otherwise] = &**parts;
+                let chosen = if self.holds(condition) { then } else { otherwise };
+                self.value(chosen)
+            }
         }
     }
 }

@@ -3,25 +3,44 @@
 use std::fmt::{self, Display, Formatter};
 use std::ops::{Add, Mul, Sub};
 
-/// What every file of generated kernels starts with.
-pub const HELPERS: &str = "\
-unsigned mix(const unsigned a, const unsigned b) { return a * 31u + (b ^ b >> 3); }
-void addThrough(unsigned *place, const unsigned value) { *place += value; }
-void addTo(unsigned &place, const unsigned value) { place += value; }
-";
-
-/// `void name(const int n, const int m, const unsigned *in, unsigned *out, unsigned *sums)`, with its arguments.
+/// A kernel with the arguments to launch it on. Its parameters are:
+///
+/// | Parameter | Meaning |
+/// |---|---|
+/// | `int n`, `int m` | The same in every launch, since the bounds of loops are written in terms of them |
+/// | `int cut` | How many iterations some `@outer` loops leave out |
+/// | `unsigned salt` | A value that is only data |
+/// | `const unsigned *in` | Only read |
+/// | `unsigned *out`, `unsigned *twin` | Where they overlap, `twin[i + TWIN_OFFSET]` is `out[i]` |
+/// | `unsigned *sums` | Only updated atomically |
+#[derive(Clone)]
 pub struct Kernel {
     pub name: String,
     pub is_restrict: bool,
     pub n: i32,
     pub m: i32,
+    /// One loaded kernel makes them all, in order.
+    pub launches: Vec<Launch>,
     pub input: Vec<u32>,
-    /// What the arrays hold before the launch.
-    pub out: Vec<u32>,
+    /// What the arrays hold before each launch. `out` holds what `twin` does from `TWIN_OFFSET` on.
+    pub twin: Vec<u32>,
     pub sums: Vec<u32>,
     pub body: Vec<Stmt>,
 }
+
+pub const TWIN_OFFSET: i32 = 3;
+
+/// What changes from one launch to the next.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub cut: i32,
+    pub salt: u32,
+    /// Whether `out` is a slice of `twin`, or an array of its own.
+    pub overlaps: bool,
+}
+
+/// What `out`, `twin` and `sums` hold after a launch.
+pub type Results = [Vec<u32>; 3];
 
 /// Indices are `int` and stay small. Data is `unsigned`, so that any arithmetic on it is defined and exact.
 #[derive(Clone, PartialEq)]
@@ -30,8 +49,10 @@ pub enum Expr {
     Word(u32),
     Load(Place),
     Binary(&'static str, Box<Expr>, Box<Expr>),
-    /// `mix`, `min` or `max`.
+    /// `mix`, `min`, `max` or one of the combiners.
     Call(&'static str, Box<Expr>, Box<Expr>),
+    /// A call that changes the place, and gives its new value.
+    Draw(&'static str, Place),
     /// To `int` or `unsigned`.
     Cast(&'static str, Box<Expr>),
     Select(Box<[Expr; 3]>),
@@ -63,6 +84,7 @@ pub enum Storage {
     Exclusive,
 }
 
+#[derive(Clone)]
 pub enum Stmt {
     Declare {
         storage: Storage,
@@ -91,6 +113,7 @@ pub enum Stmt {
 }
 
 /// `for (ty name = start; condition; name op= step; attributes)`
+#[derive(Clone)]
 pub struct Header {
     pub ty: &'static str,
     pub name: String,
@@ -99,6 +122,13 @@ pub struct Header {
     pub op: &'static str,
     pub step: Expr,
     pub attributes: String,
+}
+
+impl Kernel {
+    /// What `out` holds before each launch.
+    pub fn out(&self) -> &[u32] {
+        &self.twin[TWIN_OFFSET as usize..]
+    }
 }
 
 impl Place {
@@ -169,6 +199,7 @@ impl Display for Expr {
             Self::Load(place) => write!(f, "{place}"),
             Self::Binary(op, a, b) => write!(f, "{} {op} {}", Operand(a), Operand(b)),
             Self::Call(function, a, b) => write!(f, "{function}({a}, {b})"),
+            Self::Draw(function, place) => write!(f, "{function}({place})"),
             Self::Cast(ty, value) => write!(f, "({ty}) {}", Operand(value)),
             Self::Select(parts) => write!(f, "{} ? {} : {}", Operand(&parts[0]), parts[1], Operand(&parts[2])),
         }
@@ -233,10 +264,20 @@ impl Display for Stmt {
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let restrict = if self.is_restrict { "@restrict " } else { "" };
-        let arrays =
-            ["const unsigned *in", "unsigned *out", "unsigned *sums"].map(|array| format!("{restrict}{array}"));
-        writeln!(f, "// n = {}, m = {}", self.n, self.m)?;
-        writeln!(f, "@kernel void {}(const int n, const int m, {}) {}", self.name, arrays.join(", "), block(&self.body))
+        let arrays = ["const unsigned *in", "unsigned *out", "unsigned *twin", "unsigned *sums"];
+        let arrays = arrays.map(|array| format!("{restrict}{array}")).join(", ");
+        let numbers = "const int n, const int m, const int cut, const unsigned salt";
+        writeln!(f, "// n = {}, m = {}, and `out` has {} elements", self.n, self.m, self.out().len())?;
+        for launch in &self.launches {
+            writeln!(f, "// {launch:?}")?;
+        }
+        writeln!(f, "@kernel void {}({numbers}, {arrays}) {}", self.name, block(&self.body))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        Display::fmt(self, f)
     }
 }
 

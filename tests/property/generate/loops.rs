@@ -8,34 +8,66 @@ impl Generator {
     pub fn counting_loop(&mut self, count: Expr, most: i32, attributes: String, scope: &mut Scope) -> Header {
         let name = self.name("i");
         let iterator = Expr::variable(&name);
-        if self.chance(55) {
+        if self.chance(45) {
             scope.counters.push(iterator.clone());
-            let (start, condition) = (0.into(), iterator.binary("<", count));
-            return Header { ty: "int", name, start, condition, op: "+", step: 1.into(), attributes };
+            let condition = iterator.binary("<", count);
+            return Header { ty: "int", name, start: 0.into(), condition, op: "+", step: 1.into(), attributes };
         }
         let ty = self.pick(&["int", "int", "int", "long", "unsigned", "size_t", "short"]);
-        let (stride, is_descending) = (self.pick(&[1, 1, 2, 3]), self.chance(35));
-        let (step, slack) = (self.disguised(stride, 15), self.rng.i32(0..stride));
-        // Unsigned iterators must stay clear of zero.
-        let lowest = self.rng.i32(if matches!(ty, "unsigned" | "size_t") { 3..9 } else { -4..5 });
-        let mut start = self.disguised(lowest + if is_descending { most * stride } else { 0 }, 30);
-        if let Some(group) = scope.group.as_ref().filter(|_| self.chance(40)) {
-            start = group.number.clone() * most + start;
-        }
-        let (distance, is_inclusive) = (count * stride - slack, self.chance(35));
-        let distance = distance - i32::from(is_inclusive);
-        let (op, comparisons) =
-            if is_descending { ("-", [">", "<", ">=", "<="]) } else { ("+", ["<", ">", "<=", ">="]) };
-        let (bound, comparisons) = (start.clone().binary(op, distance), &comparisons[2 * usize::from(is_inclusive)..]);
-        let condition = match self.rng.u8(..8) {
-            0 => bound.binary(comparisons[1], iterator.clone()),
-            1 if step == Expr::Int(1) && !is_inclusive => iterator.clone().binary("!=", bound),
-            _ => iterator.clone().binary(comparisons[0], bound),
+        let stride = self.pick(&[1, 1, 2, 3]);
+        let step = self.disguised(stride, 15);
+        let is_descending = self.chance(40);
+        let start = self.start(ty, most * stride, is_descending, scope);
+
+        // The bound may fall anywhere between the last iteration and the step after it.
+        let slack = self.rng.i32(0..stride);
+        let is_inclusive = self.chance(35);
+        let distance = count * stride - slack - i32::from(is_inclusive);
+        let op = if is_descending { "-" } else { "+" };
+        let bound = start.clone().binary(op, distance);
+        let (comparison, mirrored) = match (is_descending, is_inclusive) {
+            (false, false) => ("<", ">"),
+            (false, true) => ("<=", ">="),
+            (true, false) => (">", "<"),
+            (true, true) => (">=", "<="),
         };
+        let condition = match self.rng.u8(..8) {
+            0 => bound.binary(mirrored, iterator.clone()),
+            1 if step == Expr::Int(1) && !is_inclusive => iterator.clone().binary("!=", bound),
+            _ => iterator.clone().binary(comparison, bound),
+        };
+
         let value = if ty == "int" { iterator } else { iterator.cast("int") };
         let travelled = if is_descending { start.clone() - value } else { value - start.clone() };
         scope.counters.push(travelled.binary("/", stride));
         Header { ty, name, start, condition, op, step, attributes }
+    }
+
+    /// The first value of an iterator that travels at most `span`. It may come close to either end of its type, or of
+    /// `int`, but neither it nor its bound overflows.
+    fn start(&mut self, ty: &str, span: i32, is_descending: bool, scope: &Scope) -> Expr {
+        let (least, greatest) = match ty {
+            "short" => (i16::MIN.into(), i16::MAX.into()),
+            "unsigned" | "size_t" => (0, i32::MAX),
+            _ => (-i32::MAX, i32::MAX),
+        };
+        // The bound of a loop with no iterations lies up to three behind its start.
+        let (below, above) = if is_descending { (span, 3) } else { (3, span) };
+        let margin = self.rng.i32(0..3);
+        let extreme = match self.rng.u8(..10) {
+            0 => least + below + margin,
+            1 => greatest - above - margin,
+            2 => self.rng.i32(least + below..greatest - above),
+            _ => {
+                let lowest = if least == 0 { self.rng.i32(3..9) } else { self.rng.i32(-4..5) };
+                let start = self.disguised(lowest + if is_descending { span } else { 0 }, 30);
+                return match &scope.group {
+                    Some(group) if self.chance(40) => group.number.clone() * span + start,
+                    _ => start,
+                };
+            }
+        };
+        self.disguised(0, 50) + extreme
     }
 
     /// `for (int i = start; i < end; i += step)`. Adds the iterator to the counters.

@@ -1,29 +1,43 @@
 //! Makes a kernel from a seed. It has no race by construction: a [`Scope`] says what the code at each point may read
 //! and write, and everything is drawn from that.
 
-mod blocks;
 mod loops;
 mod statements;
+mod sub_kernels;
 
 use fastrand::Rng;
 
-use self::blocks::Group;
-use crate::model::{Expr, Kernel, Place, Stmt, Storage, Update};
+use self::sub_kernels::Group;
+use crate::model::{Expr, Kernel, Launch, Place, Stmt, Storage, TWIN_OFFSET, Update};
+use crate::walk::for_each_place;
 
 const INPUT_LENGTH: i32 = 200;
 const SUMS_LENGTH: i32 = 4;
 
 pub fn kernel(seed: u64) -> Kernel {
     let mut rng = Rng::with_seed(seed);
-    let (n, m) = (rng.i32(0..40), rng.i32(1..5));
+    let n = rng.i32(0..40);
+    let m = rng.i32(1..5);
     let known = vec![(Expr::variable("n"), n), (Expr::variable("m"), m)];
-    let mut generator = Generator { rng, names: 0, known, out_length: 1 };
-    let body = generator.host_code();
-    let Generator { mut rng, out_length, .. } = generator;
-    let is_restrict = rng.bool();
-    let [input, out, sums] =
-        [INPUT_LENGTH, out_length, SUMS_LENGTH].map(|length| (0..length).map(|_| rng.u32(..)).collect());
-    Kernel { name: format!("seed{seed}"), is_restrict, n, m, input, out, sums, body }
+    let has_effects = rng.bool();
+    let mut generator = Generator { rng, names: 0, known, out_length: 1, has_effects };
+    let mut body = generator.host_code();
+
+    let is_restrict = generator.chance(40);
+    if !is_restrict && generator.chance(70) {
+        generator.access_some_of_out_through_twin(&mut body);
+    }
+    Kernel {
+        name: format!("seed{seed}"),
+        is_restrict,
+        n,
+        m,
+        launches: generator.launches(!is_restrict),
+        input: generator.words(INPUT_LENGTH),
+        twin: generator.words(TWIN_OFFSET + generator.out_length),
+        sums: generator.words(SUMS_LENGTH),
+        body,
+    }
 }
 
 struct Generator {
@@ -31,8 +45,10 @@ struct Generator {
     names: usize,
     /// Host variables, with the values that they have at this point of the launch.
     known: Vec<(Expr, i32)>,
-    /// How much of `out` has been handed to blocks.
+    /// How much of `out` has been handed to sub-kernels.
     out_length: i32,
+    /// Whether expressions may have side effects. Some kernels go without, since effects turn optimisations off.
+    has_effects: bool,
 }
 
 /// An array, or a part of one that is indexed as if it had this shape.
@@ -95,6 +111,28 @@ impl Generator {
         choices[self.rng.usize(..choices.len())].clone()
     }
 
+    fn words(&mut self, length: i32) -> Vec<u32> {
+        (0..length).map(|_| self.rng.u32(..)).collect()
+    }
+
+    /// The second launch has the same grids as the first, which lets the runtime skip the host code. The third has not.
+    fn launches(&mut self, may_overlap: bool) -> Vec<Launch> {
+        vec![
+            Launch { cut: 0, salt: self.rng.u32(..), overlaps: false },
+            Launch { cut: 0, salt: self.rng.u32(..), overlaps: may_overlap },
+            Launch { cut: self.rng.i32(1..3), salt: self.rng.u32(..), overlaps: may_overlap },
+        ]
+    }
+
+    /// Where the two overlap this changes no address, and where they do not it can only remove conflicts.
+    fn access_some_of_out_through_twin(&mut self, body: &mut Vec<Stmt>) {
+        for_each_place(body, &mut |place| {
+            if place.name == "out" && self.chance(50) {
+                *place = Place::element("twin", place.indices[0].clone() + TWIN_OFFSET);
+            }
+        });
+    }
+
     /// `value`, sometimes in a form that only the launch can work out.
     fn disguised(&mut self, value: i32, percent: u8) -> Expr {
         if !self.chance(percent) {
@@ -112,43 +150,52 @@ impl Generator {
     }
 
     fn host_code(&mut self) -> Vec<Stmt> {
-        let (mut body, mut scope) = (Vec::new(), Scope::default());
-        scope.values = vec![Expr::variable("n"), Expr::variable("m")];
+        let mut body = Vec::new();
+        let mut scope = Scope { values: ["n", "m", "salt"].map(Expr::variable).into(), ..Scope::default() };
         for _ in 0..self.pick(&[1, 1, 2, 3]) {
             if self.chance(50) {
-                let (value, change) = (self.rng.i32(0..9), self.rng.i32(0..3));
-                let init = self.disguised(value, 70);
-                let place = self.declare(
-                    &mut body,
-                    if change == 0 { Storage::Constant } else { Storage::Private },
-                    "int",
-                    init,
-                );
-                self.known.push((Expr::Load(place.clone()), value + change));
-                scope.values.push(Expr::Load(place.clone()));
-                let update = Update::Compound("+");
-                body.extend((change > 0).then(|| Stmt::Store {
-                    place,
-                    update,
-                    value: change.into(),
-                    is_atomic: false,
-                }));
+                self.host_variable(&mut scope, &mut body);
             }
-            let condition = Expr::variable("n").binary(">", self.rng.i32(0..40));
+            let condition = if self.chance(50) {
+                Expr::variable("n").binary(">", self.rng.i32(0..40))
+            } else {
+                Expr::variable("cut").binary(">", self.rng.i32(0..2))
+            };
             match self.rng.u8(..10) {
-                0 => body.push(Stmt::If(condition, self.block(&scope), self.block(&scope))),
+                0 => body.push(Stmt::If(condition, self.sub_kernel(&scope), self.sub_kernel(&scope))),
                 1 => {
-                    let (mut inner, count) = (scope.clone(), self.disguised(2, 50));
+                    let mut inner = scope.clone();
+                    let count = self.disguised(2, 50);
+                    let count = self.perhaps_cut(count);
                     let header = self.counting_loop(count, 2, String::new(), &mut inner);
-                    body.push(Stmt::For(header, self.block(&inner)));
+                    body.push(Stmt::For(header, self.sub_kernel(&inner)));
                 }
                 2 if self.out_length > 1 => {
                     body.push(Stmt::If(condition, vec![Stmt::Return], Vec::new()));
-                    body.extend(self.block(&scope));
+                    body.extend(self.sub_kernel(&scope));
                 }
-                _ => body.extend(self.block(&scope)),
+                _ => body.extend(self.sub_kernel(&scope)),
             }
         }
         body
+    }
+
+    /// Declares an `int` whose value is known, and sometimes changes it at once.
+    fn host_variable(&mut self, scope: &mut Scope, body: &mut Vec<Stmt>) {
+        let value = self.rng.i32(0..9);
+        let change = self.rng.i32(0..3);
+        let storage = if change == 0 { Storage::Constant } else { Storage::Private };
+        let init = self.disguised(value, 70);
+        let place = self.declare(body, storage, "int", init);
+        self.known.push((Expr::Load(place.clone()), value + change));
+        scope.values.push(Expr::Load(place.clone()));
+        if change > 0 {
+            body.push(Stmt::Store { place, update: Update::Compound("+"), value: change.into(), is_atomic: false });
+        }
+    }
+
+    /// A loop's count, sometimes lessened by an argument that changes from launch to launch.
+    fn perhaps_cut(&mut self, count: Expr) -> Expr {
+        if self.chance(40) { Expr::call("max", count - Expr::variable("cut"), 0.into()) } else { count }
     }
 }

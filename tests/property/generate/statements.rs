@@ -1,6 +1,7 @@
 //! Plain statements and expressions, for the code of a group and of a lane alike.
 
 use super::{Generator, INPUT_LENGTH, Region, Scope};
+use crate::helpers::{COMBINERS, DRAWS};
 use crate::model::{Expr, Place, Stmt, Storage, Update};
 
 const UPDATES: &[Update] = &[
@@ -16,7 +17,8 @@ const UPDATES: &[Update] = &[
 impl Generator {
     /// The body of an innermost loop. It ends by folding what it has worked out into memory.
     pub fn lane_code(&mut self, mut scope: Scope) -> Vec<Stmt> {
-        let (mut body, result) = (Vec::new(), scope.writable.last().unwrap().clone());
+        let mut body = Vec::new();
+        let result = scope.writable.last().unwrap().clone();
         let guard = self.chance(30).then(|| self.condition(&scope));
         for _ in 0..self.rng.u8(0..4) {
             self.statement(&mut scope, &mut body);
@@ -43,6 +45,7 @@ impl Generator {
                 let init = self.value(scope, 2);
                 scope.values.push(Expr::Load(self.declare(body, Storage::Constant, "unsigned", init)));
             }
+            1 if self.chance(50) => self.private_array(scope, body),
             1 | 2 => {
                 let init = self.value(scope, 1);
                 let variable = self.declare(body, Storage::Private, "unsigned", init);
@@ -51,7 +54,13 @@ impl Generator {
             }
             3 => {
                 let (region, update) = self.pick(&scope.atomic);
-                let (place, value) = (self.any_element(&region, scope), self.value(scope, 1));
+                // `x = max(x, y)` names its place twice.
+                let place = if update == Update::Max {
+                    self.any_element(&region, scope)
+                } else {
+                    self.drawn_element(&region, scope)
+                };
+                let value = self.value(scope, 1);
                 body.push(Stmt::Store { place, update, value, is_atomic: true });
             }
             4 if scope.may_continue => {
@@ -59,7 +68,8 @@ impl Generator {
                 body.push(Stmt::If(self.condition(scope), vec![jump], Vec::new()));
             }
             4..8 => {
-                let (place, update) = (self.pick(&scope.writable), self.pick(UPDATES));
+                let place = self.pick(&scope.writable);
+                let update = self.pick(UPDATES);
                 body.push(self.store(place, update, scope));
             }
             8 | 9 => {
@@ -68,6 +78,23 @@ impl Generator {
             }
             _ => body.push(self.serial_loop(scope.clone())),
         }
+    }
+
+    /// Declares an array of the iteration's own, fills it, and updates an element that only the launch can work out.
+    fn private_array(&mut self, scope: &mut Scope, body: &mut Vec<Stmt>) {
+        let region = Region::flat(&self.name("a"), self.rng.i32(2..4));
+        let Region { name, shape, .. } = region.clone();
+        body.push(Stmt::Declare { storage: Storage::Private, ty: "unsigned", name, shape, init: None });
+        for index in 0..region.shape[0] {
+            let place = region.at(vec![index.into()]);
+            body.push(Stmt::Store { place, update: Update::Set, value: self.value(scope, 0), is_atomic: false });
+        }
+        let place = self.drawn_element(&region, scope);
+        let update = self.pick(UPDATES);
+        body.push(self.store(place, update, scope));
+        let element = self.any_element(&region, scope);
+        scope.values.push(Expr::Load(element.clone()));
+        scope.writable.push(element);
     }
 
     fn body(&mut self, mut scope: Scope) -> Vec<Stmt> {
@@ -81,11 +108,13 @@ impl Generator {
 
     /// A grid-stride loop, a loop whose length differs from lane to lane, or one of a fixed length.
     fn serial_loop(&mut self, mut scope: Scope) -> Stmt {
-        (scope.may_break, scope.may_continue) = (true, true);
+        scope.may_break = true;
+        scope.may_continue = true;
         let header = match (self.rng.u8(..5), scope.thread.take()) {
             (0 | 1, Some((thread, threads))) => {
                 let end = self.rng.i32(0..INPUT_LENGTH.min(6 * threads));
-                let (end, step) = (self.disguised(end, 70), self.disguised(threads, 30));
+                let end = self.disguised(end, 70);
+                let step = self.disguised(threads, 30);
                 let header = self.striding_loop(thread, end, step, &mut scope);
                 let element = Expr::Load(Place::element("in", Expr::variable(&header.name)));
                 scope.values = vec![element];
@@ -125,12 +154,17 @@ impl Generator {
     /// An `unsigned` of at most `depth` operators.
     pub fn value(&mut self, scope: &Scope, depth: u8) -> Expr {
         if depth > 0 && self.chance(70) {
-            let (a, b) = (self.value(scope, depth - 1), self.value(scope, depth - 1));
-            return match self.rng.u8(..10) {
+            let a = self.value(scope, depth - 1);
+            let b = self.value(scope, depth - 1);
+            return match self.rng.u8(..12) {
                 0 => Expr::Select(Box::new([self.pick(&scope.counters).binary("%", 2), a, b])),
-                1 | 2 => Expr::call("mix", a, b),
+                1 => Expr::call("mix", a, b),
+                2..6 => Expr::call(self.pick(COMBINERS), a, b),
                 _ => a.binary(self.pick(&["+", "-", "*", "^"]), b),
             };
+        }
+        if let Some(draw) = self.draw(scope) {
+            return draw;
         }
         match self.rng.u8(..10) {
             0 => Expr::Word(self.rng.u32(1..100)),
@@ -139,20 +173,44 @@ impl Generator {
             4 if !scope.writable.is_empty() => Expr::Load(self.pick(&scope.writable)),
             _ => {
                 // Later regions are the group's own, where barriers matter.
-                let region =
-                    &scope.readable[self.rng.usize(..scope.readable.len()).max(self.rng.usize(..scope.readable.len()))];
-                Expr::Load(self.any_element(region, scope))
+                let count = scope.readable.len();
+                let region = &scope.readable[self.rng.usize(..count).max(self.rng.usize(..count))];
+                Expr::Load(self.drawn_element(region, scope))
             }
         }
     }
 
-    pub fn any_element(&mut self, region: &Region, scope: &Scope) -> Place {
-        let indices = region.shape.iter().map(|&length| match self.rng.u8(..6) {
-            0 => self.rng.i32(0..length).into(),
-            1 => self.pick(&scope.values).wrapped(length),
-            _ => (self.pick(&scope.counters[scope.counters.len().saturating_sub(3)..]) + self.rng.i32(0..3))
-                .binary("%", length),
+    /// Sometimes a call that changes a place. Most change the same one, so that their order matters.
+    fn draw(&mut self, scope: &Scope) -> Option<Expr> {
+        if !self.has_effects || scope.writable.is_empty() || !self.chance(30) {
+            return None;
+        }
+        let place = if self.chance(70) { scope.writable.last()?.clone() } else { self.pick(&scope.writable) };
+        Some(Expr::Draw(self.pick(DRAWS), place))
+    }
+
+    /// As `any_element`, but each index may have a side effect.
+    fn drawn_element(&mut self, region: &Region, scope: &Scope) -> Place {
+        let indices = region.shape.iter().map(|&length| match self.draw(scope) {
+            Some(draw) => draw.wrapped(length),
+            None => self.index(length, scope),
         });
         region.at(indices.collect())
+    }
+
+    pub fn any_element(&mut self, region: &Region, scope: &Scope) -> Place {
+        region.at(region.shape.iter().map(|&length| self.index(length, scope)).collect())
+    }
+
+    /// An `int` from zero up to `length`.
+    fn index(&mut self, length: i32, scope: &Scope) -> Expr {
+        match self.rng.u8(..6) {
+            0 => self.rng.i32(0..length).into(),
+            1 => self.pick(&scope.values).wrapped(length),
+            _ => {
+                let innermost = &scope.counters[scope.counters.len().saturating_sub(3)..];
+                (self.pick(innermost) + self.rng.i32(0..3)).binary("%", length)
+            }
+        }
     }
 }

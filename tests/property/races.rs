@@ -16,7 +16,7 @@ pub struct Moment {
 }
 
 #[derive(Default)]
-pub struct Rivals {
+pub struct RaceDetector {
     /// Whether no barriers are added between nests.
     pub lacks_barriers: bool,
     pub has_race: bool,
@@ -27,7 +27,7 @@ pub struct Rivals {
 /// The last write, and the reads since.
 type History = (Option<Moment>, Vec<Moment>);
 
-impl Rivals {
+impl RaceDetector {
     /// A variable is declared anew.
     pub fn forget(&mut self, name: &str) {
         self.history.retain(|(known, _), _| known != name);

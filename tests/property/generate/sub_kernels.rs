@@ -15,27 +15,29 @@ pub struct Group {
     regions: Vec<Region>,
     /// `@exclusive` scalars, and elements of such arrays.
     exclusives: Vec<Place>,
-    /// What no iteration of the block writes.
+    /// What no iteration of the sub-kernel writes.
     read_only: Vec<Region>,
 }
 
 impl Generator {
     /// A top-level `@outer` loop, with any host code that it needs.
-    pub fn block(&mut self, host: &Scope) -> Vec<Stmt> {
+    pub fn sub_kernel(&mut self, host: &Scope) -> Vec<Stmt> {
         let mut scope = host.clone();
         scope.readable = vec![Region::flat("in", INPUT_LENGTH), Region::flat("out", self.out_length)];
         scope.atomic = vec![(Region::flat("sums", SUMS_LENGTH), Update::Compound("+"))];
         scope.may_continue = true;
         let mut code = Vec::new();
-        let (mut array, mut origin) = ("out".to_owned(), 0);
+        let mut array = "out".to_owned();
+        let mut origin = 0;
         if self.chance(20) {
-            (array, origin) = (self.name("p"), self.out_length);
+            array = self.name("p");
+            origin = self.out_length;
             code.push(Stmt::Pointer { name: array.clone(), offset: origin });
         }
         code.extend(if self.chance(25) {
-            self.tiled_block(scope, &array, origin)
+            self.tiled_sub_kernel(scope, &array, origin)
         } else {
-            self.grouped_block(scope, &array, origin)
+            self.grouped_sub_kernel(scope, &array, origin)
         });
         code
     }
@@ -52,23 +54,25 @@ impl Generator {
         let headers = counts.iter().zip(attributes).map(|(&most, attribute)| {
             let count = if self.chance(3) { 0 } else { most };
             let count = self.disguised(count, 50);
+            let count = self.perhaps_cut(count);
             self.counting_loop(count, most, attribute, scope)
         });
         (headers.collect(), scope.counters[first..].to_vec())
     }
 
-    fn tiled_block(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
+    fn tiled_sub_kernel(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
         let shape =
             if self.chance(70) { vec![self.rng.i32(1..70)] } else { vec![self.rng.i32(1..12), self.rng.i32(1..12)] };
         let tiles = shape.iter().map(|_| self.tile("@outer, @inner")).collect();
         let (headers, numbers) = self.loops(&shape, tiles, &mut scope);
-        let (number, count) = (flatten(numbers, &shape), shape.iter().product());
+        let number = flatten(numbers, &shape);
+        let count = shape.iter().product();
         scope.writable = (0..2).map(|_| Place::element(array, number.clone() + self.allot(count, origin))).collect();
         scope.thread = Some((number, count));
         nested(headers, self.lane_code(scope))
     }
 
-    fn grouped_block(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
+    fn grouped_sub_kernel(&mut self, mut scope: Scope, array: &str, origin: i32) -> Vec<Stmt> {
         let counts: Vec<_> = (0..self.pick(&[1, 1, 1, 2, 3])).map(|_| self.rng.i32(1..4)).collect();
         let roles = if counts.len() == 1 && self.chance(10) {
             vec![self.tile("@outer, @outer")]
@@ -83,13 +87,15 @@ impl Generator {
             6..9 => vec![self.rng.i32(1..7), self.rng.i32(2..9)],
             _ => vec![2, self.rng.i32(1..4), self.rng.i32(2..5)],
         };
-        let (groups, lanes): (i32, i32) = (counts.iter().product(), shape.iter().product());
+        let groups: i32 = counts.iter().product();
+        let lanes: i32 = shape.iter().product();
         let regions = (0..self.rng.u8(1..3)).map(|_| {
             let start = Some(number.clone() * lanes + self.allot(groups * lanes, origin));
             Region { name: array.to_owned(), start, shape: shape.clone() }
         });
-        let (regions, roles, read_only) =
-            (regions.collect(), self.roles("@inner", shape.len()), scope.readable.clone());
+        let regions = regions.collect();
+        let roles = self.roles("@inner", shape.len());
+        let read_only = scope.readable.clone();
         let mut group = Group { number, groups, shape, roles, regions, exclusives: Vec::new(), read_only };
         self.group_storage(&mut group, &mut scope, &mut body);
         scope.readable.extend(group.regions.clone());
@@ -115,7 +121,8 @@ impl Generator {
     fn group_storage(&mut self, group: &mut Group, scope: &mut Scope, body: &mut Vec<Stmt>) {
         let first_shared = group.regions.len();
         for _ in 0..self.pick(&[0, 1, 1, 2]) {
-            let (name, is_flat) = (self.name("s"), self.chance(30));
+            let name = self.name("s");
+            let is_flat = self.chance(30);
             let shape = if is_flat { vec![group.shape.iter().product()] } else { group.shape.clone() };
             body.push(Stmt::Declare {
                 storage: Storage::Shared,
@@ -132,7 +139,8 @@ impl Generator {
             group.exclusives.push(self.declare(body, Storage::Exclusive, "unsigned", init));
         }
         if self.chance(35) {
-            let (name, shape) = (self.name("e"), self.pick(&[vec![], vec![2]]));
+            let name = self.name("e");
+            let shape = self.pick(&[vec![], vec![2]]);
             unset = if shape.is_empty() {
                 vec![Place::variable(&name)]
             } else {
@@ -217,13 +225,14 @@ impl Generator {
     /// Sums a region in halves, if the group has the shape for it.
     pub fn tree_reduction(&mut self, scope: &Scope) -> Vec<Stmt> {
         let group = scope.group.as_ref().unwrap();
-        let (&[lanes], region) = (&group.shape[..], self.pick(&group.regions)) else { return self.inner_loops(scope) };
+        let &[lanes] = &group.shape[..] else { return self.inner_loops(scope) };
+        let region = self.pick(&group.regions);
         let step = |this: &mut Self, half: Expr| {
             let mut inner = scope.clone();
             let header = this.counting_loop(lanes.into(), lanes, group.roles[0].clone(), &mut inner);
             let lane = inner.counters.pop().unwrap();
-            let (place, value) =
-                (region.at(vec![lane.clone()]), Expr::Load(region.at(vec![lane.clone() + half.clone()])));
+            let place = region.at(vec![lane.clone()]);
+            let value = Expr::Load(region.at(vec![lane.clone() + half.clone()]));
             let sum = Stmt::Store { place, update: Update::Compound("+"), value, is_atomic: false };
             Stmt::For(header, vec![Stmt::If(lane.binary("<", half), vec![sum], Vec::new())])
         };
@@ -231,8 +240,9 @@ impl Generator {
             return (1..4).map(|level| step(self, (lanes >> level).into())).collect();
         }
         let name = self.name("half");
-        let (start, condition, body) =
-            ((lanes / 2).into(), Expr::variable(&name).binary(">", 0), vec![step(self, Expr::variable(&name))]);
+        let start = (lanes / 2).into();
+        let condition = Expr::variable(&name).binary(">", 0);
+        let body = vec![step(self, Expr::variable(&name))];
         vec![Stmt::For(
             Header { ty: "int", name, start, condition, op: "/", step: 2.into(), attributes: String::new() },
             body,
