@@ -61,8 +61,13 @@ impl Lowering<'_> {
                     found.entry(variable).or_insert((home, access.span));
                 }
             });
-            stmt.bodies()
-                .for_each(|inner| self.find_crossings(inner, depth + usize::from(is_region(stmt)), declared, found));
+            if stmt.bodies().next().is_some() {
+                // What is declared within the statement is out of scope after it.
+                let mut in_scope = declared.clone();
+                for inner in stmt.bodies() {
+                    self.find_crossings(inner, depth + usize::from(is_region(stmt)), &mut in_scope, found);
+                }
+            }
         }
     }
 
