@@ -60,7 +60,7 @@ pub mod tune;
 
 #[doc(hidden)]
 pub use build::ListedBuild;
-pub use build::{Binary, BuildProgress, Compiler, Job, Source, Translation, translate};
+pub use build::{Binary, BuildProgress, Compiler, Job, Source, Translation, translate, translate_until};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{Cache, CacheUsage};
 pub use device::{Device, DeviceInfo};

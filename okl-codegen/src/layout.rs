@@ -1,9 +1,8 @@
 //! Describes a parameter's type field by field, so that a launch can compare it with the host's type.
 
+use okl_ir::query::byte_size;
 use okl_ir::tree::{Program, Record, Type, TypeKind};
 use okl_plan::{Field, Layout};
-
-use crate::query::byte_size;
 
 /// A description is stored with each kernel, and structs of structs can double its size at each level. Whatever lies
 /// beyond these limits is described as opaque bytes.

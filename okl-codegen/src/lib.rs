@@ -1,25 +1,23 @@
 //! The middle of `okl`: a checked OKL tree to a launch plan and to source text. It knows no driver, file system or
 //! environment. Programs use it through `occa-runtime`, which re-exports the parts that are promised to last.
 //!
-//! A kernel is lowered to host code and blocks, the same for every target. The host code becomes its plan. Each block
-//! is specialised by address space, scheduled on lanes or in loops, and printed.
+//! A kernel is lowered to host code and sub-kernels. The host code becomes its plan. Each sub-kernel is optimised,
+//! scheduled on lanes or in loops, and printed. `pipeline/passes.rs` lists every pass.
 
 #![forbid(unsafe_code)]
 
 mod assertions;
-mod calls;
 mod emit;
 mod instrument;
 mod layout;
 mod lower;
 mod optimize;
+mod pipeline;
 mod plan;
 mod portability;
-mod query;
 mod request;
 mod resources;
 mod schedule;
-mod specialize;
 mod stack;
 mod target;
 mod translate;
@@ -35,4 +33,4 @@ pub use okl_sanitizer::Legend;
 pub use request::{Refusal, Request, Translation, Watch};
 pub use stack::MAX_STACK_BYTES;
 pub use target::{Architecture, Features, Language, Limits, Parallelism, Target};
-pub use translate::{tokens, translate};
+pub use translate::{intermediate, tokens, translate};

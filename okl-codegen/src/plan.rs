@@ -3,36 +3,37 @@
 use okl_ir::Scalar;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::machine::assemble;
+use okl_ir::query::byte_size;
 use okl_ir::source::Sources;
-use okl_ir::tree::{Body, Expr, Program, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{Body, Expr, Kernel, Program, StmtKind, SubKernel, Type, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Target;
-use crate::emit::{entry_name, list_host_code};
 use crate::layout::layout_of;
-use crate::lower::{self, LoweredKernel};
-use crate::query::byte_size;
 use okl_plan::{Block, Element, LAUNCH_SIZES, Parameter, ParameterKind, Plan, Slot};
 
+/// `host` holds the host code, and `written_arguments` the parameters whose memory the kernel may write. The plan's
+/// listing is left empty.
 pub fn plan(
     program: &Program,
-    kernel: &LoweredKernel,
+    host: &Kernel,
+    sub_kernels: &[SubKernel],
+    written_arguments: &FxHashSet<VarId>,
     target: Target,
     sources: &Sources,
 ) -> Result<Plan, Box<Diagnostic>> {
-    let host = &kernel.host;
     let assembly = assemble(program, &host.parameters, &host.body)?;
     let place = |(position, span)| sources.locate(span).map(|at| (position, format!("{}:{}", at.path, at.line)));
     let mut places: Vec<_> = assembly.statements.into_iter().filter_map(place).collect();
     places.dedup_by(|later, earlier| later.1 == earlier.1);
-    let (used, handed_on) = uses_on_host(kernel);
+    let (used, handed_on) = uses_on_host(host);
     let is_steering = |parameter: &usize| used.contains(&host.parameters[*parameter]);
     let forwarded = |(slot, value): (usize, &Expr)| {
         let parameter = host.parameters.iter().position(|&id| Some(id) == value.variable())?;
         (!is_steering(&parameter)).then_some((slot, parameter))
     };
-    let block = |(number, block): (usize, &lower::Block)| Block {
-        entry: entry_name(&host.name, number),
+    let block = |(number, block): (usize, &SubKernel)| Block {
+        entry: block.name.clone(),
         slots: block.parameters().map(|capture| slot(program, &program[capture.variable].ty)).collect(),
         shared_bytes: block.shared_bytes(program),
         line: sources.locate(block.span).map_or(0, |at| at.line),
@@ -42,24 +43,20 @@ pub fn plan(
     };
     Ok(Plan {
         name: host.name.to_string(),
-        parameters: host
-            .parameters
-            .iter()
-            .map(|&id| parameter(program, id, kernel.written_arguments.contains(&id)))
-            .collect(),
-        blocks: kernel.blocks.iter().enumerate().map(block).collect(),
+        parameters: host.parameters.iter().map(|&id| parameter(program, id, written_arguments.contains(&id))).collect(),
+        blocks: sub_kernels.iter().enumerate().map(block).collect(),
         code: assembly.code,
         steering: (0..host.parameters.len()).filter(is_steering).collect(),
         places,
         limits: target.limits.grid,
-        listing: list_host_code(program, kernel, sources),
+        listing: String::new(),
     })
 }
 
 /// The variables that host code does more with than hand to a block, and each block's arguments.
-fn uses_on_host(kernel: &LoweredKernel) -> (FxHashSet<VarId>, FxHashMap<usize, &[Expr]>) {
+fn uses_on_host(host: &Kernel) -> (FxHashSet<VarId>, FxHashMap<usize, &[Expr]>) {
     let (mut used, mut handed_on) = (FxHashSet::default(), FxHashMap::default());
-    kernel.host.body.walk_stmts(&mut |stmt| {
+    host.body.walk_stmts(&mut |stmt| {
         let mut note = |expr: &Expr| expr.walk(&mut |part| used.extend(part.variable()));
         if let StmtKind::Launch(block, values) = &stmt.kind {
             let (sizes, arguments) = values.split_at(LAUNCH_SIZES);

@@ -1,13 +1,13 @@
 //! Finds what translates, and yet may not build or run on a target. `okl check` reports it.
 
+use okl_ir::analysis::helpers_of;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Program, Stmt, StmtKind, Type, TypeKind};
+use okl_ir::tree::{Body, Program, Stmt, StmtKind, SubKernel, Type, TypeKind};
 use rustc_hash::FxHashSet;
 
 use crate::Target;
-use crate::calls::{called_helper, helpers_of};
-use crate::emit::{Entry, foreign_text, is_predeclared};
+use crate::emit::{foreign_text, is_predeclared};
 use crate::target::MAX_LANES;
 
 /// Every GPU in use has this much `@shared` memory for a group.
@@ -30,11 +30,10 @@ impl<'a> Portability<'a> {
         Self { program, target, reported_names: FxHashSet::default(), diagnostics: Vec::new() }
     }
 
-    pub fn sub_kernel(&mut self, entry: &Entry, planned: &okl_plan::Block) {
+    pub fn sub_kernel(&mut self, entry: &SubKernel, planned: &okl_plan::Block) {
         let program = self.program;
-        let block = &entry.block;
         let limits = self.target.limits;
-        let lanes = block.static_group_size().unwrap_or(1);
+        let lanes = entry.static_group_size().unwrap_or(1);
         let demands = [
             (planned.shared_bytes, "bytes of `@shared` memory", USUAL_SHARED_BYTES, limits.shared_bytes),
             (lanes, "lanes in a group", MAX_LANES, limits.lanes),
@@ -44,18 +43,18 @@ impl<'a> Portability<'a> {
         for (wanted, unit, usual, most) in demands {
             let needs = format!("this loop needs {wanted} {unit}");
             if wanted > most {
-                self.diagnostics.push(Diagnostic::error(block.span, format!("{needs}, but the limit is {most}")));
+                self.diagnostics.push(Diagnostic::error(entry.span, format!("{needs}, but the limit is {most}")));
             } else if wanted > usual && self.target.is_gpu() {
                 let message = format!("{needs}, but some GPUs allow only {usual}");
-                self.diagnostics.push(Diagnostic::warning(block.span, message));
+                self.diagnostics.push(Diagnostic::warning(entry.span, message));
             }
         }
 
-        for variable in entry.parameters().map(|capture| capture.variable).chain(entry.schedule.shared.clone()) {
+        for variable in entry.parameters().map(|capture| capture.variable).chain(entry.shared.clone()) {
             self.ty(&program[variable].ty, program[variable].span);
         }
-        self.body(&block.body);
-        for helper in helpers_of(program, &block.body) {
+        self.body(&entry.body);
+        for helper in helpers_of(program, &entry.body) {
             self.body(program.body_of(helper));
         }
     }
@@ -74,7 +73,7 @@ impl<'a> Portability<'a> {
             if let Some(name) = foreign_text(expr) {
                 self.foreign_name(name, expr.span);
             }
-            if let Some(helper) = called_helper(expr)
+            if let Some(helper) = expr.called_helper()
                 && program[helper].body.is_none()
             {
                 self.foreign_name(&program[helper].name, expr.span);

@@ -30,6 +30,8 @@ pub struct Request {
     pub add_barriers: bool,
     /// Whether to run the passes that only make code faster.
     pub optimize: bool,
+    /// The names of single passes that are turned off, among those that only make code faster.
+    pub disabled_passes: Vec<String>,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
     /// Whether to fill in [`Translation::portability`].
@@ -47,10 +49,16 @@ impl Request {
             kernel: None,
             add_barriers: true,
             optimize: true,
+            disabled_passes: Vec::new(),
             line_directives: true,
             check_portability: false,
             watch: None,
         }
+    }
+
+    /// Whether the optimisation of this name may run.
+    pub(crate) fn allows(&self, optimization: &str) -> bool {
+        self.optimize && !self.disabled_passes.iter().any(|name| name == optimization)
     }
 
     pub(crate) fn watching(&self) -> Option<Watch> {

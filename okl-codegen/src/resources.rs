@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 
+use okl_ir::analysis::{helpers_of, reaches_expr};
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::operator::BinaryOp;
+use okl_ir::query::byte_size;
 use okl_ir::source::Sources;
-use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Program, Space, Stmt, StmtKind, VarId};
+use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Program, Space, Stmt, StmtKind, SubKernel, VarId};
 
 use crate::Target;
-use crate::calls::{helpers_of, reaches_expr};
-use crate::emit::Entry;
-use crate::query::byte_size;
 
 /// `@shared` variables that lie in one buffer, whose size is given at the launch.
 pub struct DynamicShared {
@@ -21,12 +20,18 @@ pub struct DynamicShared {
 }
 
 /// Completes the plan of a sub-kernel with what only its finished code tells.
-pub fn describe(program: &Program, entry: &Entry, target: Target, sources: &Sources, planned: &mut okl_plan::Block) {
+pub fn describe(
+    program: &Program,
+    entry: &SubKernel,
+    target: Target,
+    sources: &Sources,
+    planned: &mut okl_plan::Block,
+) {
     if let Some(dynamic) = dynamic_shared(program, entry, target) {
         planned.shared_bytes = dynamic.bytes;
         planned.dynamic_shared_bytes = dynamic.bytes;
     } else if target.is_gpu() {
-        planned.shared_bytes = entry.schedule.shared.iter().map(|&variable| size(program, variable)).sum();
+        planned.shared_bytes = entry.shared.iter().map(|&variable| size(program, variable)).sum();
     }
     count_private_bytes(program, entry, target, planned);
     if let Some(assertions) = &entry.assertions {
@@ -40,8 +45,8 @@ pub fn describe(program: &Program, entry: &Entry, target: Target, sources: &Sour
 
 /// The layout of a sub-kernel's `@shared` variables, if they may be too large to be declared. A variable whose size only
 /// the back end's compiler knows is left out.
-pub fn dynamic_shared(program: &Program, entry: &Entry, target: Target) -> Option<DynamicShared> {
-    let mut variables = entry.schedule.shared.clone();
+pub fn dynamic_shared(program: &Program, entry: &SubKernel, target: Target) -> Option<DynamicShared> {
+    let mut variables = entry.shared.clone();
     variables.retain(|&variable| size(program, variable) > 0);
     // This order leaves the least padding.
     variables.sort_by_key(|&variable| Reverse(alignment(program, variable)));
@@ -64,8 +69,8 @@ pub fn dynamic_shared(program: &Program, entry: &Entry, target: Target) -> Optio
 
 /// The name of a second form of the entry point, if it is worth having one that adds reals with the instruction that
 /// works only on coarse-grained memory. The runtime can vouch only for the memory of arguments.
-pub fn coarse_grained_entry(program: &Program, entry: &Entry, target: Target) -> Option<String> {
-    let body = &entry.block.body;
+pub fn coarse_grained_entry(program: &Program, entry: &SubKernel, target: Target) -> Option<String> {
+    let body = &entry.body;
     let is_worth_it = target.features.coarse_grained_atomics
         && reaches_expr(program, body, &mut adds_real_atomically)
         && !reaches_expr(program, body, &mut finds_pointer);
@@ -94,8 +99,8 @@ fn finds_pointer(expr: &Expr) -> bool {
 }
 
 /// Counts the arrays and structs, and leaves out the numbers, which are mostly in registers.
-fn count_private_bytes(program: &Program, entry: &Entry, target: Target, planned: &mut okl_plan::Block) {
-    let helpers = helpers_of(program, &entry.block.body);
+fn count_private_bytes(program: &Program, entry: &SubKernel, target: Target, planned: &mut okl_plan::Block) {
+    let helpers = helpers_of(program, &entry.body);
     let mut for_each_lane = 0_u64;
     let mut for_the_group = 0_u64;
     let mut count = |stmt: &Stmt| match &stmt.kind {
@@ -111,7 +116,7 @@ fn count_private_bytes(program: &Program, entry: &Entry, target: Target, planned
         }
         _ => {}
     };
-    entry.block.body.walk_stmts(&mut count);
+    entry.body.walk_stmts(&mut count);
     for helper in helpers {
         program.body_of(helper).walk_stmts(&mut count);
     }

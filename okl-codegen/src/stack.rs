@@ -13,14 +13,14 @@
 
 use std::cmp::Reverse;
 
+use okl_ir::analysis::helpers_of;
 use okl_ir::diagnostic::Diagnostic;
+use okl_ir::query::byte_size;
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{
+    Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, SubKernel, Type, TypeKind, VarId,
+};
 use rustc_hash::FxHashMap;
-
-use crate::calls::{called_helper, helpers_of};
-use crate::emit::Entry;
-use crate::query::byte_size;
 
 /// The stack that a group should take at most, with the helpers that it calls.
 const GROUP_BUDGET: u64 = 64 << 10;
@@ -33,19 +33,23 @@ const MAX_ASSIGNMENTS: usize = 1024;
 /// The most stack that a sub-kernel may take with what cannot move, such as a struct that is passed by value.
 pub const MAX_STACK_BYTES: u64 = 1 << 20;
 
-pub fn move_large_variables_to_heap(program: &mut Program, entries: &mut [Entry], diagnostics: &mut Vec<Diagnostic>) {
+pub fn move_large_variables_to_heap(
+    program: &mut Program,
+    entries: &mut [SubKernel],
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let mut frames = Frames { program, helper_bytes: FxHashMap::default() };
     for entry in entries {
-        for helper in helpers_of(frames.program, &entry.block.body) {
+        for helper in helpers_of(frames.program, &entry.body) {
             frames.helper(helper);
         }
         let parameters: Vec<_> = entry.parameters().map(|capture| capture.variable).collect();
-        let bytes = frames.shrink(&parameters, &mut entry.block.body, GROUP_BUDGET);
+        let bytes = frames.shrink(&parameters, &mut entry.body, GROUP_BUDGET);
         if bytes > MAX_STACK_BYTES {
             let message =
                 format!("this loop needs {bytes} bytes of a thread's stack, but the limit is {MAX_STACK_BYTES}");
             let help = "pass large structs by reference, and make large tables `static const`";
-            diagnostics.push(Diagnostic::error(entry.block.span, message).help(help));
+            diagnostics.push(Diagnostic::error(entry.span, message).help(help));
         }
     }
 }
@@ -75,7 +79,7 @@ impl Frames<'_> {
     fn shrink(&mut self, parameters: &[VarId], body: &mut Vec<Stmt>, mut budget: u64) -> u64 {
         let mut deepest_call = 0;
         body.walk_exprs(&mut |expr| {
-            let Some(callee) = called_helper(expr) else { return };
+            let Some(callee) = expr.called_helper() else { return };
             match self.helper_bytes.get(&callee) {
                 Some(&bytes) => deepest_call = deepest_call.max(bytes),
                 // Callees are finished first, so this is a recursion, whose depth nobody knows.
@@ -108,13 +112,13 @@ impl Frames<'_> {
     fn keep_large_arrays_out_of_simd(&self, body: &mut [Stmt]) {
         body.rewrite_stmts(&mut |stmt| {
             let StmtKind::Loop(details) = &mut stmt.kind else { return };
-            if !details.pragmas.iter().any(|pragma| pragma == "omp simd") {
+            if !details.is_simd {
                 return;
             }
             let mut variables = details.body.declarations();
             variables.retain(|&variable| self.program[variable].ty.is_aggregate());
             if variables.iter().map(|&variable| self.size(variable)).sum::<u64>() > SMALL_BYTES {
-                details.pragmas.retain(|pragma| pragma != "omp simd");
+                details.is_simd = false;
             }
         });
     }

@@ -1,7 +1,7 @@
 //! What a back end can do. Passes ask a [`Target`] for a capability, and never which back end it is.
 
 use okl_ir::Scalar;
-use okl_ir::tree::{Counted, Expr};
+use okl_ir::tree::Counted;
 use okl_plan::GridLimits;
 
 /// The names of the axes, fastest first.
@@ -277,28 +277,6 @@ impl Target {
         let grid = self.limits.grid;
         let most_groups = grid.groups[outer.axis()].min(grid.lanes / MAX_LANES);
         self.is_gpu() && most_iterations > most_groups.into()
-    }
-
-    /// The number of the running lane within its group.
-    pub(crate) fn lane_number(self, axis: usize) -> Expr {
-        self.index(axis, "threadIdx", "get_local_id", "get_local_id").cast(Scalar::I32)
-    }
-
-    pub(crate) fn lane_count(self, axis: usize) -> Expr {
-        self.index(axis, "blockDim", "get_local_size", "get_local_range").cast(Scalar::I32)
-    }
-
-    pub(crate) fn group_number(self, axis: usize) -> Expr {
-        self.index(axis, "blockIdx", "get_group_id", "get_group").cast(Scalar::I32)
-    }
-
-    fn index(self, axis: usize, cuda: &str, opencl: &str, sycl: &str) -> Expr {
-        let text = match self.language {
-            Language::OpenCl => format!("{opencl}({axis})"),
-            Language::Sycl => format!("item_.{sycl}({})", 2 - axis),
-            _ => format!("{cuda}.{}", AXES[axis]),
-        };
-        Expr::foreign(&text, Scalar::U32.into())
     }
 }
 

@@ -1,53 +1,62 @@
-//! The whole pipeline, from text to text.
+//! From text to text: the front end, the passes, and the printer.
 
 use std::sync::Arc;
 
-use okl_ir::diagnostic::{Diagnostic, LocatedDiagnostic, Severity};
+use okl_ir::diagnostic::{Diagnostic, LocatedDiagnostic, Severity, has_errors};
 use okl_ir::source::Sources;
 use okl_ir::tree::FunctionId;
 use okl_parser::check::{CheckedFile, check};
-use okl_parser::{Input, Loader, parse, rules};
+use okl_parser::{Input, Loader, parse};
 use rustc_hash::FxHashSet;
 
-use crate::assertions::lower_assertions;
-use crate::emit::{Entry, emit, is_predeclared};
-use crate::instrument::Instrumenter;
-use crate::lower::{lower, order_evaluation};
-use crate::optimize::optimize;
-use crate::plan::plan;
+use crate::emit::{emit, is_predeclared};
+use crate::pipeline::{self, Finished, Unit};
 use crate::portability::Portability;
-use crate::resources;
-use crate::schedule::schedule;
-use crate::specialize::Specializer;
-use crate::stack::move_large_variables_to_heap;
-use crate::{Plan, Refusal, Request, Translation};
+use crate::{Refusal, Request, Translation, resources};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
 const STACK_BYTES: usize = 256 << 20;
-/// Of errors, and of warnings.
+/// The most errors that are shown, and the most warnings.
 const MAX_MESSAGES: usize = 100;
 
 /// Translates the kernels of one file.
 pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, Refusal> {
-    // Watched code must make each access just as it was written.
-    let request = &Request { optimize: request.optimize && request.watching().is_none(), ..request.clone() };
+    let request = &effective(request, None)?;
     stacker::grow(STACK_BYTES, || {
-        let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
-        let (mut outcome, mut instrumenter) = (None, Instrumenter::new(request));
-        if let Some(unit) = parse(&whole_input(request), loader, &mut sources, &mut diagnostics) {
-            let mut file = check(&unit, &|name| is_predeclared(request.target, name));
-            let kernels = choose_kernels(&file, request, &mut diagnostics)?;
-            outcome = generate(&mut file, &kernels, request, &mut instrumenter, &sources, &mut diagnostics);
-        }
-        let messages = locate(&diagnostics, &sources);
-        match outcome {
-            Some((source, plans, portability)) => {
-                let portability = locate(&portability, &sources);
-                let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
-                Ok(Translation { source, plans, warnings: messages, portability, legend })
+        let Checked { mut file, kernels, sources, diagnostics } = front_end(request, loader)?;
+        let mut unit = Unit::new(&mut file, kernels, request, &sources, diagnostics);
+        pipeline::run(&mut unit, request, None);
+        let Finished { sub_kernels, mut plans, instrumenter, mut diagnostics } = unit.finish();
+        refuse_errors(&diagnostics, &sources)?;
+
+        let program = &file.program;
+        let mut portability = Portability::new(program, request.target);
+        for (sub_kernel, planned) in sub_kernels.iter().zip(plans.iter_mut().flat_map(|plan| &mut plan.blocks)) {
+            resources::describe(program, sub_kernel, request.target, &sources, planned);
+            if request.check_portability {
+                portability.sub_kernel(sub_kernel, planned);
             }
-            None => Err(Refusal::Diagnostics(messages)),
         }
+        let source = emit(program, &sub_kernels, request, &sources, &mut diagnostics);
+        refuse_errors(&diagnostics, &sources)?;
+
+        let warnings = locate(&diagnostics, &sources);
+        let portability = locate(&portability.diagnostics, &sources);
+        let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
+        Ok(Translation { source, plans, warnings, portability, legend })
+    })
+}
+
+/// The intermediate representation of a file after the pass named `pass`, as text for a person.
+pub fn intermediate(request: &Request, loader: &dyn Loader, pass: &str) -> Result<String, Refusal> {
+    let request = &effective(request, Some(pass))?;
+    stacker::grow(STACK_BYTES, || {
+        let Checked { mut file, kernels, sources, diagnostics } = front_end(request, loader)?;
+        let mut unit = Unit::new(&mut file, kernels, request, &sources, diagnostics);
+        pipeline::run(&mut unit, request, Some(pass));
+        let text = unit.print();
+        refuse_errors(&unit.finish().diagnostics, &sources)?;
+        Ok(text)
     })
 }
 
@@ -56,101 +65,67 @@ pub fn tokens(request: &Request, loader: &dyn Loader) -> Option<Vec<String>> {
     stacker::grow(STACK_BYTES, || okl_parser::tokens(&whole_input(request), loader))
 }
 
+/// The request as it will be carried out, if the passes that it and `last_pass` name exist.
+fn effective(request: &Request, last_pass: Option<&str>) -> Result<Request, Refusal> {
+    if let Err(message) = pipeline::check_names(request, last_pass) {
+        return Err(Refusal::Diagnostics(vec![LocatedDiagnostic::unplaced(Severity::Error, message)]));
+    }
+    // Under the sanitizer, code must make each access just as it was written.
+    Ok(Request { optimize: request.optimize && request.watching().is_none(), ..request.clone() })
+}
+
 fn whole_input(request: &Request) -> Input {
     let mut input = request.input.clone();
     input.defines.splice(0..0, request.target.predefined_macros());
     input
 }
 
-/// Also adds the diagnostics that bear on them.
-fn choose_kernels(
-    file: &CheckedFile,
-    request: &Request,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Result<Vec<FunctionId>, Refusal> {
-    let names = || file.kernels.iter().map(|&kernel| file.program[kernel].name.to_string());
-    let chosen =
-        request.kernel.as_ref().and_then(|wanted| names().position(|name| name == *wanted)).map(|at| file.kernels[at]);
+/// What the front end has made of a file, which may hold errors.
+struct Checked {
+    file: CheckedFile,
+    /// The kernels that were asked for.
+    kernels: Vec<FunctionId>,
+    sources: Sources,
+    /// The diagnostics that bear on those kernels.
+    diagnostics: Vec<Diagnostic>,
+}
+
+fn front_end(request: &Request, loader: &dyn Loader) -> Result<Checked, Refusal> {
+    let mut sources = Sources::default();
+    let mut diagnostics = Vec::new();
+    let Some(syntax) = parse(&whole_input(request), loader, &mut sources, &mut diagnostics) else {
+        return Err(Refusal::Diagnostics(locate(&diagnostics, &sources)));
+    };
+    let file = check(&syntax, &|name| is_predeclared(request.target, name));
+
+    let name_of = |&kernel: &FunctionId| file.program[kernel].name.to_string();
+    let chosen = file.kernels.iter().copied().find(|kernel| Some(name_of(kernel)) == request.kernel);
     diagnostics.extend(file.diagnostics(chosen));
-    match (&request.kernel, chosen) {
-        (_, Some(kernel)) => Ok(vec![kernel]),
-        (Some(wanted), None) if !has_errors(diagnostics) => {
-            Err(Refusal::NoSuchKernel { wanted: wanted.clone(), found: names().collect() })
-        }
-        _ => Ok(file.kernels.clone()),
-    }
-}
-
-/// `None` once `diagnostics` holds an error.
-fn generate(
-    file: &mut CheckedFile,
-    kernels: &[FunctionId],
-    request: &Request,
-    instrumenter: &mut Option<Instrumenter>,
-    sources: &Sources,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Option<(String, Vec<Plan>, Vec<Diagnostic>)> {
-    let (mut plans, mut entries) = (Vec::new(), Vec::new());
-    let mut specializer = Specializer::new(request.target);
     diagnostics.extend(file.program.wrong_assumptions());
-    order_evaluation(&mut file.program, kernels);
-    for &id in kernels {
-        let is_whole = !has_errors(diagnostics) || !has_errors(&file.diagnostics(Some(id)));
-        let (program, mut found) = (&mut file.program, Vec::new());
-        let kernel = rules::kernel(program, id, &mut found);
-        if is_whole && !has_errors(&found) {
-            instrumenter.iter_mut().for_each(|instrumenter| instrumenter.note_iterators(program, &kernel));
-            let mut lowered = lower(program, kernel, request, &mut found);
-            if !has_errors(&found) {
-                specializer.kernel(program, &mut lowered, &mut found);
-                if request.optimize {
-                    lowered
-                        .blocks
-                        .iter_mut()
-                        .for_each(|block| optimize(program, &mut lowered.pointers, block, request));
-                }
-            }
-            let plan = plan(program, &lowered, request.target, sources).map_err(|error| found.push(*error));
-            if let Some(plan) = plan.ok().filter(|_| !has_errors(&found)) {
-                for (mut block, planned) in lowered.blocks.into_iter().zip(&plan.blocks) {
-                    if let Some(instrumenter) = instrumenter {
-                        instrumenter.block(program, &lowered.pointers, &mut block, &planned.entry);
-                    }
-                    let schedule = schedule(program, &lowered.pointers, &mut block, request);
-                    entries.push(Entry { name: planned.entry.clone(), block, schedule, assertions: None });
-                }
-                plans.push(plan);
-            }
-        }
-        diagnostics.append(&mut found);
+    // An error may be the reason that the kernel was not found.
+    if let Some(wanted) = &request.kernel
+        && chosen.is_none()
+        && !has_errors(&diagnostics)
+    {
+        return Err(Refusal::NoSuchKernel {
+            wanted: wanted.clone(),
+            found: file.kernels.iter().map(name_of).collect(),
+        });
     }
-    if has_errors(diagnostics) {
-        return None;
-    }
-    let program = &mut file.program;
-    lower_assertions(program, &mut entries);
-    if !request.target.is_gpu() {
-        move_large_variables_to_heap(program, &mut entries, diagnostics);
-    }
-    let mut portability = Portability::new(program, request.target);
-    for (entry, planned) in entries.iter().zip(plans.iter_mut().flat_map(|plan| &mut plan.blocks)) {
-        resources::describe(program, entry, request.target, sources, planned);
-        if request.check_portability {
-            portability.sub_kernel(entry, planned);
-        }
-    }
-    let source = emit(program, &entries, request, sources, diagnostics);
-    (!has_errors(diagnostics)).then_some((source, plans, portability.diagnostics))
+    let kernels = chosen.map_or_else(|| file.kernels.clone(), |kernel| vec![kernel]);
+    Ok(Checked { file, kernels, sources, diagnostics })
 }
 
-pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
-    diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+fn refuse_errors(diagnostics: &[Diagnostic], sources: &Sources) -> Result<(), Refusal> {
+    if has_errors(diagnostics) { Err(Refusal::Diagnostics(locate(diagnostics, sources))) } else { Ok(()) }
 }
 
 /// A helper that is used in several places gives each of its messages once.
 fn locate(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<LocatedDiagnostic> {
-    let (mut seen, mut messages) = (FxHashSet::default(), Vec::new());
-    let (mut errors, mut warnings) = (0, 0);
+    let mut seen = FxHashSet::default();
+    let mut messages = Vec::new();
+    let mut errors = 0;
+    let mut warnings = 0;
     for diagnostic in diagnostics {
         let (shown, kind) = match diagnostic.severity {
             Severity::Error => (&mut errors, "error"),

@@ -48,6 +48,11 @@ impl Program {
         self.fold(expr)?.integer()
     }
 
+    /// `expr` as a literal, if it is an integer that [`fold`](Self::fold) can work out, and otherwise as it is.
+    pub fn folded_integer(&self, expr: Expr) -> Expr {
+        self.fold(&expr).filter(|_| expr.ty.is_integer()).map_or(expr, Expr::from)
+    }
+
     /// The initialiser of a constant, or of the part of one that `place` names.
     pub fn constant_part(&self, place: &Expr) -> Option<&Expr> {
         let (whole, position) = match &place.kind {

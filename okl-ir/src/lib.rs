@@ -1,19 +1,19 @@
-//! The intermediate representation of `okl`: the typed tree, its constants and its analyses. It knows neither OKL's
-//! syntax nor any back end.
+//! The intermediate representation of `okl`. It knows neither OKL's syntax nor any back end.
+//!
+//! [`tree`] holds the representation itself, [`analysis`] what passes may ask about it, [`verify`] its invariants, and
+//! [`print`](mod@print) its text. The crate is internal to `okl`, and may change in any release.
 
-#[doc(hidden)]
+#![expect(missing_docs, reason = "an item of this internal crate is documented where its name does not say enough")]
+
 pub mod analysis;
-#[doc(hidden)]
 pub mod constant;
-#[doc(hidden)]
 pub mod diagnostic;
-#[doc(hidden)]
 pub mod library;
-#[doc(hidden)]
 pub mod machine;
-#[doc(hidden)]
+pub mod print;
+pub mod query;
 pub mod source;
-#[doc(hidden)]
 pub mod tree;
+pub mod verify;
 
 pub use okl_plan::{Scalar, operator};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use occa_runtime::{Job, Mode, translate};
+use occa_runtime::{Job, Mode, translate, translate_until};
 
 use crate::flags::{BuildFlags, MODE_HELP};
 use crate::report;
@@ -18,13 +18,27 @@ pub struct Translate {
     /// Print the launch plan instead
     #[arg(short, long)]
     launcher: bool,
+    /// Print the intermediate representation after this pass instead
+    #[arg(long, value_name = "PASS", conflicts_with = "launcher")]
+    print_after: Option<String>,
+    /// Turn off a pass that only makes code faster
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    disable_pass: Vec<String>,
     /// An OKL file
     file: PathBuf,
 }
 
 impl Translate {
     pub fn execute(self) -> Result<()> {
-        let translation = translate(&Job::new(self.file, &self.build.options()?), self.mode)?;
+        let mut options = self.build.options()?;
+        for pass in self.disable_pass {
+            options = options.disable_pass(pass);
+        }
+        let job = Job::new(self.file, &options);
+        if let Some(pass) = &self.print_after {
+            return report::print(translate_until(&job, self.mode, pass)?);
+        }
+        let translation = translate(&job, self.mode)?;
         for file in translation.files() {
             log::debug!("read {}", file.display());
         }

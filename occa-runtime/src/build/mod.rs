@@ -23,7 +23,7 @@ pub(crate) use parallel::compile_until;
 pub(crate) use paths::Libraries;
 pub use source::Source;
 pub(crate) use translation::user_code;
-pub use translation::{Translation, translate};
+pub use translation::{Translation, translate, translate_until};
 
 use crate::Options;
 

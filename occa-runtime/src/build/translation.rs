@@ -36,6 +36,13 @@ pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
     Ok(Translation { generated, warnings, files })
 }
 
+/// The translator's intermediate representation after the pass named `pass`, for `okl translate --print-after`.
+#[doc(hidden)]
+pub fn translate_until(job: &Job, mode: Mode, pass: &str) -> Result<String> {
+    let request = request(job, mode, &Settings::resolve(mode, &[&job.options])?)?;
+    okl_codegen::intermediate(&request, &Files::new(&job.source), pass).map_err(Error::refused)
+}
+
 /// What the user wrote, with no comment or macro left, and the switches that change how it is translated.
 /// Unlike the generated code, it is the same in every release.
 pub(crate) fn user_code(job: &Job, mode: Mode) -> Option<(Vec<String>, [bool; 2])> {
@@ -120,6 +127,7 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
+    request.disabled_passes.clone_from(&settings.disabled_passes);
     let watch = if settings.check_nan { Watch::AccessesAndReals } else { Watch::Accesses };
     request.watch = (mode == Mode::Check).then_some(watch);
     Ok(request)

@@ -60,6 +60,7 @@ enum Setting {
     StrictHeaders(bool),
     AddBarriers(bool),
     Optimize(bool),
+    DisablePass(String),
     CheckNan(bool),
     Verbose(bool),
     #[serde(skip)]
@@ -140,6 +141,12 @@ impl Options {
     /// Whether the translator runs the passes that only make code faster: `okl/optimize`. It does by default.
     pub fn optimize(self, optimize: bool) -> Self {
         self.with(Setting::Optimize(optimize))
+    }
+
+    /// Turns off one of those passes: `okl/disabled_passes`. It is for finding out what a pass does or costs. Their
+    /// names may change in any release, and a build with an unknown one fails with a message that lists them.
+    pub fn disable_pass(self, name: impl Into<String>) -> Self {
+        self.with(Setting::DisablePass(name.into()))
     }
 
     /// Whether a [`Mode::Check`] device also reports the first NaN or infinity of a launch: `okl/check_nan`.

@@ -25,6 +25,7 @@ const KERNEL_KEYS: &[&str] = &[
     "okl/strict_headers",
     "okl/add_barriers",
     "okl/optimize",
+    "okl/disabled_passes",
     "okl/check_nan",
 ];
 
@@ -87,6 +88,7 @@ impl Property {
             "includes" => return self.each(|file| Setting::Include(file.into())),
             "headers" => return self.each(|text| Setting::Header(text.into())),
             "okl/include_paths" => return self.each(|folder| Setting::IncludePath(folder.into())),
+            "okl/disabled_passes" => return self.each(|name| Setting::DisablePass(name.into())),
             "defines" if self.value != Json::Null => return self.must_be("an object, as in {defines: {N: 8}}"),
             // Applications start lists that they never fill.
             _ if self.value == Json::Array(Vec::new()) => return Ok(Vec::new()),

@@ -33,6 +33,7 @@ pub(crate) struct Settings {
     pub defers_missing_includes: bool,
     pub add_barriers: bool,
     pub optimize: bool,
+    pub disabled_passes: Vec<String>,
     pub check_nan: bool,
     /// The key holds the architecture that this comes to.
     pub architecture: Unkeyed<ArchitectureChoice>,
@@ -85,6 +86,7 @@ impl Settings {
                 Setting::StrictHeaders(on) => settings.defers_missing_includes = !on,
                 Setting::AddBarriers(on) => settings.add_barriers = on,
                 Setting::Optimize(on) => settings.optimize = on,
+                Setting::DisablePass(name) => settings.disabled_passes.push(name),
                 Setting::CheckNan(on) => settings.check_nan = on,
                 Setting::Verbose(on) => settings.verbose = Unkeyed(on),
                 Setting::Cache(chosen) => cache = Some(chosen),

@@ -23,28 +23,21 @@ mod votes;
 use std::mem;
 
 use okl_ir::Scalar;
+use okl_ir::analysis::helpers_of;
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{
+    Assertions, Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, SubKernel, Type, TypeKind, VarId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::jumps::jump_at_failures;
 use self::votes::Exit;
-use crate::calls::{called_helper, helpers_of};
-use crate::emit::Entry;
 
-/// What a sub-kernel that asserts needs from the runtime.
-pub struct Assertions {
-    /// The entry point's last parameter. It points at a word that is zero at the launch.
-    pub status: VarId,
-    /// The assertions that it can reach, each with the number that its failure stores in that word.
-    pub numbers: Vec<(u32, Span)>,
-}
-
-pub fn lower_assertions(program: &mut Program, entries: &mut [Entry]) {
+pub fn lower_assertions(program: &mut Program, entries: &mut [SubKernel]) {
     let mut file = File::default();
     let mut asserting_entries = Vec::new();
     for entry in entries {
-        let numbers = file.survey(program, &entry.block.body);
+        let numbers = file.survey(program, &entry.body);
         if !numbers.is_empty() {
             asserting_entries.push((entry, numbers));
         }
@@ -100,7 +93,7 @@ impl File {
 
     fn is_fallible_call(&self, expr: &Expr) -> bool {
         let is_assertion = matches!(expr.kind, ExprKind::Call(Callee::Assert, _));
-        is_assertion || called_helper(expr).is_some_and(|helper| self.asserting_helpers.contains(&helper))
+        is_assertion || expr.called_helper().is_some_and(|helper| self.asserting_helpers.contains(&helper))
     }
 }
 
@@ -121,7 +114,7 @@ fn rewrite_helper(program: &mut Program, file: &File, helper: FunctionId) {
 }
 
 /// Gives the parameter that points at the status word.
-fn rewrite_entry(program: &mut Program, file: &File, entry: &mut Entry) -> VarId {
+fn rewrite_entry(program: &mut Program, file: &File, entry: &mut SubKernel) -> VarId {
     let word = Type::from(Scalar::I32).requalified(|qualifiers| qualifiers.volatile = true);
     let status = program.local("status", word.pointer(), Span::default());
     let variable = program.local("failure", Scalar::I32.into(), Span::default());
@@ -129,11 +122,11 @@ fn rewrite_entry(program: &mut Program, file: &File, entry: &mut Entry) -> VarId
     let report = program.use_of(status).pointee().assign(failure.clone()).into_stmt();
     let stop = program.label("stop", Span::default());
 
-    let mut body = mem::take(&mut entry.block.body);
+    let mut body = mem::take(&mut entry.body);
     let mut whole = jump_at_failures(program, file, &mut body, failure.clone(), stop);
     let exit = Exit { failure, report, stop };
     if let Some(flag) = exit.take_together(program, &mut body) {
-        entry.schedule.shared.push(flag);
+        entry.shared.push(flag);
     }
     whole.extend([
         Stmt::declare(variable, Some(Expr::int(0)), Span::default()),
@@ -141,7 +134,7 @@ fn rewrite_entry(program: &mut Program, file: &File, entry: &mut Entry) -> VarId
         statement(StmtKind::Label(stop)),
         Stmt::when(exit.failure, vec![exit.report], Span::default()),
     ]);
-    entry.block.body = whole;
+    entry.body = whole;
     status
 }
 

@@ -13,11 +13,11 @@
 use std::mem;
 
 use okl_ir::Scalar;
+use okl_ir::query::has_barrier;
 use okl_ir::source::Span;
 use okl_ir::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, Storage, VarId};
 
 use super::statement;
-use crate::query::has_barrier;
 
 /// How a lane leaves its entry point after a failure.
 pub struct Exit {

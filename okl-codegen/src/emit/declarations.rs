@@ -6,7 +6,6 @@ use rustc_hash::FxHashSet;
 use super::Printer;
 use super::types::{aligned, with_spaces};
 use super::uses::Uses;
-use crate::calls::called_helper;
 
 /// The width at which the elements of a table move to a new line.
 const TABLE_WIDTH: usize = 100;
@@ -121,7 +120,7 @@ impl Printer<'_> {
         for &helper in helpers {
             self.line("");
             self.program.body_of(helper).walk_exprs(&mut |call| {
-                if let Some(callee) = called_helper(call)
+                if let Some(callee) = call.called_helper()
                     && declared.insert(callee)
                 {
                     if !self.target.features.recursion {

@@ -1,20 +1,19 @@
 //! What the entry points of all dialects have in common.
 
-use okl_ir::tree::{Program, Type, TypeKind};
+use okl_ir::tree::{Capture, Program, SubKernel, Type, TypeKind};
 
-use super::{Entry, Printer, Uses};
-use crate::lower::Capture;
+use super::{Printer, Uses};
 
 impl Printer<'_> {
     /// Prints each entry point under the name that comes with it, after all that they use.
-    pub(super) fn definitions(&mut self, uses: &Uses, named_entries: &[(String, &Entry)]) {
+    pub(super) fn definitions(&mut self, uses: &Uses, named_entries: &[(String, &SubKernel)]) {
         self.declarations(uses);
         for (name, entry) in named_entries {
             self.entry(name, entry);
         }
     }
 
-    fn entry(&mut self, name: &str, entry: &Entry) {
+    fn entry(&mut self, name: &str, entry: &SubKernel) {
         if !self.target.features.pointers_in_struct_arguments {
             self.refuse_pointers_in_structs(entry);
         }
@@ -38,7 +37,7 @@ impl Printer<'_> {
     }
 
     /// Declares each parameter as a variable, with the value that the array `okl_arguments` has the address of.
-    pub(super) fn unpack_arguments(&mut self, entry: &Entry) {
+    pub(super) fn unpack_arguments(&mut self, entry: &SubKernel) {
         for (position, capture) in entry.parameters().enumerate() {
             let ty = self.program[capture.variable].ty.unqualified();
             let name = self.names.variables[&capture.variable].clone();
@@ -56,7 +55,7 @@ impl Printer<'_> {
         }
     }
 
-    fn refuse_pointers_in_structs(&mut self, entry: &Entry) {
+    fn refuse_pointers_in_structs(&mut self, entry: &SubKernel) {
         for capture in entry.parameters() {
             let parameter = &self.program[capture.variable];
             if !parameter.ty.is_pointer() && holds_pointer(self.program, &parameter.ty) {

@@ -105,6 +105,7 @@ impl Printer<'_> {
             }
             Callee::Math(math) => return self.math_call(*math, arguments),
             Callee::Atomic(op) => self.atomic_call(*op, arguments, span),
+            Callee::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, arguments, span),
             Callee::Printf => self.printf_call(arguments),
             // Only the listing of host code still has any.
             Callee::Assert => format!("assert({})", self.arguments(arguments.iter().map(implicit))),

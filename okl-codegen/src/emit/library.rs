@@ -2,12 +2,21 @@
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
-use okl_ir::tree::{Expr, ExprKind};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Intrinsic};
 
 use super::Printer;
 use super::expressions::{ASSIGNMENT, POSTFIX, PREFIX, Printed};
 
 impl Printer<'_> {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Expr], span: Span) -> String {
+        let Some(spelling) = (self.dialect.intrinsic)(intrinsic, arguments) else {
+            self.refuse(span, "this operation", "it is built into another back end");
+            return String::new();
+        };
+        if arguments.is_empty() { spelling } else { format!("{spelling}({})", self.arguments(arguments)) }
+    }
+
     pub(super) fn math_call(&mut self, math: Math, arguments: &[Expr]) -> Printed {
         let scalar = arguments[0].ty.scalar().unwrap_or(Scalar::F64);
         let math = match math {

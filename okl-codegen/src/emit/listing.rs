@@ -3,20 +3,18 @@
 use std::iter;
 
 use okl_ir::source::Sources;
-use okl_ir::tree::{Expr, Program};
+use okl_ir::tree::{Expr, Kernel, Program};
 use okl_plan::LAUNCH_SIZES;
 
 use super::declarations::with_parameters;
 use super::expressions::implicit;
 use super::{Dialect, Names, Printer, Uses};
 use crate::Target;
-use crate::lower::LoweredKernel;
 
 /// HIP's dialect is the nearest to plain C++: it has no vectors of its own, and calls math functions by their C names.
 const LISTED_AS: Target = Target::HIP;
 
-pub fn list_host_code(program: &Program, kernel: &LoweredKernel, sources: &Sources) -> String {
-    let host = &kernel.host;
+pub fn list_host_code(program: &Program, host: &Kernel, sources: &Sources) -> String {
     let uses = Uses::of_function(program, &host.parameters, &host.body);
     let names = Names::new(program, Dialect::of(LISTED_AS), &uses, iter::empty());
     let mut printer = Printer::new(program, sources, LISTED_AS, names);

@@ -19,7 +19,7 @@ mod uses;
 
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Sources;
-use okl_ir::tree::Program;
+use okl_ir::tree::{Program, SubKernel};
 use okl_sanitizer::PRELUDE;
 
 use self::dialect::Dialect;
@@ -30,32 +30,13 @@ pub use self::names::entry_name;
 use self::printer::{LineDirectives, Printer};
 use self::uses::Uses;
 pub use self::uses::foreign_text;
-use crate::assertions::Assertions;
-use crate::lower::{Block, Capture};
 use crate::resources::coarse_grained_entry;
-use crate::schedule::Schedule;
 use crate::{Request, Target};
-
-/// A sub-kernel that is ready to print.
-pub struct Entry {
-    pub name: String,
-    pub block: Block,
-    pub schedule: Schedule,
-    pub assertions: Option<Assertions>,
-}
-
-impl Entry {
-    pub fn parameters(&self) -> impl Iterator<Item = Capture> {
-        let status =
-            self.assertions.as_ref().map(|assertions| Capture { variable: assertions.status, restrict: false });
-        self.block.parameters().chain(status)
-    }
-}
 
 /// Gives the source text. Adds an error to `diagnostics` for whatever the target cannot express.
 pub fn emit(
     program: &Program,
-    entries: &[Entry],
+    entries: &[SubKernel],
     request: &Request,
     sources: &Sources,
     diagnostics: &mut Vec<Diagnostic>,
@@ -79,7 +60,7 @@ pub fn emit(
 }
 
 /// The second forms of the entry points that have one. They need their own copies of the helpers.
-fn coarse_grained_forms(program: &Program, entries: &[Entry], request: &Request, sources: &Sources) -> String {
+fn coarse_grained_forms(program: &Program, entries: &[SubKernel], request: &Request, sources: &Sources) -> String {
     let mut named_entries = Vec::new();
     for entry in entries {
         if let Some(name) = coarse_grained_entry(program, entry, request.target) {
@@ -98,7 +79,7 @@ fn coarse_grained_forms(program: &Program, entries: &[Entry], request: &Request,
 
 fn printer_for<'a>(
     program: &'a Program,
-    named_entries: &[(String, &Entry)],
+    named_entries: &[(String, &SubKernel)],
     uses: &Uses,
     request: &Request,
     sources: &'a Sources,

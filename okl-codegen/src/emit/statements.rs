@@ -225,7 +225,11 @@ impl Printer<'_> {
 
     fn loop_pragmas(&self, details: &Loop) -> Vec<String> {
         let mut pragmas = details.pragmas.clone();
+        if details.is_simd {
+            pragmas.push("omp simd".into());
+        }
         match details.unroll {
+            Some(Unroll::Trips(trips)) => pragmas.push(format!("GCC unroll {trips}")),
             Some(Unroll::Fully) if self.dialect.has_unroll_pragma => pragmas.push("unroll".into()),
             Some(Unroll::By(count)) if self.dialect.has_unroll_pragma => pragmas.push(format!("unroll {count}")),
             _ => {}

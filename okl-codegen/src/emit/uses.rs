@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use okl_ir::analysis::{callees_first, direct_callees};
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, Type, TypeKind, VarId};
+use okl_ir::tree::{
+    Body, Callee, Expr, ExprKind, FunctionId, Program, RecordId, Stmt, Storage, SubKernel, Type, TypeKind, VarId,
+};
 use rustc_hash::FxHashSet;
-
-use super::Entry;
-use crate::calls::collect_helpers;
 
 /// In each list, an item comes after those that it needs.
 #[derive(Default)]
@@ -20,12 +20,12 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn of_entries<'a>(program: &Program, entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+    pub fn of_entries<'a>(program: &Program, entries: impl IntoIterator<Item = &'a SubKernel>) -> Self {
         let mut collector = Collector::new(program);
         for entry in entries {
             let mut variables: Vec<_> = entry.parameters().map(|capture| capture.variable).collect();
-            variables.extend(&entry.schedule.shared);
-            collector.root(&variables, &entry.block.body);
+            variables.extend(&entry.shared);
+            collector.root(&variables, &entry.body);
         }
         collector.finish()
     }
@@ -60,7 +60,8 @@ impl<'a> Collector<'a> {
     /// Adds a function that is printed whether or not anything calls it. `outer` are declared outside its body.
     fn root(&mut self, outer: &[VarId], body: &[Stmt]) {
         self.function(outer, body);
-        collect_helpers(self.program, body, &mut self.seen_helpers, &mut self.uses.helpers);
+        let mut is_new = |helper| self.seen_helpers.insert(helper);
+        self.uses.helpers.extend(callees_first(self.program, direct_callees(body), &mut is_new));
     }
 
     fn finish(mut self) -> Uses {

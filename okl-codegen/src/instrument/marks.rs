@@ -2,14 +2,15 @@
 
 use std::mem;
 
+use okl_ir::query::{has_barrier, is_innermost, is_region};
 use okl_ir::source::Span;
-use okl_ir::tree::{Barrier, Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::tree::{
+    Barrier, Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, VarId,
+};
 use rustc_hash::FxHashMap;
 
 use super::Instrumenter;
 use super::code::{number, tell};
-use crate::lower::Block;
-use crate::query::{has_barrier, is_innermost, is_region};
 use okl_sanitizer::legend::Scope;
 
 /// Counts an iteration's arrivals at a barrier. Until it gets its site, its span is the barrier's.
@@ -67,7 +68,7 @@ struct Marker<'a> {
 }
 
 impl Instrumenter {
-    pub(super) fn mark_iterations(&mut self, program: &Program, block: &mut Block) {
+    pub(super) fn mark_iterations(&mut self, program: &Program, block: &mut SubKernel) {
         let mut marker = Marker { file: self, program, lanes: &block.lanes, carried: FxHashMap::default() };
         let grid: Vec<_> = block.grid.iter().map(|outer| outer.counter).collect();
         let scope = Scope { iterators: Vec::new(), is_collective: true, is_outer: true, no_barrier: None };

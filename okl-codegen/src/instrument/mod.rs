@@ -13,17 +13,18 @@ mod suspects;
 mod values;
 
 use okl_ir::Scalar;
+use okl_ir::analysis::helpers_of;
 use okl_ir::analysis::{Frame, Pointers, Root};
 use okl_ir::operator::BinaryOp;
 use okl_ir::source::{Sources, Span};
-use okl_ir::tree::{Body, Expr, Function, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
+use okl_ir::tree::{
+    Body, Expr, Function, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, SubKernel, Type, TypeKind, VarId,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::code::{number, tell};
 pub use self::marks::mark_inner_barriers;
 use self::suspects::Suspects;
-use crate::calls::helpers_of;
-use crate::lower::Block;
 use crate::{Request, Watch};
 use okl_sanitizer::legend::{self, Event, Home, Legend, Pointer, Site, Variable};
 
@@ -55,7 +56,7 @@ impl Instrumenter {
         });
     }
 
-    pub fn block(&mut self, program: &mut Program, pointers: &Pointers, block: &mut Block, entry: &str) {
+    pub fn block(&mut self, program: &mut Program, pointers: &Pointers, block: &mut SubKernel, entry: &str) {
         let given = self.describe_block(program, pointers, block, entry);
         self.mark_iterations(program, block);
         let parameters = block.parameters().map(|capture| capture.variable);
@@ -79,7 +80,7 @@ impl Instrumenter {
         &mut self,
         program: &Program,
         pointers: &Pointers,
-        block: &Block,
+        block: &SubKernel,
         entry: &str,
     ) -> FxHashSet<VarId> {
         let accesses = pointers.accesses(program, &block.body);

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use okl_ir::query::byte_size;
 use okl_ir::tree::{Program, Type, TypeKind};
 
-use crate::query::byte_size;
 use okl_sanitizer::legend::Contents;
 
 /// A larger struct is copied as if all of it were known.

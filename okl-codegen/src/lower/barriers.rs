@@ -1,134 +1,140 @@
-//! Places barriers: each as late as possible, just before the first code that may clash with what other lanes have
-//! done since the last one.
+//! Places the barriers that make lanes see memory as if the loops had run in order.
+//!
+//! ```text
+//! @inner t { s[t] = x[t]; }             @inner t { s[t] = x[t]; }
+//! @inner t { y[t] = s[63 - t]; }   =>   barrier;
+//!                                       @inner t { y[t] = s[63 - t]; }
+//! ```
+//!
+//! A barrier goes as late as possible: just before the first code whose footprint conflicts with what other lanes have
+//! done since the last one, on any path.
 
 use std::mem;
 
+use okl_ir::analysis::Pointers;
 use okl_ir::diagnostic::Diagnostic;
-use okl_ir::source::Span;
-use okl_ir::tree::{Barrier, Loop, Stmt, StmtKind};
-
-use super::footprint::{Footprint, Invariants, Lanes};
-use super::{Block, Lowering, before_continues};
-use crate::query::{
+use okl_ir::query::{
     for_each_nest, has_barrier, has_label, involves_lanes, is_innermost, is_region, uses_exclusive_between_loops,
 };
+use okl_ir::source::Span;
+use okl_ir::tree::{Barrier, Loop, Program, Stmt, StmtKind, SubKernel};
+
+use super::fission::lift_barriers;
+use super::footprint::{Footprint, Footprints, Invariants, Position};
+use super::variables::serialize_within;
+use super::{Facts, before_continues};
+
+/// Places barriers between the loops within an inner loop, and cuts that loop at them. `lanes_are_concurrent` is false
+/// if nested loops will run in order, as they do on a CPU unless it has to act out the lanes.
+pub fn place_nested_barriers(
+    program: &mut Program,
+    pointers: &Pointers,
+    facts: &mut Facts,
+    lanes_are_concurrent: bool,
+    sub_kernel: &mut SubKernel,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let invariants = Invariants::of(sub_kernel);
+    for_each_nest(&mut sub_kernel.body, &mut |nest| {
+        if !lanes_are_concurrent && !uses_exclusive_between_loops(program, nest) {
+            return;
+        }
+        let footprints = Footprints { program, pointers, facts, invariants: &invariants };
+        place_within_loops(footprints, nest, &Position::outermost());
+        if has_barrier(nest) && !lift_barriers(program, pointers, facts, nest) && !serialize_within(program, nest) {
+            let message = "the `@inner` loops within this one need a barrier that not every iteration reaches";
+            let help = "end this loop between them, or mark the arguments that cannot overlap `@restrict`";
+            diagnostics.push(Diagnostic::error(nest.span, message).help(help));
+        }
+    });
+}
+
+/// Places barriers between the nests.
+pub fn place_barriers(program: &Program, pointers: &Pointers, facts: &Facts, sub_kernel: &mut SubKernel) {
+    let invariants = Invariants::of(sub_kernel);
+    let footprints = Footprints { program, pointers, facts, invariants: &invariants };
+    place_in(footprints, &mut sub_kernel.body, Position::outermost());
+}
+
+fn place_within_loops(footprints: Footprints, stmt: &mut Stmt, position: &Position) {
+    let within = position.entering(stmt);
+    match &mut stmt.kind {
+        StmtKind::Counted(counted) if !is_innermost(counted) => {
+            for child in &mut counted.body {
+                place_within_loops(footprints, child, &within);
+            }
+            place_in(footprints, &mut counted.body, within);
+        }
+        StmtKind::Counted(_) | StmtKind::Once(_) => {}
+        _ => {
+            for child in stmt.bodies_mut().flatten() {
+                place_within_loops(footprints, child, position);
+            }
+        }
+    }
+}
+
+fn place_in(footprints: Footprints, body: &mut Vec<Stmt>, position: Position) {
+    let everything = if has_label(body) { footprints.of_body(body, &position) } else { Footprint::default() };
+    let mut placer = Placer { footprints, position, everything, is_second_pass: false };
+    placer.body(body, &mut Pending::default(), &mut Jumps::default());
+}
 
 /// What has been done since the last barrier, on any path to here.
 #[derive(Clone, Default)]
 struct Pending {
     done: Footprint,
-    /// By a `@nobarrier` loop, which the next inner loop need not wait for.
-    excused: Footprint,
-}
-
-/// The same, at the jumps within a statement.
-#[derive(Default)]
-struct Jumps {
-    breaks: Pending,
-    continues: Pending,
-    /// On entry to the enclosing switch.
-    cases: Pending,
-}
-
-struct Placer<'a, 'b> {
-    lowering: &'a Lowering<'b>,
-    invariants: &'a Invariants,
-    lanes: Lanes,
-    /// All that the code does, for a label that may be reached from anywhere.
-    everything: Footprint,
-    /// Set while following what one pass of a loop leaves for the next, when the rest is already taken care of.
-    is_carrying: bool,
-}
-
-impl Lowering<'_> {
-    pub(super) fn place_barriers(&mut self, block: &mut Block) {
-        let invariants = self.invariants(block);
-        let mut is_split = false;
-        let is_as_on_gpu = self.request.target.is_gpu() || self.request.watching().is_some();
-        for_each_nest(&mut block.body, &mut |nest| {
-            // The CPU runs nested loops in order, unless it has to act out the lanes.
-            if is_as_on_gpu || uses_exclusive_between_loops(self.program, nest) {
-                self.place_between_nested(nest, &Lanes::outermost(), &invariants);
-                is_split |= has_barrier(nest);
-                self.lift_found_barriers(nest);
-            }
-        });
-        if is_split {
-            self.pointers.update(self.program, &block.body);
-        }
-        self.place_in(&mut block.body, Lanes::outermost(), &invariants);
-    }
-
-    fn place_between_nested(&self, stmt: &mut Stmt, lanes: &Lanes, invariants: &Invariants) {
-        let within = lanes.entering(stmt);
-        match &mut stmt.kind {
-            StmtKind::Counted(counted) if !is_innermost(counted) => {
-                counted.body.iter_mut().for_each(|inner| self.place_between_nested(inner, &within, invariants));
-                self.place_in(&mut counted.body, within, invariants);
-            }
-            StmtKind::Counted(_) | StmtKind::Once(_) => {}
-            _ => stmt.bodies_mut().flatten().for_each(|inner| self.place_between_nested(inner, lanes, invariants)),
-        }
-    }
-
-    fn lift_found_barriers(&mut self, nest: &mut Stmt) {
-        if has_barrier(nest) && !self.lift_barriers(nest) && !self.serialize_within(nest) {
-            let error = Diagnostic::error(
-                nest.span,
-                "the `@inner` loops within this one need a barrier that not every iteration reaches",
-            )
-            .help("end this loop between them, or mark the arguments that cannot overlap `@restrict`");
-            self.diagnostics.push(error);
-        }
-    }
-
-    fn place_in(&self, body: &mut Vec<Stmt>, lanes: Lanes, invariants: &Invariants) {
-        let mut everything = Footprint::default();
-        if has_label(body) {
-            body.iter().for_each(|stmt| everything.merge(&self.footprint(stmt, &lanes, invariants)));
-        }
-        let mut placer = Placer { lowering: self, invariants, lanes, everything, is_carrying: false };
-        placer.body(body, &mut Pending::default(), &mut Jumps::default());
-    }
+    /// What a `@nobarrier` loop did. The next inner loop need not wait for it, but the one after must.
+    waived: Footprint,
 }
 
 impl Pending {
     fn merge(&mut self, other: &Self) {
         self.done.merge(&other.done);
-        self.excused.merge(&other.excused);
+        self.waived.merge(&other.waived);
     }
 
     fn is_empty(&self) -> bool {
-        self.done.is_empty() && self.excused.is_empty()
+        self.done.is_empty() && self.waived.is_empty()
     }
 }
 
-impl Placer<'_, '_> {
+/// What is pending at the jumps within a loop or a switch.
+#[derive(Default)]
+struct Jumps {
+    breaks: Pending,
+    continues: Pending,
+    /// What is pending on entry to the switch, and so at each of its cases.
+    cases: Pending,
+}
+
+struct Placer<'a> {
+    footprints: Footprints<'a>,
+    position: Position,
+    /// All that the code does, for a label that may be reached from anywhere.
+    everything: Footprint,
+    /// Set while following what one iteration of a loop leaves pending for the next. The first pass has seen to the rest.
+    is_second_pass: bool,
+}
+
+impl Placer<'_> {
     fn body(&mut self, body: &mut Vec<Stmt>, pending: &mut Pending, jumps: &mut Jumps) {
         for mut stmt in mem::take(body) {
-            if !(self.is_carrying && pending.is_empty() && !stmt.has_case()) {
+            let is_settled = self.is_second_pass && pending.is_empty() && !stmt.has_case();
+            if !is_settled {
                 self.statement(&mut stmt, body, pending, jumps);
             }
             body.push(stmt);
         }
     }
 
-    /// Adds a barrier to the end of `before` if `next` needs one, and takes note of `next`.
-    fn admit(&self, next: &Footprint, span: Span, before: &mut Vec<Stmt>, pending: &mut Pending) {
-        if pending.done.conflicts_with(next, self.lowering.program) {
-            before.push(automatic_barrier(span));
-            *pending = Pending::default();
-        }
-        pending.done.merge(next);
-    }
-
+    /// `before` holds the statements that come before `stmt`, and receives a barrier if it needs one.
     fn statement(&mut self, stmt: &mut Stmt, before: &mut Vec<Stmt>, pending: &mut Pending, jumps: &mut Jumps) {
-        let span = stmt.span;
-        let is_unit = is_region(stmt) || !involves_lanes(stmt) && !stmt.jumps();
-        if is_unit {
-            return self.unit(stmt, before, pending);
+        if is_region(stmt) || !involves_lanes(stmt) && !stmt.jumps() {
+            return self.indivisible(stmt, before, pending);
         }
-        let header = self.lowering.header_footprint(stmt, &self.lanes, self.invariants);
+        let span = stmt.span;
+        let header = self.footprints.of_header(stmt, &self.position);
         match &mut stmt.kind {
             StmtKind::Barrier(Barrier::Warp) => {}
             StmtKind::Barrier(_) | StmtKind::Goto(_) => *pending = Pending::default(),
@@ -138,60 +144,83 @@ impl Placer<'_, '_> {
             StmtKind::Label(_) => pending.done.merge(&self.everything),
             StmtKind::If(_, then, otherwise) => {
                 self.admit(&header, span, before, pending);
-                let mut other = pending.clone();
+                let mut other_branch = pending.clone();
                 self.body(then, pending, jumps);
-                self.body(otherwise, &mut other, jumps);
-                pending.merge(&other);
+                self.body(otherwise, &mut other_branch, jumps);
+                pending.merge(&other_branch);
             }
             StmtKind::Switch(_, body) => {
                 self.admit(&header, span, before, pending);
                 let mut inner = Jumps { cases: pending.clone(), ..Jumps::default() };
                 self.body(body, pending, &mut inner);
-                [inner.breaks, inner.cases].iter().for_each(|path| pending.merge(path));
+                pending.merge(&inner.breaks);
+                pending.merge(&inner.cases);
                 jumps.continues.merge(&inner.continues);
             }
             StmtKind::Loop(serial) => {
-                serial.init.iter().for_each(|init| self.unit(init, before, pending));
+                for init in &serial.init {
+                    self.indivisible(init, before, pending);
+                }
                 self.admit(&header, span, before, pending);
-                self.serial_loop(serial, &header, span, pending);
+                self.plain_loop(serial, &header, span, pending);
             }
-            _ => stmt.bodies_mut().for_each(|inner| self.body(inner, pending, jumps)),
+            _ => {
+                for inner in stmt.bodies_mut() {
+                    self.body(inner, pending, jumps);
+                }
+            }
         }
     }
 
-    fn unit(&self, stmt: &Stmt, before: &mut Vec<Stmt>, pending: &mut Pending) {
-        let footprint = self.lowering.footprint(stmt, &self.lanes, self.invariants);
-        let StmtKind::Counted(_) = stmt.kind else { return self.admit(&footprint, stmt.span, before, pending) };
-        let is_excused =
-            stmt.any(&mut |inner| matches!(&inner.kind, StmtKind::Counted(counted) if counted.hints.no_barrier));
-        let earlier = is_excused.then(|| pending.done.clone());
-        let length = before.len();
-        self.admit(&footprint, stmt.span, before, pending);
-        if let Some(earlier) = earlier {
-            pending.done = if before.len() > length { Footprint::default() } else { earlier };
+    /// Adds a barrier to the end of `before` if code with this footprint needs one.
+    fn wait_if_needed(&self, next: &Footprint, span: Span, before: &mut Vec<Stmt>, pending: &mut Pending) {
+        if pending.done.conflicts_with(next, self.footprints.program) {
+            before.push(automatic_barrier(span));
+            *pending = Pending::default();
         }
-        let waived = mem::replace(&mut pending.excused, if is_excused { footprint } else { Footprint::default() });
-        pending.done.merge(&waived);
     }
 
-    /// One pass for what comes into the loop, and one for what the first leaves for the next iteration.
-    fn serial_loop(&mut self, serial: &mut Loop, header: &Footprint, span: Span, pending: &mut Pending) {
-        let was_carrying = self.is_carrying;
+    /// Waits if that is needed, and then takes note of `next`.
+    fn admit(&self, next: &Footprint, span: Span, before: &mut Vec<Stmt>, pending: &mut Pending) {
+        self.wait_if_needed(next, span, before, pending);
+        pending.done.merge(next);
+    }
+
+    /// Admits a statement that gets no barrier within it.
+    fn indivisible(&self, stmt: &Stmt, before: &mut Vec<Stmt>, pending: &mut Pending) {
+        let footprint = self.footprints.of_statement(stmt, &self.position);
+        if stmt.counted().is_none() {
+            return self.admit(&footprint, stmt.span, before, pending);
+        }
+        self.wait_if_needed(&footprint, stmt.span, before, pending);
+        let previously_waived = mem::take(&mut pending.waived);
+        if stmt.any(&mut |inner| inner.counted().is_some_and(|counted| counted.hints.no_barrier)) {
+            pending.waived = footprint;
+        } else {
+            pending.done.merge(&footprint);
+        }
+        pending.done.merge(&previously_waived);
+    }
+
+    /// Makes one pass for what comes into the loop, and one for what an iteration leaves for the next.
+    fn plain_loop(&mut self, serial: &mut Loop, header: &Footprint, span: Span, pending: &mut Pending) {
+        let was_second_pass = self.is_second_pass;
+        let passes = if was_second_pass { 1 } else { 2 };
         let mut state = pending.clone();
-        for _ in 0..if was_carrying { 1 } else { 2 } {
+        for _ in 0..passes {
             let mut jumps = Jumps::default();
             self.body(&mut serial.body, &mut state, &mut jumps);
             self.admit(header, span, &mut serial.body, &mut state);
-            if jumps.continues.done.conflicts_with(header, self.lowering.program) {
+            if jumps.continues.done.conflicts_with(header, self.footprints.program) {
                 before_continues(&mut serial.body, &automatic_barrier);
                 jumps.continues = Pending::default();
             }
             state.merge(&jumps.continues);
             pending.merge(&state);
             pending.merge(&jumps.breaks);
-            self.is_carrying = true;
+            self.is_second_pass = true;
         }
-        self.is_carrying = was_carrying;
+        self.is_second_pass = was_second_pass;
     }
 }
 

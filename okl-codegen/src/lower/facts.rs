@@ -1,51 +1,98 @@
-//! What is known of a kernel's variables without running it.
+//! What is known of a kernel's variables without running it: which the host has, which change, and what the rest equal.
+//!
+//! The facts are gathered once for each kernel. A pass that adds a host variable or an assignment says so through
+//! [`Facts::add_host_variable`] or [`Facts::note_written`].
 
 use std::cell::RefCell;
 
-use okl_ir::analysis::{Frame, Pointers, Root};
-use okl_ir::library::Shape;
+use okl_ir::analysis::{Pointers, Root};
 use okl_ir::machine::assemble;
+use okl_ir::query::{MAX_DEFINITION_NODES, node_count};
 use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::query::{MAX_DEFINITION_NODES, node_count};
-
-pub(super) struct Facts {
-    /// Declared outside every block, and so fixed while one runs.
-    pub host: FxHashSet<VarId>,
-    /// Assigned somewhere after their declaration.
-    pub written: FxHashSet<VarId>,
+#[derive(Default)]
+pub struct Facts {
+    /// The variables that are declared outside every sub-kernel, and so are fixed while one runs.
+    host: FxHashSet<VarId>,
+    /// The variables that are assigned somewhere after their declaration.
+    written: FxHashSet<VarId>,
     /// The parameters whose memory the kernel may write.
     pub written_arguments: FxHashSet<VarId>,
-    /// For a variable that never changes: its value, in terms of variables that have none here.
+    /// The value of each variable that never changes, in terms of variables that have no entry here.
     definitions: FxHashMap<VarId, Expr>,
+    /// Whether the launch plan's machine can run each helper that has been asked about.
     runs_on_host: RefCell<FxHashMap<FunctionId, bool>>,
 }
 
 impl Facts {
     pub fn of(program: &Program, pointers: &Pointers, kernel: &Kernel) -> Self {
-        let (mut written, mut written_arguments) = (FxHashSet::default(), FxHashSet::default());
-        pointers.body_accesses(program, Frame::KERNEL, &kernel.body, &mut |access| match access.root {
-            Root::Variable(variable) if access.writes() => _ = written.insert(variable),
-            Root::Argument(parameter) if access.writes() => _ = written_arguments.insert(parameter),
-            Root::Unknown if access.writes() => written_arguments.extend(&kernel.parameters),
-            _ => {}
-        });
-        let mut host = kernel.parameters.iter().copied().collect();
-        collect_host_variables(&kernel.body, &mut host);
-        Self { host, written, written_arguments, definitions: FxHashMap::default(), runs_on_host: RefCell::default() }
+        let mut facts = Self::default();
+        for root in pointers.written_roots(program, &kernel.body) {
+            match root {
+                Root::Variable(variable) => facts.note_written(variable),
+                Root::Argument(parameter) => facts.written_arguments.extend([parameter]),
+                Root::Unknown => facts.written_arguments.extend(&kernel.parameters),
+                Root::Temporary | Root::Text | Root::Output | Root::Field(..) => {}
+            }
+        }
+        facts.host.extend(&kernel.parameters);
+        facts.collect_host_variables(&kernel.body);
+        facts
     }
 
-    /// Takes note of a declaration. They must come in the order of the source.
+    fn collect_host_variables(&mut self, body: &[Stmt]) {
+        for stmt in body.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Parallel(_))) {
+            self.host.extend(stmt.declared());
+            for inner in stmt.bodies() {
+                self.collect_host_variables(inner);
+            }
+        }
+    }
+
+    pub fn is_on_host(&self, variable: VarId) -> bool {
+        self.host.contains(&variable)
+    }
+
+    pub fn is_written(&self, variable: VarId) -> bool {
+        self.written.contains(&variable)
+    }
+
+    pub fn add_host_variable(&mut self, variable: VarId) {
+        self.host.insert(variable);
+    }
+
+    pub fn note_written(&mut self, variable: VarId) {
+        self.written.insert(variable);
+    }
+
+    /// Has the host work out `value` in `setup`, and gives a use of the constant that holds it.
+    pub fn host_constant(&mut self, program: &mut Program, setup: &mut Vec<Stmt>, name: String, value: Expr) -> Expr {
+        let span = value.span;
+        let variable = program.local(name, value.ty.constant(), span);
+        self.add_host_variable(variable);
+        setup.push(Stmt::declare(variable, Some(value), span));
+        program.use_of(variable)
+    }
+
+    /// Takes the initialiser out of a declaration, and gives the assignment that must follow in its place.
+    pub fn take_initializer(&mut self, program: &mut Program, declaration: &mut Stmt) -> Option<Stmt> {
+        let StmtKind::Declare(variable, init) = &mut declaration.kind else { return None };
+        let init = init.take()?;
+        self.note_written(*variable);
+        Some(program.initializer_as_assignment(*variable, init))
+    }
+
+    /// Takes note of a statement, if it defines a variable. Statements must come in the order of the source.
     pub fn learn(&mut self, program: &Program, stmt: &Stmt) {
         let StmtKind::Declare(variable, Some(init)) = &stmt.kind else { return };
-        let is_fixed = !self.written.contains(variable) && program[*variable].storage == Storage::Private;
+        let is_fixed = !self.is_written(*variable) && program[*variable].storage == Storage::Private;
         if !is_fixed || init.ty.scalar().is_none() || !self.is_stable(program, init) {
             return;
         }
         let value = self.resolve(program, init);
-        // What a host variable was computed from may change before the launch.
-        if value.literal().is_some() || !self.host.contains(variable) && node_count(&value) <= MAX_DEFINITION_NODES {
+        // What a host variable was computed from may change before the launch, so only a literal can stand for it.
+        if value.literal().is_some() || !self.is_on_host(*variable) && node_count(&value) <= MAX_DEFINITION_NODES {
             self.definitions.insert(*variable, value);
         }
     }
@@ -54,10 +101,11 @@ impl Facts {
     pub fn resolve(&self, program: &Program, expr: &Expr) -> Expr {
         let mut resolved = expr.clone();
         resolved.rewrite(&mut |part| {
-            let is_ready = part.operands().all(|operand| operand.literal().is_some() || operand.ty.is_aggregate());
             if let Some(value) = part.variable().and_then(|variable| self.definitions.get(&variable)) {
                 *part = value.clone();
-            } else if let Some(value) = is_ready.then(|| program.evaluate(part)).flatten() {
+            } else if part.operands().all(|operand| operand.literal().is_some() || operand.ty.is_aggregate())
+                && let Some(value) = program.evaluate(part)
+            {
                 *part = Expr::from(value).at(part.span);
             }
         });
@@ -66,30 +114,38 @@ impl Facts {
 
     /// Whether `expr` reads no device memory, changes nothing, and could be computed by the host given its variables.
     pub fn is_arithmetic(&self, program: &Program, expr: &Expr) -> bool {
-        !expr.any(&mut |part| match &part.kind {
+        let is_obstacle = |part: &Expr| match &part.kind {
             ExprKind::Variable(variable) => matches!(program[*variable].storage, Storage::Shared | Storage::Exclusive),
-            ExprKind::Call(Callee::Function(helper), arguments) => {
-                arguments
-                    .iter()
-                    .any(|argument| argument.ty.is_pointer() && !matches!(argument.kind, ExprKind::Temporary(_)))
-                    || !self.runs_on_host(program, *helper)
-                    || arguments.iter().any(|argument| hides_pointer(program, argument))
-                        && program.effects(part).goes_beyond_variables()
-            }
-            ExprKind::Call(Callee::Math(math), _) => matches!(math.shape(), Shape::Split(_)),
-            ExprKind::Call(..) => true,
+            ExprKind::Call(Callee::Function(helper), _) => !self.is_arithmetic_call(program, *helper, part),
+            ExprKind::Call(callee, _) => !callee.is_pure_builtin(),
+            // The host knows a pointer as an argument and an offset, not as an address.
             ExprKind::Cast(operand) => operand.ty.is_pointer(),
             ExprKind::Binary(op, left, _) => left.ty.is_pointer() && op.is_comparison(),
             _ => part.is_indirection() || part.is_foreign() || part.written_place().is_some(),
-        })
+        };
+        !expr.any(&mut |part| is_obstacle(part))
+    }
+
+    fn is_arithmetic_call(&self, program: &Program, helper: FunctionId, call: &Expr) -> bool {
+        let is_pointer = |argument: &Expr| argument.ty.is_pointer() && !matches!(argument.kind, ExprKind::Temporary(_));
+        let hides_pointer = |argument: &Expr| program.holds_pointer(argument.ty.pointee().unwrap_or(&argument.ty));
+        if call.operands().any(is_pointer) {
+            return false;
+        }
+        if call.operands().any(hides_pointer) && program.effects(call).goes_beyond_variables() {
+            return false;
+        }
+        let assembles = || assemble(program, &program[helper].parameters, program.body_of(helper)).is_ok();
+        *self.runs_on_host.borrow_mut().entry(helper).or_insert_with(assembles)
     }
 
     /// Whether `expr` has one value for as long as its variables are in scope.
     pub fn is_stable(&self, program: &Program, expr: &Expr) -> bool {
-        let changes = |variable| self.written.contains(&variable) && !self.host.contains(&variable);
+        let changes = |variable| self.is_written(variable) && !self.is_on_host(variable);
         self.is_arithmetic(program, expr) && !expr.any(&mut |part| part.variable().is_some_and(changes))
     }
 
+    /// Whether the host can compute `expr` before the launch.
     pub fn is_host_value(&self, program: &Program, expr: &Expr) -> bool {
         self.is_arithmetic(program, expr) && self.device_variables(program, expr).is_empty()
     }
@@ -97,25 +153,8 @@ impl Facts {
     /// The variables of `expr` whose values the host does not have.
     pub fn device_variables(&self, program: &Program, expr: &Expr) -> Vec<VarId> {
         let mut found = Vec::new();
-        let is_device = |variable: &VarId| !self.host.contains(variable) && program[*variable].constant.is_none();
-        expr.walk(&mut |part| found.extend(part.variable().filter(is_device)));
+        expr.walk(&mut |part| found.extend(part.variable()));
+        found.retain(|&variable| !self.is_on_host(variable) && program[variable].constant.is_none());
         found
-    }
-
-    fn runs_on_host(&self, program: &Program, helper: FunctionId) -> bool {
-        let assembles = || assemble(program, &program[helper].parameters, program.body_of(helper)).is_ok();
-        *self.runs_on_host.borrow_mut().entry(helper).or_insert_with(assembles)
-    }
-}
-
-/// Whether a struct, or the temporary that a reference binds to, holds a pointer.
-fn hides_pointer(program: &Program, argument: &Expr) -> bool {
-    program.holds_pointer(argument.ty.pointee().unwrap_or(&argument.ty))
-}
-
-fn collect_host_variables(body: &[Stmt], host: &mut FxHashSet<VarId>) {
-    for stmt in body.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::Parallel(_))) {
-        host.extend(stmt.declared());
-        stmt.bodies().for_each(|inner| collect_host_variables(inner, host));
     }
 }

@@ -1,53 +1,68 @@
-//! What a part of a block reads and writes, precisely enough to tell when each lane keeps to its own elements.
+//! What a part of a sub-kernel reads and writes, precisely enough to tell when each lane keeps to its own elements.
+//!
+//! In `s[t] = x[t];` and a later `y[t] = s[t];`, element `t` of `s` is touched by lane `t` alone, so no barrier need
+//! come between them. With `s[63 - t]` in the second, one must.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use okl_ir::Scalar;
-use okl_ir::analysis::{Access, Frame, Root};
+use okl_ir::analysis::{Access, Frame, Pointers, Polynomial, Root, Term};
 use okl_ir::operator::UnaryOp;
-use okl_ir::tree::{Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use okl_ir::query::{has_label, is_innermost};
+use okl_ir::tree::{Expr, ExprKind, Intrinsic, Program, Stmt, StmtKind, SubKernel, VarId};
 use rustc_hash::FxHashSet;
 
-use super::polynomial::{Polynomial, Term};
-use super::{Block, Lowering};
-use crate::query::{has_label, is_innermost};
-use crate::target::AXES;
+use super::Facts;
 
-/// Which lane makes an access. Two accesses with the same owner need no barrier between them.
+/// Which lane makes an access. Two accesses with the same owner, other than `Any`, need no barrier between them.
 #[derive(Clone, Debug, PartialEq)]
 enum Owner {
     FirstLane,
-    /// The element's number, less multiples of the period, names the lane: the array, that number and the period.
-    ByIndex(Rc<(VarId, Polynomial, i128)>),
+    ByIndex(Rc<IndexPattern>),
     Any,
 }
 
+/// The elements of `array` that a lane touches are those whose numbers are `index` plus a multiple of `period`. No two
+/// lanes have any in common.
+#[derive(Debug, PartialEq)]
+struct IndexPattern {
+    array: VarId,
+    /// It is affine in the lane's numbers.
+    index: Polynomial,
+    /// It is zero if the size of the group is not a constant.
+    period: i128,
+}
+
+/// Who reads and who writes one piece of memory, if anybody does.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Use {
     reader: Option<Owner>,
     writer: Option<Owner>,
 }
 
-/// Accesses to memory that other lanes can see.
+impl Use {
+    fn conflicts_with(&self, later: &Self) -> bool {
+        may_be_two_lanes(&self.writer, &later.writer)
+            || may_be_two_lanes(&self.writer, &later.reader)
+            || may_be_two_lanes(&self.reader, &later.writer)
+    }
+}
+
+fn may_be_two_lanes(a: &Option<Owner>, b: &Option<Owner>) -> bool {
+    match (a, b) {
+        (Some(a), Some(b)) => a != b || *a == Owner::Any,
+        _ => false,
+    }
+}
+
+fn add_owner(owners: &mut Option<Owner>, new: &Owner) {
+    let is_only_owner = owners.as_ref().is_none_or(|known| known == new);
+    *owners = Some(if is_only_owner { new.clone() } else { Owner::Any });
+}
+
+/// The accesses that some code makes to memory that other lanes can see.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Footprint(BTreeMap<Root, Use>);
-
-/// The inner loops around an access.
-#[derive(Clone, Default)]
-pub(super) struct Lanes {
-    /// Each one's counter and axis; `None` if some lane runs several iterations.
-    counters: Option<Vec<(VarId, usize)>>,
-    is_leaf: bool,
-    is_first_lane: bool,
-}
-
-/// What stays the same throughout one group's work.
-#[derive(Default)]
-pub(super) struct Invariants {
-    lanes: [Option<i128>; 3],
-    variables: FxHashSet<VarId>,
-}
+pub struct Footprint(BTreeMap<Root, Use>);
 
 impl Footprint {
     pub fn is_empty(&self) -> bool {
@@ -57,148 +72,221 @@ impl Footprint {
     pub fn merge(&mut self, other: &Self) {
         for (&root, theirs) in &other.0 {
             let own = self.0.entry(root).or_default();
-            theirs.reader.iter().for_each(|owner| join(&mut own.reader, owner));
-            theirs.writer.iter().for_each(|owner| join(&mut own.writer, owner));
+            if let Some(reader) = &theirs.reader {
+                add_owner(&mut own.reader, reader);
+            }
+            if let Some(writer) = &theirs.writer {
+                add_owner(&mut own.writer, writer);
+            }
         }
     }
 
+    /// Whether a barrier must come between this code and `later`.
     pub fn conflicts_with(&self, later: &Self, program: &Program) -> bool {
         later.0.iter().any(|(&root, second)| {
-            let clash = |(&other, first): (&Root, &Use)| {
-                let differ = |a: &Option<Owner>, b: &Option<Owner>| {
-                    a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a != b || *a == Owner::Any)
-                };
-                other.may_overlap(root, program)
-                    && (differ(&first.writer, &second.writer)
-                        || differ(&first.writer, &second.reader)
-                        || differ(&first.reader, &second.writer))
-            };
+            let conflicts =
+                |(&other, first): (&Root, &Use)| other.may_overlap(root, program) && first.conflicts_with(second);
             match root {
+                // Nothing else overlaps a variable, and there may be thousands of those.
                 Root::Variable(_) => {
-                    [root, Root::Unknown].iter().filter_map(|root| self.0.get_key_value(root)).any(clash)
+                    [root, Root::Unknown].iter().filter_map(|it| self.0.get_key_value(it)).any(conflicts)
                 }
-                _ => self.0.iter().any(clash),
+                _ => self.0.iter().any(conflicts),
             }
         })
     }
 
     /// The memory through which one lane may hand data to another.
     pub fn exchanges(&self) -> impl Iterator<Item = Root> {
-        let is_exchanged = |used: &Use| {
-            used.writer.is_some()
-                && used.reader.is_some()
-                && (used.writer != used.reader || used.writer == Some(Owner::Any))
-        };
-        self.0.iter().filter(move |(_, used)| is_exchanged(used)).map(|(&root, _)| root)
+        self.0.iter().filter(|(_, used)| may_be_two_lanes(&used.writer, &used.reader)).map(|(&root, _)| root)
     }
 }
 
-fn join(own: &mut Option<Owner>, other: &Owner) {
-    *own = Some(if own.as_ref().is_none_or(|own| own == other) { other.clone() } else { Owner::Any });
+/// Where a statement stands among the regions.
+#[derive(Clone)]
+pub struct Position {
+    /// The counter and the axis of each inner loop around it, or `None` if some lane runs several iterations.
+    counters: Option<Vec<(VarId, usize)>>,
+    /// Whether no region lies within the one around it.
+    is_innermost: bool,
+    is_first_lane: bool,
 }
 
-impl Lanes {
+impl Position {
+    /// Outside all regions.
     pub fn outermost() -> Self {
-        Self { counters: Some(Vec::new()), ..Self::default() }
+        Self { counters: Some(Vec::new()), ..Self::unknown() }
     }
 
-    /// For the statements within `stmt`.
+    /// Anywhere, so that no access within has a known owner.
+    pub fn unknown() -> Self {
+        Self { counters: None, is_innermost: false, is_first_lane: false }
+    }
+
+    /// The position of the statements within `stmt`.
     pub fn entering(&self, stmt: &Stmt) -> Self {
+        let mut inner = self.clone();
         match &stmt.kind {
             StmtKind::Once(_) => {
-                Self { is_leaf: true, is_first_lane: self.counters.as_ref().is_some_and(Vec::is_empty), ..self.clone() }
+                inner.is_innermost = true;
+                inner.is_first_lane = self.counters.as_ref().is_some_and(Vec::is_empty);
             }
             StmtKind::Counted(counted) => {
-                let own = (counted.counter, counted.axis());
-                let counters =
-                    self.counters.as_ref().filter(|_| !counted.strided).map(|outer| [&outer[..], &[own]].concat());
-                Self { counters, is_leaf: is_innermost(counted), is_first_lane: false }
+                inner.is_innermost = is_innermost(counted);
+                inner.is_first_lane = false;
+                match &mut inner.counters {
+                    Some(counters) if !counted.strided => counters.push((counted.counter, counted.axis())),
+                    _ => inner.counters = None,
+                }
             }
-            _ => self.clone(),
+            _ => {}
+        }
+        inner
+    }
+}
+
+/// What stays the same throughout one group's work.
+#[derive(Default)]
+pub struct Invariants {
+    /// The size of the group along each axis, where that is a constant.
+    lanes: [Option<i128>; 3],
+    /// The variables that are declared just once in each group.
+    variables: FxHashSet<VarId>,
+}
+
+impl Invariants {
+    pub fn of(sub_kernel: &SubKernel) -> Self {
+        let mut invariants = Self {
+            lanes: sub_kernel.lanes.each_ref().map(Expr::integer),
+            variables: sub_kernel.grid.iter().map(|outer| outer.counter).collect(),
+        };
+        // A `goto` may make a loop of any code.
+        if !has_label(&sub_kernel.body) {
+            invariants.add_declarations(&sub_kernel.body);
+        }
+        invariants
+    }
+
+    fn add_declarations(&mut self, body: &[Stmt]) {
+        for stmt in body.iter().filter(|stmt| !stmt.is_loop()) {
+            self.variables.extend(stmt.declared());
+            for inner in stmt.bodies() {
+                self.add_declarations(inner);
+            }
         }
     }
 }
 
-impl Lowering<'_> {
-    pub(super) fn invariants(&self, block: &Block) -> Invariants {
-        fn collect(body: &[Stmt], variables: &mut FxHashSet<VarId>) {
-            for stmt in body.iter().filter(|stmt| !stmt.is_loop()) {
-                variables.extend(stmt.declared());
-                stmt.bodies().for_each(|inner| collect(inner, variables));
-            }
+/// Works out the footprints of a sub-kernel's statements.
+#[derive(Clone, Copy)]
+pub struct Footprints<'a> {
+    pub program: &'a Program,
+    pub pointers: &'a Pointers,
+    pub facts: &'a Facts,
+    pub invariants: &'a Invariants,
+}
+
+impl Footprints<'_> {
+    pub fn of_body(&self, body: &[Stmt], position: &Position) -> Footprint {
+        let mut footprint = Footprint::default();
+        for stmt in body {
+            footprint.merge(&self.of_statement(stmt, position));
         }
-        let mut variables = block.grid.iter().map(|outer| outer.counter).collect();
-        if !has_label(&block.body) {
-            collect(&block.body, &mut variables);
-        }
-        Invariants { lanes: block.lanes.each_ref().map(Expr::integer), variables }
+        footprint
     }
 
-    /// That of a statement's own expressions.
-    pub(super) fn header_footprint(&self, stmt: &Stmt, lanes: &Lanes, invariants: &Invariants) -> Footprint {
+    pub fn of_statement(&self, stmt: &Stmt, position: &Position) -> Footprint {
+        let mut footprint = self.of_header(stmt, position);
+        let within = position.entering(stmt);
+        for child in stmt.children() {
+            footprint.merge(&self.of_statement(child, &within));
+        }
+        footprint
+    }
+
+    /// The footprint of a statement's own expressions.
+    pub fn of_header(&self, stmt: &Stmt, position: &Position) -> Footprint {
         let mut footprint = Footprint::default();
         self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| {
-            let is_never_written = matches!(access.root, Root::Argument(id) if self.is_read_only(id));
-            if access.root.is_visible(self.program) && access.root != Root::Output && !is_never_written {
-                let used = footprint.0.entry(access.root).or_default();
-                let slot = if access.writes() { &mut used.writer } else { &mut used.reader };
-                if *slot != Some(Owner::Any) {
-                    join(slot, &self.owner(&access, lanes, invariants).unwrap_or(Owner::Any));
-                }
+            if !access.root.is_visible(self.program) || access.root == Root::Output || self.is_read_only(access.root) {
+                return;
+            }
+            let used = footprint.0.entry(access.root).or_default();
+            let owners = if access.writes() { &mut used.writer } else { &mut used.reader };
+            if *owners != Some(Owner::Any) {
+                add_owner(owners, &self.owner(&access, position));
             }
         });
         footprint
     }
 
-    fn is_read_only(&self, parameter: VarId) -> bool {
-        let ty = &self.program[parameter].ty;
-        ty.qualifiers.restrict && !self.facts.written_arguments.contains(&parameter)
+    fn is_read_only(&self, root: Root) -> bool {
+        let Root::Argument(parameter) = root else { return false };
+        self.program[parameter].ty.qualifiers.restrict && !self.facts.written_arguments.contains(&parameter)
     }
 
-    pub(super) fn footprint(&self, stmt: &Stmt, lanes: &Lanes, invariants: &Invariants) -> Footprint {
-        let mut footprint = self.header_footprint(stmt, lanes, invariants);
-        let within = lanes.entering(stmt);
-        stmt.children().for_each(|child| footprint.merge(&self.footprint(child, &within, invariants)));
-        footprint
-    }
-
-    fn owner(&self, access: &Access, lanes: &Lanes, invariants: &Invariants) -> Option<Owner> {
-        if lanes.is_first_lane {
-            return Some(Owner::FirstLane);
+    fn owner(&self, access: &Access, position: &Position) -> Owner {
+        if position.is_first_lane {
+            return Owner::FirstLane;
         }
-        let counters = lanes.counters.as_ref().filter(|_| lanes.is_leaf)?;
-        let is_invariant = |variable| self.facts.host.contains(&variable) || invariants.variables.contains(&variable);
-        let (array, mut index) = self.element_number(access.place?)?;
-        let is_fixed = self.program[array].ty.is_array()
-            || is_invariant(array) && self.facts.is_stable(self.program, &self.program.use_of(array));
-        is_fixed.then_some(())?;
+        if position.is_innermost
+            && let (Some(place), Some(counters)) = (access.place, &position.counters)
+            && let Some(pattern) = self.index_pattern(place, counters)
+        {
+            return Owner::ByIndex(Rc::new(pattern));
+        }
+        Owner::Any
+    }
+
+    fn index_pattern(&self, place: &Expr, counters: &[(VarId, usize)]) -> Option<IndexPattern> {
+        let (array, mut index) = self.element_number(place)?;
+        if !self.program[array].ty.is_array() && !self.is_fixed_pointer(array) {
+            return None;
+        }
+
+        // Each axis with several lanes must have a term of its own.
         let mut strides = Vec::new();
-        for &(counter, axis) in counters.iter().filter(|(_, axis)| invariants.lanes[*axis] != Some(1)) {
-            let at = index
-                .terms
-                .iter()
-                .position(|term| matches!(&term.factors[..], [only] if only.variable() == Some(counter)))?;
-            strides.push((index.terms.remove(at).coefficient, axis));
+        for &(counter, axis) in counters.iter().filter(|(_, axis)| self.invariants.lanes[*axis] != Some(1)) {
+            let is_counter = |term: &Term| matches!(&term.factors[..], [only] if only.variable() == Some(counter));
+            let position = index.terms.iter().position(is_counter)?;
+            strides.push((index.terms.remove(position).coefficient, axis));
         }
+        if strides.is_empty() {
+            return None;
+        }
+
         // Like the digits of a number, each axis must step past all that the faster ones cover.
         strides.sort_by_key(|(stride, _)| stride.abs());
         let mut period = Some(1);
         for &(stride, axis) in &strides {
-            (stride.abs() >= period? && (stride > 0 || strides.len() == 1)).then_some(())?;
-            period = invariants.lanes[axis].map(|lanes| stride.abs() * lanes);
+            if stride.abs() < period? || stride < 0 && strides.len() > 1 {
+                return None;
+            }
+            period = self.invariants.lanes[axis].map(|lanes| stride.abs() * lanes);
         }
+
+        // What is left must be a multiple of the period, or else the same throughout the group's work.
         index.terms.retain(|term| period.is_none_or(|period| term.coefficient % period != 0));
-        let mut factors = index.terms.iter().flat_map(|term| &term.factors);
-        let is_settled = |factor: &Expr| {
-            self.facts.is_stable(self.program, factor)
-                && self.facts.device_variables(self.program, factor).into_iter().all(is_invariant)
-        };
-        (!strides.is_empty() && factors.all(is_settled)).then_some(())?;
-        let lane = |axis: usize| Expr::foreign(AXES[axis], Scalar::I32.into());
-        index
-            .terms
-            .extend(strides.into_iter().map(|(coefficient, axis)| Term { coefficient, factors: vec![lane(axis)] }));
-        Some(Owner::ByIndex(Rc::new((array, index, period.unwrap_or(0)))))
+        if !index.terms.iter().flat_map(|term| &term.factors).all(|factor| self.is_invariant(factor)) {
+            return None;
+        }
+        for (coefficient, axis) in strides {
+            index.terms.push(Term { coefficient, factors: vec![Intrinsic::LaneNumber(axis).call(Vec::new())] });
+        }
+        Some(IndexPattern { array, index, period: period.unwrap_or(0) })
+    }
+
+    fn is_declared_once(&self, variable: VarId) -> bool {
+        self.facts.is_on_host(variable) || self.invariants.variables.contains(&variable)
+    }
+
+    fn is_fixed_pointer(&self, pointer: VarId) -> bool {
+        self.is_declared_once(pointer) && self.facts.is_stable(self.program, &self.program.use_of(pointer))
+    }
+
+    fn is_invariant(&self, expr: &Expr) -> bool {
+        self.facts.is_stable(self.program, expr)
+            && self.facts.device_variables(self.program, expr).into_iter().all(|it| self.is_declared_once(it))
     }
 
     /// The array or pointer that `place` is in, and the number of the element within it.
@@ -208,14 +296,15 @@ impl Lowering<'_> {
             ExprKind::Member(element, _) if !place.ty.is_array() => self.element_number(element),
             ExprKind::Unary(UnaryOp::Deref, pointer) => Some((pointer.variable()?, Polynomial::default())),
             ExprKind::Index(base, index) => {
-                let (array, outer) = if base.ty.is_array() {
+                let (array, row_start) = if base.ty.is_array() {
                     self.element_number(base)?
                 } else {
                     (base.variable()?, Polynomial::default())
                 };
-                let stride =
-                    self.program.layout(&place.ty)?.size / self.program.layout(place.ty.innermost())?.size.max(1);
-                Some((array, outer.plus(Polynomial::of(&self.facts.resolve(self.program, index)), stride.into())))
+                let element_size = self.program.layout(place.ty.innermost())?.size.max(1);
+                let stride = self.program.layout(&place.ty)?.size / element_size;
+                let index = Polynomial::of(&self.facts.resolve(self.program, index));
+                Some((array, row_start.plus_multiple(index, stride.into())))
             }
             _ => None,
         }

@@ -1,133 +1,141 @@
 //! Code outside the innermost loops is run by many lanes alike. What it stores for others to see, one lane must store.
+//!
+//! ```text
+//! @inner t { ... }             @inner t { ... }
+//! total[g] += part[0];    =>   once { total[g] += part[0]; }
+//! ```
+//!
+//! The `variables` pass calls this, since a variable that it makes `@shared` brings new stores.
 
 use std::mem;
 
-use okl_ir::analysis::Frame;
+use okl_ir::analysis::Pointers;
 use okl_ir::diagnostic::Diagnostic;
-use okl_ir::source::Span;
-use okl_ir::tree::{Body, Stmt, StmtKind, Storage};
+use okl_ir::query::{header_uses_exclusive, involves_lanes, is_innermost_loop, uses_exclusive};
+use okl_ir::tree::{Body, Program, Stmt, StmtKind, Storage};
 
-use super::Lowering;
-use crate::query::{header_uses_exclusive, involves_lanes, is_innermost, uses_exclusive};
+use super::Facts;
 
-impl Lowering<'_> {
-    /// Gives each `@shared` variable's initialiser a statement of its own.
-    pub(super) fn separate_shared_initializers(&mut self, body: &mut Vec<Stmt>) {
-        for mut stmt in mem::take(body) {
-            stmt.bodies_mut().for_each(|inner| self.separate_shared_initializers(inner));
-            let is_shared = stmt.declared().is_some_and(|variable| self.program[variable].storage == Storage::Shared);
-            let assignment = if is_shared { self.take_initializer(&mut stmt) } else { None };
-            body.push(stmt);
-            body.extend(assignment);
+/// Gives each `@shared` variable's initialiser a statement of its own.
+pub fn separate_shared_initializers(program: &mut Program, facts: &mut Facts, body: &mut Vec<Stmt>) {
+    for mut stmt in mem::take(body) {
+        for inner in stmt.bodies_mut() {
+            separate_shared_initializers(program, facts, inner);
         }
-    }
-
-    pub(super) fn take_initializer(&mut self, declaration: &mut Stmt) -> Option<Stmt> {
-        let StmtKind::Declare(variable, init) = &mut declaration.kind else { return None };
-        self.facts.written.extend(init.is_some().then_some(*variable));
-        Some(self.program.initializer_as_assignment(*variable, init.take()?))
-    }
-
-    /// Puts each statement that stores to global or `@shared` memory in a `Once`.
-    pub(super) fn wrap_stores(&mut self, body: &mut Vec<Stmt>) {
-        for mut stmt in mem::take(body) {
-            match &stmt.kind {
-                StmtKind::Once(_) => {}
-                StmtKind::Counted(counted) if is_innermost(counted) => {}
-                _ if !self.stores(stmt.as_body()) => {}
-                StmtKind::Declare(..) => {
-                    let assignment = self.take_initializer(&mut stmt);
-                    body.push(stmt);
-                    assignment.into_iter().for_each(|assignment| push_once(body, assignment));
-                    continue;
-                }
-                _ if !involves_lanes(&stmt) && !stmt.jumps() => {
-                    push_once(body, stmt);
-                    continue;
-                }
-                _ => {
-                    self.separate_header(&mut stmt, body);
-                    stmt.bodies_mut().for_each(|inner| self.wrap_stores(inner));
-                }
-            }
-            body.push(stmt);
-        }
-    }
-
-    fn stores(&self, body: &[Stmt]) -> bool {
-        self.accesses(body).iter().any(|access| self.is_store(access))
-    }
-
-    /// Moves what the header of a compound statement stores to the end of `before`.
-    fn separate_header(&mut self, stmt: &mut Stmt, before: &mut Vec<Stmt>) {
-        let (mut stores, span) = (false, stmt.span);
-        self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| stores |= self.is_store(&access));
-        let mut moved = Vec::new();
-        match &mut stmt.kind {
-            StmtKind::If(value, ..) | StmtKind::Switch(value, _) if stores => {
-                let outcome = self.program.local("outcome", value.ty.unqualified(), span);
-                moved.push(Stmt::declare(outcome, Some(mem::replace(value, self.program.use_of(outcome))), span));
-            }
-            _ if stores => {
-                let error = Diagnostic::error(
-                    span,
-                    "the header of a loop around `@inner` loops cannot write global or `@shared` memory",
-                );
-                self.diagnostics.push(error.help("do the write in a statement of its own"));
-            }
-            StmtKind::Loop(serial) if self.stores(&serial.init) => moved = mem::take(&mut serial.init),
-            _ => {}
-        }
-        self.wrap_stores(&mut moved);
-        before.extend(moved);
-    }
-
-    /// Outside every `@inner` loop there is no lane to choose, so a statement may use `@exclusive` variables only if
-    /// it can be run for each lane without affecting anything else.
-    pub(super) fn check_exclusive_uses(&mut self, body: &[Stmt], is_in_lanes: bool) {
-        for stmt in body {
-            let is_misused = match &stmt.kind {
-                StmtKind::Once(inner) if is_in_lanes => self.written_storages(inner).contains(&Storage::Exclusive),
-                StmtKind::Once(inner) => uses_exclusive(self.program, inner),
-                _ if involves_lanes(stmt) => {
-                    let is_loop = matches!(stmt.kind, StmtKind::Counted(_));
-                    stmt.bodies().for_each(|inner| self.check_exclusive_uses(inner, is_in_lanes || is_loop));
-                    !is_in_lanes && !is_loop && header_uses_exclusive(self.program, stmt)
-                }
-                _ if is_in_lanes || !uses_exclusive(self.program, stmt.as_body()) => false,
-                StmtKind::Declare(variable, _) => self.program[*variable].storage != Storage::Exclusive,
-                _ => stmt.jumps() || self.written_storages(stmt.as_body()).contains(&Storage::Private),
-            };
-            if is_misused {
-                self.exclusive_error(stmt.span);
-            }
-        }
-    }
-
-    /// The storage of each variable from outside `body` that it writes.
-    fn written_storages(&self, body: &[Stmt]) -> Vec<Storage> {
-        let own = body.declarations();
-        let written = self
-            .accesses(body)
-            .into_iter()
-            .filter(|access| access.writes())
-            .filter_map(|access| access.root.variable());
-        written.filter(|variable| !own.contains(variable)).map(|variable| self.program[variable].storage).collect()
-    }
-
-    fn exclusive_error(&mut self, span: Span) {
-        let error = Diagnostic::error(
-            span,
-            "this statement uses an `@exclusive` variable, but stands for no one inner iteration",
-        );
-        self.diagnostics.push(error.help("move it into an `@inner` loop"));
+        let is_shared = stmt.declared().is_some_and(|variable| program[variable].storage == Storage::Shared);
+        let assignment = if is_shared { facts.take_initializer(program, &mut stmt) } else { None };
+        body.push(stmt);
+        body.extend(assignment);
     }
 }
 
+/// Puts each statement that stores to global or `@shared` memory in a `Once`.
+pub struct StoreWrapper<'a> {
+    pub program: &'a mut Program,
+    pub pointers: &'a Pointers,
+    pub facts: &'a mut Facts,
+    pub diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl StoreWrapper<'_> {
+    pub fn body(&mut self, body: &mut Vec<Stmt>) {
+        for stmt in mem::take(body) {
+            self.statement(stmt, body);
+        }
+    }
+
+    /// Adds what takes the place of `stmt` to `body`.
+    fn statement(&mut self, mut stmt: Stmt, body: &mut Vec<Stmt>) {
+        let has_own_lanes = matches!(stmt.kind, StmtKind::Once(_)) || is_innermost_loop(&stmt);
+        if has_own_lanes || !self.pointers.has_visible_store(self.program, stmt.as_body()) {
+            body.push(stmt);
+        } else if let StmtKind::Declare(..) = stmt.kind {
+            // The variable must stay in scope for what follows.
+            let assignment = self.facts.take_initializer(self.program, &mut stmt);
+            body.push(stmt);
+            if let Some(assignment) = assignment {
+                push_once(body, assignment);
+            }
+        } else if !involves_lanes(&stmt) && !stmt.jumps() {
+            push_once(body, stmt);
+        } else {
+            let mut moved = self.take_stores_from_header(&mut stmt);
+            self.body(&mut moved);
+            body.append(&mut moved);
+            for inner in stmt.bodies_mut() {
+                self.body(inner);
+            }
+            body.push(stmt);
+        }
+    }
+
+    /// Gives the statements that must go before a compound statement so that its header stores nothing.
+    fn take_stores_from_header(&mut self, stmt: &mut Stmt) -> Vec<Stmt> {
+        let stores = self.pointers.header_has_visible_store(self.program, stmt);
+        let span = stmt.span;
+        match &mut stmt.kind {
+            StmtKind::If(value, ..) | StmtKind::Switch(value, _) if stores => {
+                let outcome = self.program.local("outcome", value.ty.unqualified(), span);
+                let value = mem::replace(value, self.program.use_of(outcome));
+                vec![Stmt::declare(outcome, Some(value), span)]
+            }
+            _ if stores => {
+                let message = "the header of a loop around `@inner` loops cannot write global or `@shared` memory";
+                self.diagnostics.push(Diagnostic::error(span, message).help("do the write in a statement of its own"));
+                Vec::new()
+            }
+            StmtKind::Loop(serial) if self.pointers.has_visible_store(self.program, &serial.init) => {
+                mem::take(&mut serial.init)
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Adds `stmt` to the `Once` that ends `body`, or to a new one.
 fn push_once(body: &mut Vec<Stmt>, stmt: Stmt) {
     let span = stmt.span;
     match body.last_mut() {
         Some(Stmt { kind: StmtKind::Once(earlier), .. }) => earlier.push(stmt),
         _ => body.push(Stmt::new(StmtKind::Once(vec![stmt]), span)),
     }
+}
+
+/// Outside every `@inner` loop there is no lane to choose, so a statement there may use `@exclusive` variables only if
+/// it can be run for each lane without affecting anything else.
+pub fn check_exclusive_uses(
+    program: &Program,
+    pointers: &Pointers,
+    body: &[Stmt],
+    is_in_inner_loop: bool,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let writes = |code: &[Stmt], storage| writes_outer_variable(program, pointers, code, storage);
+    for stmt in body {
+        let is_misused = match &stmt.kind {
+            StmtKind::Once(inner) if is_in_inner_loop => writes(inner, Storage::Exclusive),
+            StmtKind::Once(inner) => uses_exclusive(program, inner),
+            _ if involves_lanes(stmt) => {
+                let has_lane = is_in_inner_loop || stmt.counted().is_some();
+                for inner in stmt.bodies() {
+                    check_exclusive_uses(program, pointers, inner, has_lane, diagnostics);
+                }
+                !has_lane && header_uses_exclusive(program, stmt)
+            }
+            _ if is_in_inner_loop || !uses_exclusive(program, stmt.as_body()) => false,
+            StmtKind::Declare(variable, _) => program[*variable].storage != Storage::Exclusive,
+            _ => stmt.jumps() || writes(stmt.as_body(), Storage::Private),
+        };
+        if is_misused {
+            let message = "this statement uses an `@exclusive` variable, but stands for no one inner iteration";
+            diagnostics.push(Diagnostic::error(stmt.span, message).help("move it into an `@inner` loop"));
+        }
+    }
+}
+
+/// Whether `body` writes a variable with this storage that it does not declare itself.
+fn writes_outer_variable(program: &Program, pointers: &Pointers, body: &[Stmt], storage: Storage) -> bool {
+    let own = body.declarations();
+    let mut written = pointers.written_roots(program, body).into_iter().filter_map(|root| root.variable());
+    written.any(|variable| program[variable].storage == storage && !own.contains(&variable))
 }

@@ -1,71 +1,83 @@
-//! One lane's share of the inner loops.
+//! One lane's share of the regions.
 
 use okl_ir::operator::BinaryOp::{Add, Eq, Lt};
+use okl_ir::query::{all_of, is_innermost};
 use okl_ir::source::Span;
 use okl_ir::tree::{Counted, Expr, Loop, Program, Stmt, StmtKind};
 
-use crate::lower::end_of;
-use crate::query::{all_of, is_innermost};
-
-/// Each by axis.
+/// A lane, described along each axis.
 pub struct Lane {
     pub number: [Expr; 3],
     /// The size of the group, as the running code finds it.
     pub count: [Expr; 3],
-    /// The same, as the host has it.
+    /// The size of the group, as the host has it.
     pub planned: [Expr; 3],
 }
 
+/// For each axis, whether it has several lanes and no enclosing loop runs along it. Only the first lane along such an
+/// axis does any work.
+type IdleAxes = [bool; 3];
+
 impl Lane {
-    /// Replaces the inner loops and `Once` regions of `body`.
+    /// Replaces the inner loops and `Once` regions of `body` with what this lane does of them.
     pub fn take_share(&self, program: &mut Program, body: &mut [Stmt]) {
-        self.within(program, body, self.planned.each_ref().map(|lanes| lanes.integer() != Some(1)));
+        self.body(program, body, self.planned.each_ref().map(|lanes| lanes.integer() != Some(1)));
     }
 
-    /// `idle` has the axes that no loop around `body` runs along.
-    fn within(&self, program: &mut Program, body: &mut [Stmt], idle: [bool; 3]) {
+    fn body(&self, program: &mut Program, body: &mut [Stmt], idle: IdleAxes) {
         for stmt in body {
             let span = stmt.span;
-            stmt.kind = match stmt.take().kind {
-                StmtKind::Once(inner) => StmtKind::Block(guarded(self.is_first(idle).collect(), inner, span)),
-                StmtKind::Counted(counted) => StmtKind::Block(self.iterations(program, *counted, idle, span)),
-                kind => {
-                    stmt.kind = kind;
-                    stmt.bodies_mut().for_each(|inner| self.within(program, inner, idle));
-                    continue;
+            match stmt.take().kind {
+                StmtKind::Once(inner) => stmt.kind = StmtKind::Block(guarded(self.is_first_along(idle), inner, span)),
+                StmtKind::Counted(counted) => {
+                    stmt.kind = StmtKind::Block(self.iterations(program, *counted, idle, span))
                 }
-            };
+                other => {
+                    stmt.kind = other;
+                    for inner in stmt.bodies_mut() {
+                        self.body(program, inner, idle);
+                    }
+                }
+            }
         }
     }
 
-    fn iterations(&self, program: &mut Program, mut counted: Counted, mut idle: [bool; 3], span: Span) -> Vec<Stmt> {
+    fn iterations(&self, program: &mut Program, mut counted: Counted, mut idle: IdleAxes, span: Span) -> Vec<Stmt> {
         let axis = counted.axis();
         idle[axis] = false;
-        let mut conditions: Vec<_> = self.is_first(idle).filter(|_| is_innermost(&counted)).collect();
-        self.within(program, &mut counted.body, idle);
-        let (counter, first) = (program.use_of(counted.counter), self.number[axis].clone());
+        let mut conditions = if is_innermost(&counted) { self.is_first_along(idle) } else { Vec::new() };
+        self.body(program, &mut counted.body, idle);
+        let counter = program.use_of(counted.counter);
+        let number = self.number[axis].clone();
+
         if counted.strided {
-            let end = end_of(&counted);
-            let every = program.count_up(counted.counter, first, end, counted.body);
-            let update = Some(counter.update(Add, self.count[axis].clone()));
-            return guarded(conditions, vec![Loop { update, ..every }.into_stmt(span)], span);
+            let end = counted.end();
+            let mut strides = program.count_up(counted.counter, number, end, counted.body);
+            strides.update = Some(counter.update(Add, self.count[axis].clone()));
+            return guarded(conditions, vec![strides.into_stmt(span)], span);
         }
-        let count = Some(counted.count).filter(|count| *count != self.planned[axis]);
-        conditions.extend(count.into_iter().chain(counted.limit).map(|end| counter.clone().binary(Lt, end)));
+
+        if counted.count != self.planned[axis] {
+            conditions.push(counter.clone().binary(Lt, counted.count));
+        }
+        if let Some(limit) = counted.limit {
+            conditions.push(counter.clone().binary(Lt, limit));
+        }
         let mut body = counted.body;
         if body.iter().any(Stmt::continues) {
-            body = vec![
-                Loop { tests_last: true, ..Loop::new(Vec::new(), Some(Expr::boolean(false)), None, body) }
-                    .into_stmt(span),
-            ];
+            // `do { ... } while (false)` gives `continue` somewhere to go.
+            let one_trip = Loop { tests_last: true, ..Loop::new(Vec::new(), Some(Expr::boolean(false)), None, body) };
+            body = vec![one_trip.into_stmt(span)];
         }
         program[counted.counter].ty = counter.ty.constant();
-        let declaration = Stmt::declare(counted.counter, Some(first.convert(counter.ty)), span);
-        [declaration].into_iter().chain(guarded(conditions, body, span)).collect()
+        let mut statements = vec![Stmt::declare(counted.counter, Some(number.convert(counter.ty)), span)];
+        statements.extend(guarded(conditions, body, span));
+        statements
     }
 
-    fn is_first(&self, idle: [bool; 3]) -> impl Iterator<Item = Expr> {
-        (0..3).filter(move |&axis| idle[axis]).map(|axis| self.number[axis].clone().binary(Eq, Expr::int(0)))
+    /// The conditions for this to be the first lane along each idle axis.
+    fn is_first_along(&self, idle: IdleAxes) -> Vec<Expr> {
+        (0..3).filter(|&axis| idle[axis]).map(|axis| self.number[axis].clone().binary(Eq, Expr::int(0))).collect()
     }
 }
 

@@ -3,152 +3,144 @@
 //! An `@exclusive` variable becomes an array with an element for each lane. The lane is its last index where that is
 //! possible, so that neighbouring lanes are neighbours in memory, as SIMD needs.
 
-use std::collections::BTreeMap;
-
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp::{Add, Mul};
-use okl_ir::operator::UnaryOp;
-use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, Type, TypeKind, VarId};
-use rustc_hash::FxHashSet;
-
-use crate::lower::Block;
-use crate::query::byte_size;
+use okl_ir::query::{addressed_arrays, byte_size};
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, Type, VarId};
+use rustc_hash::FxHashMap;
 
 /// What a group's variables may take of its thread's stack. The rest goes on the heap.
 const STACK_BYTES: u64 = 512 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Placement {
+    /// `float v[3]` becomes `float v[3][lanes]`.
     LaneLast,
+    /// `float v[3]` becomes `float v[lanes][3]`, so that a pointer can step through one lane's elements.
     LaneFirst,
     /// A pointer to the copies of all lanes, or to the one copy of a `@shared` variable.
     Heap,
 }
 
 pub struct Arrays {
-    lanes: [Expr; 3],
+    /// The axes with several lanes, each with their number, slowest first.
+    axes: Vec<(usize, Expr)>,
     /// What stands for each variable.
-    replacements: BTreeMap<VarId, (VarId, Placement)>,
+    replacements: FxHashMap<VarId, (VarId, Placement)>,
 }
 
 impl Arrays {
-    pub fn for_lanes(program: &mut Program, block: &Block, optimize: bool) -> Self {
-        let (lanes, addressed) = (block.static_lanes(), addressed_arrays(&block.body));
-        let (mut replacements, mut room) = (BTreeMap::new(), STACK_BYTES);
-        for variable in block.body.declarations() {
+    pub fn for_lanes(program: &mut Program, sub_kernel: &SubKernel, lanes_last: bool) -> Self {
+        let mut axes: Vec<_> = sub_kernel.lanes.iter().cloned().enumerate().rev().collect();
+        axes.retain(|(_, lanes)| lanes.integer() != Some(1));
+        let for_each_lane = |mut ty: Type| {
+            for lanes in axes.iter().rev().filter_map(|(_, lanes)| lanes.integer()) {
+                ty = ty.array(lanes as u64);
+            }
+            ty
+        };
+        let addressed = addressed_arrays(&sub_kernel.body);
+
+        let mut replacements = FxHashMap::default();
+        let mut room = STACK_BYTES;
+        for variable in sub_kernel.body.declarations() {
             let copies = match program[variable].storage {
-                Storage::Exclusive => block.static_group_size(),
+                Storage::Exclusive => sub_kernel.static_group_size(),
                 Storage::Shared => Some(1),
-                _ => continue,
+                Storage::Private | Storage::Static | Storage::Label => continue,
             };
             let ty = program[variable].ty.clone();
-            let bytes = copies.map(|copies| copies.saturating_mul(byte_size(program, &ty)));
-            let left = bytes.and_then(|bytes| room.checked_sub(bytes));
-            room = left.unwrap_or(room);
-            let by_lane = |ty: Type| lanes.into_iter().flatten().filter(|&count| count != 1).fold(ty, Type::array);
-            let (ty, placement) = match left {
-                None => (ty.pointer().constant(), Placement::Heap),
-                Some(_) if program[variable].storage == Storage::Shared => continue,
-                Some(_) if optimize && !addressed.contains(&variable) => {
-                    (with_elements(&ty, &by_lane), Placement::LaneLast)
-                }
-                Some(_) => (by_lane(ty), Placement::LaneFirst),
+            let room_left = copies.and_then(|copies| room.checked_sub(copies.saturating_mul(byte_size(program, &ty))));
+            room = room_left.unwrap_or(room);
+            let (ty, placement) = if room_left.is_none() {
+                (ty.pointer().constant(), Placement::Heap)
+            } else if program[variable].storage == Storage::Shared {
+                continue;
+            } else if lanes_last && !addressed.contains(&variable) {
+                (ty.with_elements(&for_each_lane), Placement::LaneLast)
+            } else {
+                (for_each_lane(ty), Placement::LaneFirst)
             };
             let replacement = program.local(program[variable].name.clone(), ty, program[variable].span);
             program[replacement].alignment = program[variable].alignment;
             replacements.insert(variable, (replacement, placement));
         }
-        Self { lanes: block.lanes.clone(), replacements }
+        Self { axes, replacements }
     }
 
     /// Makes each `@exclusive` variable in `body` mean the copy of `lane`.
     pub fn choose_lane(&self, program: &Program, body: &mut [Stmt], lane: &[Expr; 3]) {
-        body.rewrite_stmts(&mut |stmt| stmt.exprs_mut().for_each(|expr| self.replace(program, expr, lane)));
+        body.rewrite_roots(&mut |expr| self.replace(program, expr, lane));
     }
 
     fn replace(&self, program: &Program, expr: &mut Expr, lane: &[Expr; 3]) {
-        let exclusive = indexed_variable(expr).filter(|&variable| program[variable].storage == Storage::Exclusive);
-        let axes = || (0..3).rev().filter(|&axis| self.lanes[axis].integer() != Some(1));
-        let by_lane = |array: Expr| axes().fold(array, |array, axis| array.index(lane[axis].clone()));
+        let exclusive = expr.indexed_variable().filter(|&variable| program[variable].storage == Storage::Exclusive);
+        let is_whole = expr.variable().is_some();
         match exclusive.and_then(|variable| self.replacements.get(&variable)) {
-            Some(&(array, Placement::LaneLast)) => *expr = by_lane(self.reindexed(program, expr.take(), array, lane)),
-            Some(&(array, Placement::LaneFirst)) if expr.variable().is_some() => *expr = by_lane(program.use_of(array)),
-            Some(&(copies, Placement::Heap)) if expr.variable().is_some() => {
-                let number =
-                    axes().fold(None, |slower: Option<Expr>, axis| {
-                        let own = lane[axis].clone();
-                        Some(slower.map_or(own.clone(), |slower| {
-                            slower.binary(Mul, self.lanes[axis].clone()).binary(Add, own)
-                        }))
-                    });
-                *expr = program.use_of(copies).index(number.unwrap_or(Expr::int(0)));
+            Some(&(array, Placement::LaneLast)) => {
+                *expr = self.indexed_by_lane(self.reindexed(program, expr.take(), array, lane), lane);
             }
-            _ => expr.operands_mut().for_each(|operand| self.replace(program, operand, lane)),
+            Some(&(array, Placement::LaneFirst)) if is_whole => {
+                *expr = self.indexed_by_lane(program.use_of(array), lane)
+            }
+            Some(&(copies, Placement::Heap)) if is_whole => {
+                *expr = program.use_of(copies).index(self.flat_number(lane))
+            }
+            _ => {
+                for operand in expr.operands_mut() {
+                    self.replace(program, operand, lane);
+                }
+            }
         }
     }
 
-    /// The same indices, applied to `array`.
+    fn indexed_by_lane(&self, array: Expr, lane: &[Expr; 3]) -> Expr {
+        self.axes.iter().fold(array, |array, (axis, _)| array.index(lane[*axis].clone()))
+    }
+
+    /// The number of `lane` among all lanes of the group.
+    fn flat_number(&self, lane: &[Expr; 3]) -> Expr {
+        let Some(((slowest, _), faster)) = self.axes.split_first() else { return Expr::int(0) };
+        let mut number = lane[*slowest].clone();
+        for (axis, lanes) in faster {
+            number = number.binary(Mul, lanes.clone()).binary(Add, lane[*axis].clone());
+        }
+        number
+    }
+
+    /// The indices of `element`, applied to `array`.
     fn reindexed(&self, program: &Program, element: Expr, array: VarId, lane: &[Expr; 3]) -> Expr {
         let ExprKind::Index(base, mut index) = element.kind else { return program.use_of(array).at(element.span) };
         self.replace(program, &mut index, lane);
         self.reindexed(program, *base, array, lane).index(*index)
     }
 
-    /// Replaces the declarations. What is on the heap is allocated once for each group.
-    pub fn declare(&self, program: &Program, block: &mut Block) {
+    /// Replaces the declarations in a sub-kernel's body. What is on the heap is allocated once for each group.
+    pub fn declare(&self, program: &Program, body: &mut Vec<Stmt>) {
         let mut allocations = Vec::new();
-        block.body.rewrite_stmts(&mut |stmt| {
+        body.rewrite_stmts(&mut |stmt| {
             let StmtKind::Declare(variable, _) = stmt.kind else { return };
             match self.replacements.get(&variable) {
                 Some(&(copies, Placement::Heap)) => {
-                    let lanes = self
-                        .lanes
-                        .iter()
-                        .filter(|lanes| program[variable].storage == Storage::Exclusive && lanes.integer() != Some(1));
-                    let count = lanes.map(|lanes| lanes.clone().cast(Scalar::I64)).reduce(|a, b| a.binary(Mul, b));
-                    allocations
-                        .push(Stmt::new(StmtKind::Allocate(copies, count.unwrap_or(Expr::int(1))), stmt.take().span));
+                    let is_exclusive = program[variable].storage == Storage::Exclusive;
+                    let count = if is_exclusive { self.group_size() } else { Expr::int(1) };
+                    allocations.push(Stmt::new(StmtKind::Allocate(copies, count), stmt.take().span));
                 }
                 Some(&(array, _)) => stmt.kind = StmtKind::Declare(array, None),
                 None => {}
             }
         });
-        block.body.rewrite_exprs(&mut |expr| {
-            if let Some(&(shared, _)) = expr.variable().and_then(|variable| self.replacements.get(&variable)) {
-                *expr = program.use_of(shared).pointee();
+        // Every use of an `@exclusive` variable has had its lane chosen, so those that are left are of `@shared` ones.
+        body.rewrite_exprs(&mut |expr| {
+            if let Some(&(pointer, _)) = expr.variable().and_then(|variable| self.replacements.get(&variable)) {
+                *expr = program.use_of(pointer).pointee();
             }
         });
-        block.body.splice(0..0, allocations);
+        body.splice(0..0, allocations);
     }
-}
 
-/// The variable that `expr` is, or is an element or a row of.
-pub fn indexed_variable(expr: &Expr) -> Option<VarId> {
-    match &expr.kind {
-        ExprKind::Index(base, _) if base.ty.is_array() => indexed_variable(base),
-        _ => expr.variable(),
-    }
-}
-
-/// The arrays, and the structs with arrays, that some pointer may step through, so that their elements must stay side by side.
-pub fn addressed_arrays(body: &[Stmt]) -> FxHashSet<VarId> {
-    let mut addressed = FxHashSet::default();
-    body.walk_exprs(&mut |expr| match &expr.kind {
-        ExprKind::Index(..) => {}
-        ExprKind::Unary(UnaryOp::Address, place) if place.variable().is_none() => {
-            addressed.extend(place.whole_variable())
-        }
-        _ => addressed.extend(expr.operands().filter(|operand| operand.ty.is_array()).filter_map(Expr::whole_variable)),
-    });
-    body.walk_stmts(&mut |stmt| {
-        addressed.extend(stmt.exprs().filter(|expr| expr.ty.is_array()).filter_map(Expr::whole_variable))
-    });
-    addressed
-}
-
-pub fn with_elements(ty: &Type, change: &dyn Fn(Type) -> Type) -> Type {
-    match &ty.kind {
-        TypeKind::Array(element, Some(length)) => with_elements(element, change).array(*length),
-        _ => change(ty.clone()),
+    fn group_size(&self) -> Expr {
+        let factors = self.axes.iter().rev().map(|(_, lanes)| lanes.clone().cast(Scalar::I64));
+        factors.reduce(|a, b| a.binary(Mul, b)).unwrap_or(Expr::int(1))
     }
 }

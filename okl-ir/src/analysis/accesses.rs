@@ -1,10 +1,9 @@
 //! The reads and writes that an expression or statement makes.
 
-use super::{Frame, Pointers, Root};
-use crate::library::Shape;
+use super::{Frame, Pointers, Root, Roots};
 use crate::operator::UnaryOp;
 use crate::source::Span;
-use crate::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind};
+use crate::tree::{Body, BuiltinEffects, Callee, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AccessKind {
@@ -17,7 +16,7 @@ pub enum AccessKind {
 pub struct Access<'a> {
     pub root: Root,
     pub kind: AccessKind,
-    /// `None` for what a called function does.
+    /// The expression that names the memory, or `None` if a called function makes the access.
     pub place: Option<&'a Expr>,
     pub span: Span,
 }
@@ -26,25 +25,37 @@ impl Access<'_> {
     pub fn writes(&self) -> bool {
         self.kind != AccessKind::Read
     }
+
+    /// Whether it writes what other lanes can see.
+    pub fn is_visible_store(&self, program: &Program) -> bool {
+        self.writes() && self.root.is_visible(program)
+    }
 }
 
 type Visit<'v, 'a> = &'v mut dyn FnMut(Access<'a>);
 
 impl Pointers {
+    /// Visits the accesses of an expression.
     pub fn expr_accesses<'a>(&self, program: &Program, frame: Frame, expr: &'a Expr, visit: Visit<'_, 'a>) {
         Walker { pointers: self, program, frame, visit }.value(expr);
     }
 
-    /// Those of a statement's own expressions, without those of the statements within it. A declaration is no write.
+    /// Visits the accesses of a statement's own expressions, and not those of the statements within it. A declaration
+    /// does not count as a write.
     pub fn own_accesses<'a>(&self, program: &Program, frame: Frame, stmt: &'a Stmt, visit: Visit<'_, 'a>) {
         let mut walker = Walker { pointers: self, program, frame, visit };
-        stmt.exprs().for_each(|expr| walker.value(expr));
+        for expr in stmt.exprs() {
+            walker.value(expr);
+        }
         if let StmtKind::Asm(asm) = &stmt.kind {
-            asm.operands[..asm.outputs].iter().for_each(|output| walker.touch(output, AccessKind::Write));
+            for output in &asm.operands[..asm.outputs] {
+                walker.touch(output, AccessKind::Write);
+            }
             walker.foreign(&asm.operands);
         }
     }
 
+    /// Visits the accesses of `body` and of all within it.
     pub fn body_accesses<'a>(&self, program: &Program, frame: Frame, body: &'a [Stmt], visit: Visit<'_, 'a>) {
         body.walk_stmts(&mut |stmt| self.own_accesses(program, frame, stmt, visit));
     }
@@ -54,6 +65,34 @@ impl Pointers {
         let mut accesses = Vec::new();
         self.body_accesses(program, Frame::KERNEL, body, &mut |access| accesses.push(access));
         accesses
+    }
+
+    /// All that a part of the kernel may write.
+    pub fn written_roots(&self, program: &Program, body: &[Stmt]) -> Roots {
+        let mut written = Roots::new();
+        self.body_accesses(program, Frame::KERNEL, body, &mut |access| {
+            if access.writes() {
+                written.insert(access.root);
+            }
+        });
+        written
+    }
+
+    /// Whether a part of the kernel may write `variable`.
+    pub fn writes_variable(&self, program: &Program, body: &[Stmt], variable: VarId) -> bool {
+        self.written_roots(program, body).contains(&Root::Variable(variable))
+    }
+
+    /// Whether a part of the kernel may write what other lanes can see.
+    pub fn has_visible_store(&self, program: &Program, body: &[Stmt]) -> bool {
+        body.any_stmt(&mut |stmt| self.header_has_visible_store(program, stmt))
+    }
+
+    /// The same question, of a statement's own expressions.
+    pub fn header_has_visible_store(&self, program: &Program, stmt: &Stmt) -> bool {
+        let mut stores = false;
+        self.own_accesses(program, Frame::KERNEL, stmt, &mut |access| stores |= access.is_visible_store(program));
+        stores
     }
 }
 
@@ -65,15 +104,15 @@ struct Walker<'w, 'a> {
 }
 
 impl<'a> Walker<'_, 'a> {
+    /// Visits what it takes to evaluate `expr`.
     fn value(&mut self, expr: &'a Expr) {
         match &expr.kind {
             ExprKind::Unary(UnaryOp::Address, place) => self.locate(place),
             ExprKind::Assign(op, target, value) => {
                 self.value(value);
-                if op.is_some() {
-                    self.value(target)
-                } else {
-                    self.locate(target)
+                match op {
+                    Some(_) => self.value(target),
+                    None => self.locate(target),
                 }
                 self.touch(target, AccessKind::Write);
             }
@@ -81,42 +120,57 @@ impl<'a> Walker<'_, 'a> {
                 self.value(target);
                 self.touch(target, AccessKind::Write);
             }
-            _ if expr.is_place() => {
+            ExprKind::Call(callee, arguments) => {
+                self.operands(expr);
+                self.call(callee, arguments, expr.span);
+            }
+            ExprKind::Variable(_)
+            | ExprKind::Unary(..)
+            | ExprKind::Index(..)
+            | ExprKind::Member(..)
+            | ExprKind::ForeignMember(..) => {
                 self.locate(expr);
-                if !expr.ty.is_array() {
+                if expr.is_place() && !expr.ty.is_array() {
                     self.touch(expr, AccessKind::Read);
                 }
             }
-            kind => {
-                expr.operands().for_each(|operand| self.value(operand));
-                if let ExprKind::Call(callee, arguments) = kind {
-                    self.call(callee, arguments, expr.span);
-                }
-            }
+            ExprKind::Literal(..) | ExprKind::Null | ExprKind::String(_) | ExprKind::Foreign(_) => {}
+            ExprKind::Binary(..)
+            | ExprKind::Conditional(..)
+            | ExprKind::Convert(_)
+            | ExprKind::Cast(_)
+            | ExprKind::List(_)
+            | ExprKind::Union(..)
+            | ExprKind::Temporary(_) => self.operands(expr),
         }
     }
 
-    /// What it takes to find a place, short of touching it.
+    fn operands(&mut self, expr: &'a Expr) {
+        for operand in expr.operands() {
+            self.value(operand);
+        }
+    }
+
+    /// Visits what it takes to find a place, short of touching it.
     fn locate(&mut self, place: &'a Expr) {
         match &place.kind {
             ExprKind::Member(base, _) | ExprKind::ForeignMember(base, _) if base.is_place() => self.locate(base),
-            _ => place.operands().for_each(|operand| self.value(operand)),
+            _ => self.operands(place),
         }
     }
 
     fn touch(&mut self, place: &'a Expr, kind: AccessKind) {
-        let access = |root| Access { root, kind, place: Some(place), span: place.span };
-        match place.whole_variable() {
-            Some(variable) => (self.visit)(access(Root::Variable(variable))),
-            None if let Some(roots) = self.pointers.known_storage(self.frame, place) => {
-                roots.iter().copied().map(access).for_each(&mut *self.visit)
-            }
-            None => {
-                let roots = self.pointers.storage(self.program, self.frame, place);
-                // A pointer that was read as another type than it was stored as has no targets.
-                let lost = roots.is_empty().then_some(Root::Unknown);
-                roots.into_iter().chain(lost).map(access).for_each(&mut *self.visit);
-            }
+        let mut visit = |root| (self.visit)(Access { root, kind, place: Some(place), span: place.span });
+        if let Some(variable) = place.whole_variable() {
+            return visit(Root::Variable(variable));
+        }
+        let roots = self.pointers.storage_without_copy(self.program, self.frame, place);
+        if roots.is_empty() {
+            // A pointer that was read as another type than it was stored as has no targets.
+            visit(Root::Unknown);
+        }
+        for &root in roots.iter() {
+            visit(root);
         }
     }
 
@@ -127,32 +181,36 @@ impl<'a> Walker<'_, 'a> {
     }
 
     fn call(&mut self, callee: &Callee, arguments: &'a [Expr], span: Span) {
+        if let Some(effects) = callee.builtin_effects() {
+            return self.builtin(effects, arguments, span);
+        }
         match callee {
-            Callee::Function(function) if self.program[*function].body.is_none() => self.foreign(arguments),
-            Callee::Function(function) => {
-                let frame = self.pointers.frame_of(self.program, self.frame, *function, arguments);
-                for &(root, kind) in frame.into_iter().flat_map(|frame| self.pointers.effects_of(frame)) {
+            Callee::Function(helper) if self.program[*helper].body.is_some() => {
+                let Some(frame) = self.pointers.frame_of(self.program, self.frame, *helper, arguments) else { return };
+                for &(root, kind) in self.pointers.accesses_of(frame) {
                     (self.visit)(Access { root, kind, place: None, span });
                 }
             }
-            Callee::Atomic(op) => {
-                self.touch_through(&arguments[0], AccessKind::Atomic);
-                if *op == AtomicOp::CompareExchange {
-                    self.touch_through(&arguments[1], AccessKind::Write);
-                }
-            }
-            Callee::Math(math) if matches!(math.shape(), Shape::Split(_)) => {
-                self.touch_through(&arguments[1], AccessKind::Write)
-            }
-            Callee::Printf => (self.visit)(Access { root: Root::Output, kind: AccessKind::Write, place: None, span }),
-            Callee::Foreign(_) | Callee::ForeignMethod(_) => self.foreign(arguments),
-            Callee::Math(_) | Callee::Assert => {}
+            _ => self.foreign(arguments),
+        }
+    }
+
+    fn builtin(&mut self, effects: BuiltinEffects, arguments: &'a [Expr], span: Span) {
+        if let Some(position) = effects.updates {
+            self.touch_through(&arguments[position], AccessKind::Atomic);
+        }
+        if let Some(position) = effects.writes {
+            self.touch_through(&arguments[position], AccessKind::Write);
+        }
+        if effects.prints {
+            (self.visit)(Access { root: Root::Output, kind: AccessKind::Write, place: None, span });
         }
     }
 
     /// Foreign code may do whatever the pointers that it is given allow.
     fn foreign(&mut self, arguments: &'a [Expr]) {
-        for (argument, pointee) in arguments.iter().filter_map(|argument| Some((argument, argument.ty.pointee()?))) {
+        for argument in arguments {
+            let Some(pointee) = argument.ty.pointee() else { continue };
             self.touch_through(argument, AccessKind::Read);
             if !pointee.is_const() {
                 self.touch_through(argument, AccessKind::Write);

@@ -12,9 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::calls::callees_first;
 use crate::diagnostic::Diagnostic;
-use crate::library::Shape;
 use crate::operator::{BinaryOp, UnaryOp};
-use crate::tree::{AtomicOp, Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, VarId};
+use crate::tree::{Body, Callee, Expr, ExprKind, FunctionId, Program, Stmt, StmtKind, VarId};
 
 /// Something that can be read or written, as one function sees it. Temporaries are left out, since nothing else can
 /// reach them.
@@ -26,7 +25,7 @@ enum Location {
     Pointee(VarId),
     /// Any memory that has an address. The pointer was loaded from memory, or made from a number.
     AnyMemory,
-    /// Standard output, the report of a failed assertion, and whatever state foreign code keeps.
+    /// Standard output, the report of a failed assertion, other lanes, and whatever state foreign code keeps.
     World,
     /// Whatever else a function may do that has only been declared so far.
     Undefined,
@@ -268,32 +267,29 @@ impl Origins {
     }
 
     fn add_call(&self, program: &Program, callee: &Callee, arguments: &[Expr], effects: &mut Effects) {
-        match callee {
-            Callee::Function(helper) => {
-                let summary = program.summary(*helper);
-                effects.reads.extend(self.for_caller(program, &summary.effects.reads, *helper, arguments));
-                effects.writes.extend(self.for_caller(program, &summary.effects.writes, *helper, arguments));
+        if let Callee::Function(helper) = callee {
+            let summary = program.summary(*helper);
+            effects.reads.extend(self.for_caller(program, &summary.effects.reads, *helper, arguments));
+            effects.writes.extend(self.for_caller(program, &summary.effects.writes, *helper, arguments));
+            return;
+        }
+        let Some(builtin) = callee.builtin_effects() else {
+            effects.writes.insert(Location::World);
+            for argument in arguments {
+                self.add_foreign_use(program, argument, effects);
             }
-            Callee::Math(math) => {
-                if matches!(math.shape(), Shape::Split(_)) {
-                    effects.writes.extend(self.targets(program, &arguments[1]));
-                }
+            return;
+        };
+        for position in [builtin.updates, builtin.writes].into_iter().flatten() {
+            effects.writes.extend(self.targets(program, &arguments[position]));
+        }
+        if builtin.prints {
+            for string in arguments.iter().filter(|argument| argument.ty.is_pointer()) {
+                effects.reads.extend(self.targets(program, string));
             }
-            Callee::Atomic(op) => {
-                effects.writes.extend(self.targets(program, &arguments[0]));
-                if *op == AtomicOp::CompareExchange {
-                    effects.writes.extend(self.targets(program, &arguments[1]));
-                }
-            }
-            Callee::Assert => {
-                effects.writes.insert(Location::World);
-            }
-            Callee::Printf | Callee::Foreign(_) | Callee::ForeignMethod(_) => {
-                effects.writes.insert(Location::World);
-                for argument in arguments {
-                    self.add_foreign_use(program, argument, effects);
-                }
-            }
+        }
+        if builtin.prints || builtin.may_stop || builtin.is_collective {
+            effects.writes.insert(Location::World);
         }
     }
 

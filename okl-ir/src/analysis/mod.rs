@@ -1,81 +1,32 @@
-//! What a kernel's pointers may point at, and so what each piece of it reads and writes. OKL's rules, barriers,
-//! atomics and address spaces all rest on this.
+//! What passes may ask about the tree.
+//!
+//! | Question | Ask | When the tree changes |
+//! |---|---|---|
+//! | May this be repeated, dropped or reordered? | [`Program::effects`](crate::tree::Program::effects) | The program drops its summaries by itself |
+//! | What memory does this read and write? What may alias? | [`Pointers`] | [`Pointers::update`], which the pipeline calls after every pass |
+//! | Is this the same in every lane? By how much does it grow from one to the next? | [`Uniformity`] | It borrows the program, so it must be made again |
+//! | Are these two indices the same sum? | [`Polynomial::of`] | Nothing is kept |
+//! | What values can this integer have? | [`Interval::of`] | Nothing is kept |
+//! | Is this a counting loop? | [`LoopHeader::of`] | It borrows the loop |
+//! | Which helpers does this reach? | [`helpers_of`] | Nothing is kept |
 
 mod accesses;
 mod calls;
 mod effects;
+mod loops;
 mod pointers;
+mod polynomial;
 mod ranges;
-
-use std::collections::BTreeSet;
+mod roots;
+mod uniformity;
 
 pub use accesses::{Access, AccessKind};
 pub use calls::{callees_first, direct_callees, helpers_of, reaches, reaches_expr};
 pub(crate) use effects::Summaries;
 pub use effects::{Effects, Origins};
+pub use loops::{LoopHeader, step_of};
 pub use pointers::{Frame, Pointers};
+pub use polynomial::{Polynomial, Term};
 pub use ranges::Interval;
-
-use crate::tree::{Program, RecordId, Space, Storage, VarId};
-
-/// A piece of memory, as coarsely as the analysis sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Root {
-    /// A variable's own storage.
-    Variable(VarId),
-    /// The device memory that a kernel's parameter was given.
-    Argument(VarId),
-    /// Any global or shared memory: the pointer was loaded from the device, or made by something foreign.
-    Unknown,
-    Temporary,
-    /// A string literal.
-    Text,
-    /// Standard output.
-    Output,
-    /// No memory of its own: marks a pointer to this pointer field, of whichever struct.
-    Field(RecordId, usize),
-}
-
-pub type Roots = BTreeSet<Root>;
-
-impl Root {
-    /// The members of a union are one place.
-    pub fn field(program: &Program, record: RecordId, position: usize) -> Self {
-        Self::Field(record, if program[record].is_union { 0 } else { position })
-    }
-
-    pub fn space(self, program: &Program) -> Option<Space> {
-        Some(match self {
-            Self::Variable(variable) => match program[variable].storage {
-                Storage::Shared => Space::Shared,
-                Storage::Static => Space::Constant,
-                Storage::Private | Storage::Exclusive | Storage::Label => Space::Private,
-            },
-            Self::Argument(_) | Self::Unknown | Self::Output => Space::Global,
-            Self::Temporary => Space::Private,
-            Self::Text => Space::Constant,
-            Self::Field(..) => return None,
-        })
-    }
-
-    /// Whether other lanes see what is written there.
-    pub fn is_visible(self, program: &Program) -> bool {
-        matches!(self.space(program), Some(Space::Global | Space::Shared))
-    }
-
-    /// Two arguments may be the same memory unless one is `@restrict`.
-    pub fn may_overlap(self, other: Self, program: &Program) -> bool {
-        match (self, other) {
-            _ if self == other => true,
-            (Self::Argument(a), Self::Argument(b)) => {
-                !program[a].ty.qualifiers.restrict && !program[b].ty.qualifiers.restrict
-            }
-            (Self::Unknown, known) | (known, Self::Unknown) => known.is_visible(program),
-            _ => false,
-        }
-    }
-
-    pub fn variable(self) -> Option<VarId> {
-        if let Self::Variable(variable) = self { Some(variable) } else { None }
-    }
-}
+pub use roots::{Root, Roots};
+pub use uniformity::Uniformity;

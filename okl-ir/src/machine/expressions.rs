@@ -182,6 +182,7 @@ impl Assembler<'_> {
             Callee::Foreign(name) | Callee::ForeignMethod(name) => {
                 return Err(not_on_host(call.span, &format!("the unknown function `{name}`")));
             }
+            Callee::Intrinsic(_) => return Err(not_on_host(call.span, "an operation of the device")),
             Callee::Printf => return Err(not_on_host(call.span, "`printf`")),
             Callee::Atomic(_) => return Err(not_on_host(call.span, "`@atomic`")),
         };

@@ -1,6 +1,6 @@
 //! Makes typed expressions and statements from parts that are known to fit.
 
-use super::{Callee, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Type, TypeKind, VarId};
+use super::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Type, TypeKind, VarId};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::library::Math;
@@ -64,16 +64,16 @@ impl Expr {
 
     /// An operator on two numbers, with C's conversions.
     pub fn binary(self, op: BinaryOp, right: Self) -> Self {
-        let scalar = |expr: &Self| expr.ty.scalar().unwrap_or(Scalar::I64);
-        let (a, b) = (scalar(&self), scalar(&right));
-        let (a, b) = match op {
+        let a = self.ty.scalar().unwrap_or(Scalar::I64);
+        let b = right.ty.scalar().unwrap_or(Scalar::I64);
+        let (left_type, right_type) = match op {
             BinaryOp::And | BinaryOp::Or => (Scalar::Bool, Scalar::Bool),
             BinaryOp::Shl | BinaryOp::Shr => (a.promoted(), b.promoted()),
             _ => (a.common(b), a.common(b)),
         };
-        let result = if op.is_comparison() { Scalar::Bool } else { a };
-        let right = Box::new(right.convert(b));
-        self.convert(a).wrap(|left| ExprKind::Binary(op, left, right), result.into())
+        let result = if op.is_comparison() { Scalar::Bool } else { left_type };
+        let right = Box::new(right.convert(right_type));
+        self.convert(left_type).wrap(|left| ExprKind::Binary(op, left, right), result.into())
     }
 
     /// `!`, or a sign or `~` on a number.
@@ -88,7 +88,8 @@ impl Expr {
             (Some(a), Some(b)) if a != b => a.common(b).into(),
             _ => then.ty.unqualified(),
         };
-        let (then, otherwise) = (Box::new(then.convert(ty.clone())), Box::new(otherwise.convert(ty.clone())));
+        let then = Box::new(then.convert(ty.clone()));
+        let otherwise = Box::new(otherwise.convert(ty.clone()));
         self.convert(Scalar::Bool).wrap(|condition| ExprKind::Conditional(condition, then, otherwise), ty)
     }
 
@@ -155,7 +156,7 @@ impl Stmt {
 
 impl Loop {
     pub fn new(init: Vec<Stmt>, condition: Option<Expr>, update: Option<Expr>, body: Vec<Stmt>) -> Self {
-        Self { init, condition, update, body, tests_last: false, unroll: None, pragmas: Vec::new() }
+        Self { init, condition, update, body, tests_last: false, unroll: None, is_simd: false, pragmas: Vec::new() }
     }
 
     pub fn into_stmt(self, span: Span) -> Stmt {
@@ -195,10 +196,17 @@ impl Program {
     /// `for (counter = first; counter < end; ++counter) body`
     pub fn count_up(&mut self, counter: VarId, first: Expr, end: Expr, body: Vec<Stmt>) -> Loop {
         self[counter].ty = self[counter].ty.mutable();
-        let (ty, span) = (self[counter].ty.clone(), self[counter].span);
+        let ty = self[counter].ty.clone();
+        let span = self[counter].span;
         let condition = self.use_of(counter).binary(BinaryOp::Lt, end);
         let update = self.use_of(counter).wrap(|place| ExprKind::Unary(UnaryOp::PreIncrement, place), ty.clone());
         Loop::new(vec![Stmt::declare(counter, Some(first.convert(ty)), span)], Some(condition), Some(update), body)
+    }
+
+    /// The iterations of `counted`, one after another.
+    pub fn plain_loop(&mut self, counted: Counted, span: Span) -> Stmt {
+        let end = counted.end();
+        self.count_up(counted.counter, Expr::int(0), end, counted.body).into_stmt(span)
     }
 
     /// Makes `variable` assignable, and gives the statement that does what its initialiser did.

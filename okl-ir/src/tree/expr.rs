@@ -1,6 +1,6 @@
 //! Typed expressions.
 
-use super::{FunctionId, Name, Type, VarId};
+use super::{FunctionId, Intrinsic, Name, Type, VarId};
 use crate::constant::Constant;
 use crate::library::Math;
 use crate::operator::{BinaryOp, UnaryOp};
@@ -22,10 +22,10 @@ impl PartialEq for Expr {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {
-    /// With the user's spelling, where every target accepts it.
+    /// A number, with the user's spelling if every target accepts that.
     Literal(Constant, Option<Name>),
     Null,
-    /// With its quotes.
+    /// A string literal, with its quotes.
     String(Name),
     Variable(VarId),
     /// Text for the back end's compiler, which binds as tightly as a name.
@@ -37,13 +37,15 @@ pub enum ExprKind {
     Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Call(Callee, Vec<Expr>),
-    /// Of a pointer, or of an array that has not decayed.
+    /// An element that a pointer reaches, or one of an array that has not decayed.
     Index(Box<Expr>, Box<Expr>),
-    /// By position among the record's fields.
+    /// A field, by its position in the record.
     Member(Box<Expr>, usize),
+    /// A member of something whose type only the back end's compiler knows.
     ForeignMember(Box<Expr>, Name),
     /// A conversion that C would make by itself here, such as an array's decay.
     Convert(Box<Expr>),
+    /// A conversion that must be spelled out.
     Cast(Box<Expr>),
     /// The first elements or fields of an aggregate; the rest are zero.
     List(Vec<Expr>),
@@ -56,12 +58,14 @@ pub enum ExprKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Callee {
     Function(FunctionId),
-    /// Its arguments already have the types that it takes.
+    /// A function of the math library. The arguments already have the types that it takes.
     Math(Math),
-    /// Takes an address and an operand, and gives the value from before the update.
+    /// An atomic update. It takes an address and an operand, and gives the value from before the update.
     Atomic(AtomicOp),
+    Intrinsic(Intrinsic),
     Printf,
     Assert,
+    /// A function that only the back end's compiler knows.
     Foreign(Name),
     /// A member function that only the back end's compiler knows. Its first argument is the object or points to it.
     ForeignMethod(Name),
@@ -121,6 +125,19 @@ impl Expr {
         }
     }
 
+    /// The variable that this is, or is an element or a row of.
+    pub fn indexed_variable(&self) -> Option<VarId> {
+        match &self.kind {
+            ExprKind::Index(base, _) if base.ty.is_array() => base.indexed_variable(),
+            _ => self.variable(),
+        }
+    }
+
+    /// Whether it has no operands, and so costs nothing to repeat.
+    pub fn is_leaf(&self) -> bool {
+        self.operands().next().is_none()
+    }
+
     /// The pointer or array that this casts to an integer.
     pub fn as_address(&self) -> Option<&Self> {
         let ExprKind::Cast(pointer) = &self.kind else { return None };
@@ -134,6 +151,11 @@ impl Expr {
             ExprKind::Unary(op, target) if op.writes() => Some(target),
             _ => None,
         }
+    }
+
+    /// The variable that this assignment, increment or decrement writes as a whole.
+    pub fn written_variable(&self) -> Option<VarId> {
+        self.written_place()?.variable()
     }
 
     /// The elements or fields that a braced initialiser sets, by position.

@@ -1,13 +1,16 @@
-//! The checked tree: plain C with OKL's loops.
+//! The typed tree: plain C with OKL's loops.
 //!
 //! Every name is resolved and every expression typed. Overloads and templates have become separate functions,
-//! references have become pointers, enumerators constants, and vector arithmetic calls.
+//! references have become pointers, enumerators constants, and vector arithmetic calls. Variables, functions and
+//! records live in the tables of a [`Program`], and the tree names them by number.
 
 mod build;
 mod expr;
 mod inputs;
+mod intrinsic;
 mod records;
 mod stmt;
+mod sub_kernel;
 mod types;
 mod visit;
 
@@ -15,9 +18,11 @@ use std::ops::{Index, IndexMut};
 use std::rc::Rc;
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
+pub use intrinsic::{BuiltinEffects, Intrinsic, Shuffle};
 pub use stmt::{
     Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute, Unroll,
 };
+pub use sub_kernel::{Assertions, Capture, Setup, SubKernel, group_size};
 pub use types::{Field, Layout, Qualifiers, Record, Space, Type, TypeKind};
 pub use visit::Body;
 
@@ -42,7 +47,7 @@ pub struct Program {
     records: Vec<Record>,
     pub(crate) summaries: Summaries,
     pub system_headers: Vec<Ident>,
-    /// By the place of each `@dim` access: how many indices it has, and the extent of the slowest if that is constant.
+    /// For each `@dim` access, by its place: the number of indices, and the extent of the slowest if that is constant.
     pub dim_accesses: FxHashMap<Span, (usize, Option<i128>)>,
 }
 
@@ -63,7 +68,9 @@ pub struct Variable {
 pub enum Storage {
     /// A parameter or a plain local.
     Private,
+    /// One copy for each group.
     Shared,
+    /// One copy for each lane, which keeps its value from one inner loop to the next.
     Exclusive,
     /// A constant that lasts as long as the module.
     Static,
@@ -77,7 +84,7 @@ pub struct Function {
     pub span: Span,
     pub parameters: Vec<VarId>,
     pub returns: Type,
-    /// `None` for a prototype.
+    /// A prototype has none.
     pub body: Option<Vec<Stmt>>,
 }
 
@@ -98,6 +105,7 @@ pub struct Kernel {
     pub body: Vec<Stmt>,
 }
 
+/// Declares the number that names an item of one of the program's tables. Changing an item invalidates `$cache`.
 macro_rules! table {
     ($id:ident, $item:ident, $field:ident, $add:ident $(, $cache:ident)?) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -134,8 +142,15 @@ table!(RecordId, Record, records, add_record);
 impl Program {
     /// Adds a plain local. Its name need not be unique.
     pub fn local(&mut self, name: impl Into<Name>, ty: Type, span: Span) -> VarId {
-        let (name, storage) = (name.into(), Storage::Private);
-        self.add_variable(Variable { name, ty, storage, span, constant: None, alignment: None, address_taken: false })
+        self.add_variable(Variable {
+            name: name.into(),
+            ty,
+            storage: Storage::Private,
+            span,
+            constant: None,
+            alignment: None,
+            address_taken: false,
+        })
     }
 
     /// Adds a target for `goto`.

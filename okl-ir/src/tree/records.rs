@@ -25,7 +25,9 @@ impl Program {
         }
         let layout = self.lay_out(&self[id], &mut fields);
         let record = &mut self[id];
-        (record.fields, record.layout, record.is_defined) = (fields, layout, true);
+        record.fields = fields;
+        record.layout = layout;
+        record.is_defined = true;
     }
 
     /// Takes `const` off the fields of any struct in `ty`, so that a variable of that type can be assigned.
@@ -48,7 +50,8 @@ impl Program {
 
     /// Places fields as the System V ABI does, which every target follows.
     fn lay_out(&self, record: &Record, fields: &mut [Field]) -> Option<Layout> {
-        let (mut end_bit, mut align) = (0, record.alignment.unwrap_or(1));
+        let mut end_bit = 0;
+        let mut align = record.alignment.unwrap_or(1);
         for field in fields {
             let layout = self.layout(&field.ty)?;
             let field_align = layout.align.max(field.alignment.unwrap_or(1));

@@ -1,6 +1,7 @@
 //! Statements, and OKL's loops.
 
 use super::{Expr, VarId};
+use crate::library::Math;
 use crate::source::Span;
 
 #[derive(Clone, Debug)]
@@ -17,7 +18,7 @@ pub enum StmtKind {
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     Loop(Box<Loop>),
     Switch(Expr, Vec<Stmt>),
-    /// A literal, or `None` for `default`.
+    /// A `case` with its value, or `default`.
     Case(Option<Expr>),
     Label(VarId),
     Goto(VarId),
@@ -39,7 +40,7 @@ pub enum StmtKind {
     Once(Vec<Stmt>),
     /// Declares a pointer to a number of elements, which last until the end of the scope.
     Allocate(VarId, Expr),
-    /// Host code: launches a block, given three group counts, three lane counts and its arguments.
+    /// Host code: launches the sub-kernel of this number, given three group counts, three lane counts and its arguments.
     Launch(usize, Vec<Expr>),
     /// Host code: fails with a message unless a condition holds.
     Require(Expr, String),
@@ -48,29 +49,35 @@ pub enum StmtKind {
 /// `for`, `while` or `do`.
 #[derive(Clone, Debug)]
 pub struct Loop {
-    /// At most one declaration or expression.
+    /// It holds at most one declaration or expression.
     pub init: Vec<Stmt>,
     pub condition: Option<Expr>,
     pub update: Option<Expr>,
     pub body: Vec<Stmt>,
-    /// True for `do`.
+    /// Whether the condition is tested after the body, as in `do`.
     pub tests_last: bool,
     pub unroll: Option<Unroll>,
-    /// Other pragmas that stand just before it.
+    /// Whether its iterations may run side by side, as the lanes of SIMD instructions.
+    pub is_simd: bool,
+    /// The user's other pragmas that stand just before it.
     pub pragmas: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unroll {
+    /// `#pragma unroll`, which the user wrote with a GPU in mind.
     Fully,
+    /// `#pragma unroll N`, likewise.
     By(u64),
+    /// The optimiser wants all of this many trips written out, so that the loop around can be vectorised.
+    Trips(u64),
 }
 
 #[derive(Clone, Debug)]
 pub struct Asm {
     pub volatile: bool,
     pub template: String,
-    /// Constraints and their operands, outputs first.
+    /// The constraint of each operand. Outputs come first.
     pub constraints: Vec<String>,
     pub operands: Vec<Expr>,
     pub outputs: usize,
@@ -85,7 +92,7 @@ pub enum Barrier {
     Warp,
     /// A group barrier that lowering found the need for.
     Automatic,
-    /// One that orders nothing, and only shows a compiler that all lanes are together.
+    /// A barrier that orders nothing, and only shows a compiler that all lanes are together.
     Rejoin,
 }
 
@@ -93,7 +100,7 @@ pub enum Barrier {
 pub struct Parallel {
     pub iterator: VarId,
     pub range: Range,
-    /// With `@tile`, the role of the loop over tiles. `None` is a serial loop.
+    /// With `@tile`, the role of the loop over tiles. `None` is a plain loop.
     pub role: Option<Role>,
     pub tile: Option<Tile>,
     pub hints: Hints,
@@ -102,9 +109,9 @@ pub struct Parallel {
 
 #[derive(Clone, Debug)]
 pub struct Range {
-    /// Has the iterator's type.
+    /// The first value, in the iterator's type.
     pub start: Expr,
-    /// Has the integer type in which it is compared with the iterator.
+    /// The bound, in the integer type in which it is compared with the iterator.
     pub bound: Expr,
     /// The distance that each iteration moves towards the bound.
     pub step: Expr,
@@ -136,7 +143,7 @@ pub struct Tile {
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     pub no_barrier: bool,
-    /// By axis; empty if not given.
+    /// The numbers of `@max_inner_dims` by axis, or none.
     pub max_inner_dims: Vec<u64>,
     pub simd_length: Option<u64>,
     /// The attributes of the kernel that the loop stands in.
@@ -155,7 +162,7 @@ pub struct TuningAttribute {
 pub struct Counted {
     pub role: Role,
     pub counter: VarId,
-    /// What the launch must make room for.
+    /// The number of iterations that the launch must make room for.
     pub count: Expr,
     /// Where the counter starts, if an optimisation for the CPU has found that it need not start at zero.
     pub first: Option<Expr>,
@@ -163,6 +170,8 @@ pub struct Counted {
     pub limit: Option<Expr>,
     /// Whether a lane may have to run several iterations, because the count is not known to fit the group.
     pub strided: bool,
+    /// Whether a CPU may run its iterations side by side, as the lanes of SIMD instructions.
+    pub is_simd: bool,
     pub hints: Hints,
     pub body: Vec<Stmt>,
 }
@@ -184,6 +193,24 @@ impl Parallel {
 }
 
 impl Counted {
+    /// A loop with one lane for each of `count` iterations.
+    pub fn new(role: Role, counter: VarId, count: Expr, body: Vec<Stmt>) -> Self {
+        let hints = Hints::default();
+        Self { role, counter, count, first: None, limit: None, strided: false, is_simd: false, hints, body }
+    }
+
+    pub fn into_stmt(self, span: Span) -> Stmt {
+        Stmt::new(StmtKind::Counted(Box::new(self)), span)
+    }
+
+    /// The first number that the counter does not reach.
+    pub fn end(&self) -> Expr {
+        match self.limit.clone() {
+            Some(limit) => self.count.clone().extreme(Math::Min, limit),
+            None => self.count.clone(),
+        }
+    }
+
     /// Its axis, which lowering settles before anything asks.
     pub fn axis(&self) -> usize {
         self.role.axis.unwrap_or(0)
@@ -199,16 +226,8 @@ impl Stmt {
         matches!(self.kind, StmtKind::Loop(_) | StmtKind::Parallel(_) | StmtKind::Counted(_))
     }
 
-    /// The variable or label that this statement itself introduces.
-    pub fn declared(&self) -> Option<VarId> {
-        match &self.kind {
-            StmtKind::Declare(variable, _) | StmtKind::Allocate(variable, _) | StmtKind::Label(variable) => {
-                Some(*variable)
-            }
-            StmtKind::Parallel(parallel) => Some(parallel.iterator),
-            StmtKind::Counted(counted) => Some(counted.counter),
-            _ => None,
-        }
+    pub fn counted(&self) -> Option<&Counted> {
+        if let StmtKind::Counted(counted) = &self.kind { Some(counted) } else { None }
     }
 
     /// Whether it holds a `continue` for a loop around it.

@@ -120,6 +120,14 @@ impl Type {
         if let TypeKind::Array(element, _) = &self.kind { element.innermost() } else { self }
     }
 
+    /// The same array, or lack of one, with `change` applied to the type of its innermost elements.
+    pub fn with_elements(&self, change: &dyn Fn(Self) -> Self) -> Self {
+        match &self.kind {
+            TypeKind::Array(element, Some(length)) => element.with_elements(change).array(*length),
+            _ => change(self.clone()),
+        }
+    }
+
     pub fn is_void(&self) -> bool {
         self.kind == TypeKind::Void
     }
@@ -231,8 +239,13 @@ impl Type {
     fn declare_in(&self, space: Option<Space>, name: &str, base: &mut dyn FnMut(&Self) -> String) -> String {
         let space_word = space.and_then(Space::keyword);
         let Qualifiers { constant, volatile, restrict } = self.qualifiers;
-        let words = [space_word, constant.then_some("const"), volatile.then_some("volatile")];
-        let words: String = words.into_iter().flatten().flat_map(|word| [word, " "]).collect();
+        let mut words = space_word.map(|word| format!("{word} ")).unwrap_or_default();
+        if constant {
+            words += "const ";
+        }
+        if volatile {
+            words += "volatile ";
+        }
         match &self.kind {
             TypeKind::Array(element, length) => {
                 // No target allows an empty array.

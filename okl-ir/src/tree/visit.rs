@@ -1,4 +1,7 @@
 //! Walks over statements and expressions.
+//!
+//! Every walk goes through the accessors at the top, whose matches name each variant. A new variant is therefore a
+//! compile error here, and no walk can skip it.
 
 use std::{mem, slice};
 
@@ -10,6 +13,7 @@ use super::{Counted, Expr, ExprKind, Loop, Parallel, Range, Stmt, StmtKind, VarI
 macro_rules! accessors {
     ($operands:ident, $exprs:ident, $bodies:ident $(, $mut:tt)?) => {
         impl Expr {
+            /// The expressions directly within this one, from left to right.
             pub fn $operands(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Expr> {
                 use ExprKind::*;
                 let (boxed, listed): ([Option<&$($mut)? Expr>; 3], &$($mut)? [Expr]) = match &$($mut)? self.kind {
@@ -25,7 +29,7 @@ macro_rules! accessors {
         }
 
         impl Stmt {
-            /// The expressions of this statement, without those of the statements within it.
+            /// The expressions that this statement evaluates, without those of the statements within it.
             pub fn $exprs(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Expr> {
                 use StmtKind as Kind;
                 let (single, listed): ([Option<&$($mut)? Expr>; 4], &$($mut)? [Expr]) = match &$($mut)? self.kind {
@@ -47,7 +51,8 @@ macro_rules! accessors {
                     }
                     Kind::Asm(asm) => (Default::default(), &$($mut)? asm.operands),
                     Kind::Launch(_, arguments) => (Default::default(), arguments),
-                    _ => Default::default(),
+                    Kind::Block(_) | Kind::Case(_) | Kind::Label(_) | Kind::Goto(_) | Kind::Break | Kind::Continue
+                    | Kind::Pragma(_) | Kind::Barrier(_) | Kind::Critical(_) | Kind::Once(_) => Default::default(),
                 };
                 single.into_iter().flatten().chain(listed)
             }
@@ -63,7 +68,9 @@ macro_rules! accessors {
                     Kind::Loop(serial) => [Some(&$($mut)? serial.init), Some(&$($mut)? serial.body)],
                     Kind::Parallel(parallel) => [Some(&$($mut)? parallel.body), None],
                     Kind::Counted(counted) => [Some(&$($mut)? counted.body), None],
-                    _ => [None, None],
+                    Kind::Expr(_) | Kind::Declare(..) | Kind::Case(_) | Kind::Label(_) | Kind::Goto(_) | Kind::Break
+                    | Kind::Continue | Kind::Return(_) | Kind::Pragma(_) | Kind::Asm(_) | Kind::Barrier(_)
+                    | Kind::Allocate(..) | Kind::Launch(..) | Kind::Require(..) => [None, None],
                 };
                 bodies.into_iter().flatten()
             }
@@ -74,6 +81,21 @@ macro_rules! accessors {
 accessors!(operands, exprs, bodies);
 accessors!(operands_mut, exprs_mut, bodies_mut, mut);
 
+/// The variable or label that a statement of this kind introduces, by the same sort of reference.
+macro_rules! declared_by {
+    ($kind:expr $(, $mut:tt)?) => {{
+        use StmtKind as Kind;
+        match &$($mut)? $kind {
+            Kind::Declare(variable, _) | Kind::Allocate(variable, _) | Kind::Label(variable) => Some(variable),
+            Kind::Parallel(parallel) => Some(&$($mut)? parallel.iterator),
+            Kind::Counted(counted) => Some(&$($mut)? counted.counter),
+            Kind::Expr(_) | Kind::Block(_) | Kind::If(..) | Kind::Loop(_) | Kind::Switch(..) | Kind::Case(_)
+            | Kind::Goto(_) | Kind::Break | Kind::Continue | Kind::Return(_) | Kind::Pragma(_) | Kind::Asm(_)
+            | Kind::Barrier(_) | Kind::Critical(_) | Kind::Once(_) | Kind::Launch(..) | Kind::Require(..) => None,
+        }
+    }};
+}
+
 impl Expr {
     /// Whether `test` holds for this expression or any within it.
     pub fn any<'a>(&'a self, test: &mut dyn FnMut(&'a Self) -> bool) -> bool {
@@ -83,12 +105,16 @@ impl Expr {
     /// Visits this expression, then those within it.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         visit(self);
-        self.operands().for_each(|operand| operand.walk(visit));
+        for operand in self.operands() {
+            operand.walk(visit);
+        }
     }
 
     /// Visits the expressions within this one, then this one, so that what `visit` makes is not visited.
     pub fn rewrite(&mut self, visit: &mut dyn FnMut(&mut Self)) {
-        self.operands_mut().for_each(|operand| operand.rewrite(visit));
+        for operand in self.operands_mut() {
+            operand.rewrite(visit);
+        }
         visit(self);
     }
 
@@ -99,6 +125,12 @@ impl Expr {
 }
 
 impl Stmt {
+    /// The variable or label that this statement itself introduces.
+    pub fn declared(&self) -> Option<VarId> {
+        declared_by!(self.kind).copied()
+    }
+
+    /// The statements directly within this one.
     pub fn children(&self) -> impl Iterator<Item = &Self> {
         self.bodies().flatten()
     }
@@ -125,6 +157,7 @@ impl Stmt {
 
 /// Walks over a list of statements and everything within them.
 pub trait Body {
+    /// Whether `test` holds for any statement.
     fn any_stmt<'a>(&'a self, test: &mut dyn FnMut(&'a Stmt) -> bool) -> bool;
 
     /// Visits each statement after those within it.
@@ -138,16 +171,32 @@ pub trait Body {
         });
     }
 
+    /// Whether `test` holds for any expression, or any part of one.
     fn any_expr<'a>(&'a self, test: &mut dyn FnMut(&'a Expr) -> bool) -> bool {
         self.any_stmt(&mut |stmt| stmt.exprs().any(|expr| expr.any(test)))
     }
 
+    /// Visits each expression before those within it.
     fn walk_exprs<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
-        self.walk_stmts(&mut |stmt| stmt.exprs().for_each(|expr| expr.walk(visit)));
+        self.walk_stmts(&mut |stmt| {
+            for expr in stmt.exprs() {
+                expr.walk(visit);
+            }
+        });
     }
 
+    /// Visits each expression after those within it.
     fn rewrite_exprs(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
-        self.rewrite_stmts(&mut |stmt| stmt.exprs_mut().for_each(|expr| expr.rewrite(visit)));
+        self.rewrite_roots(&mut |expr| expr.rewrite(visit));
+    }
+
+    /// Visits each expression that is no part of another.
+    fn rewrite_roots(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        self.rewrite_stmts(&mut |stmt| {
+            for expr in stmt.exprs_mut() {
+                visit(expr);
+            }
+        });
     }
 
     /// Every variable and label that is introduced here, in order.
@@ -160,12 +209,12 @@ pub trait Body {
     /// Replaces variables and labels, where they are declared and where they are used.
     fn rename(&mut self, renamed: &FxHashMap<VarId, VarId>) {
         let rename = |variable: &mut VarId| *variable = renamed.get(variable).copied().unwrap_or(*variable);
-        self.rewrite_stmts(&mut |stmt| match &mut stmt.kind {
-            StmtKind::Declare(variable, _) | StmtKind::Allocate(variable, _) => rename(variable),
-            StmtKind::Label(label) | StmtKind::Goto(label) => rename(label),
-            StmtKind::Parallel(parallel) => rename(&mut parallel.iterator),
-            StmtKind::Counted(counted) => rename(&mut counted.counter),
-            _ => {}
+        self.rewrite_stmts(&mut |stmt| {
+            if let Some(variable) = declared_by!(stmt.kind, mut) {
+                rename(variable);
+            } else if let StmtKind::Goto(label) = &mut stmt.kind {
+                rename(label);
+            }
         });
         self.rewrite_exprs(&mut |expr| {
             if let ExprKind::Variable(variable) = &mut expr.kind {
@@ -182,7 +231,9 @@ impl Body for [Stmt] {
 
     fn rewrite_stmts(&mut self, visit: &mut dyn FnMut(&mut Stmt)) {
         for stmt in self {
-            stmt.bodies_mut().for_each(|body| body.rewrite_stmts(visit));
+            for body in stmt.bodies_mut() {
+                body.rewrite_stmts(visit);
+            }
             visit(stmt);
         }
     }

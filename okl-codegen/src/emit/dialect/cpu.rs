@@ -3,15 +3,13 @@
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
 use okl_ir::operator::BinaryOp;
-use okl_ir::tree::{AtomicOp, Expr};
+use okl_ir::tree::{AtomicOp, Capture, Expr, Intrinsic, SubKernel};
 
 use super::{CPP_SYNTAX, Dialect, MathFunction, float_suffix, in_namespace, static_constant};
+use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
 use crate::emit::expressions::{ANY, PREFIX};
-use crate::emit::{Entry, Printer};
-use crate::lower::{Block, Capture};
-use crate::optimize::pending_sums_name;
 
 pub const CPU: Dialect = Dialect {
     syntax: CPP_SYNTAX,
@@ -23,6 +21,7 @@ pub const CPU: Dialect = Dialect {
     is_library_name: |_| false,
     builtin_vector: |_| None,
     constant: static_constant,
+    intrinsic,
     // One thread runs all lanes of a group, so there is nothing to wait for.
     barrier: |_| ";",
     // A count that suits a GPU says little about a CPU, whose compiler unrolls short loops by itself.
@@ -67,14 +66,13 @@ fn system_headers(mut included: Vec<String>) -> Vec<String> {
 }
 
 /// One group's work is a function of its own, since only parameters can tell a compiler of `restrict`.
-fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
-    let block = &entry.block;
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     let mut tables = Vec::new();
-    for &scalar in &block.pending_sums {
+    for &scalar in &entry.pending_sums {
         tables.push(sum_table(printer, scalar));
     }
 
-    let counters = block.grid.iter().map(|outer| Capture { variable: outer.counter, restrict: false });
+    let counters = entry.grid.iter().map(|outer| Capture { variable: outer.counter, restrict: false });
     let mut parameters = Vec::new();
     let mut arguments = Vec::new();
     for capture in entry.parameters().chain(counters) {
@@ -88,20 +86,19 @@ fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
 
     let group_function = format!("okl_{name}");
     printer.open(&format!("static inline void {}", with_parameters(&group_function, &parameters)));
-    printer.function_body(&block.body);
+    printer.function_body(&entry.body);
     printer.close("}");
     printer.line("");
     grid_function(printer, name, entry, &tables, &format!("{group_function}({});", arguments.join(", ")));
 }
 
 /// Prints the entry point itself, which runs the statement `run_group` for each group.
-fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &Entry, tables: &[SumTable], run_group: &str) {
-    let block = &entry.block;
+fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, tables: &[SumTable], run_group: &str) {
     let outer_depth = printer.depth;
     printer.open(&format!("extern \"C\" void {name}(void **okl_arguments)"));
     printer.unpack_arguments(entry);
 
-    let parallel_clause = entry.schedule.threaded_from.and_then(|least| parallel_clause(printer, block, least));
+    let parallel_clause = entry.threaded_from.and_then(|least| parallel_clause(printer, entry, least));
     if let Some(clause) = &parallel_clause {
         printer.line(&format!("#pragma omp parallel{clause}"));
         printer.open("");
@@ -110,10 +107,10 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &Entry, tables: &
         printer.line(&format!("{ty} {name};"));
     }
     if parallel_clause.is_some() {
-        let collapse = if block.grid.len() > 1 { format!(" collapse({})", block.grid.len()) } else { String::new() };
+        let collapse = if entry.grid.len() > 1 { format!(" collapse({})", entry.grid.len()) } else { String::new() };
         printer.line(&format!("#pragma omp for{collapse} schedule(static) nowait"));
     }
-    for outer in &block.grid {
+    for outer in &entry.grid {
         let counter = printer.names.variables[&outer.counter].clone();
         let count = printer.expr(&outer.count, PREFIX);
         let declaration = printer.declarator(&printer.program[outer.counter].ty.mutable(), &counter);
@@ -126,10 +123,10 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &Entry, tables: &
 }
 
 /// The clause that uses threads only for a grid of at least `least` groups, or `None` if it never has so many.
-fn parallel_clause(printer: &mut Printer<'_>, block: &Block, least: u64) -> Option<String> {
+fn parallel_clause(printer: &mut Printer<'_>, entry: &SubKernel, least: u64) -> Option<String> {
     // The product of several counts may overflow any integer.
-    let count_type = if block.grid.len() > 1 { Scalar::F64 } else { Scalar::I64 };
-    let counts = block.grid.iter().map(|outer| outer.count.clone().convert(count_type));
+    let count_type = if entry.grid.len() > 1 { Scalar::F64 } else { Scalar::I64 };
+    let counts = entry.grid.iter().map(|outer| outer.count.clone().convert(count_type));
     let groups = counts.reduce(|product, count| product.binary(BinaryOp::Mul, count))?;
     let is_enough = groups.binary(BinaryOp::Ge, Expr::int(least.into()));
     match printer.program.fold(&is_enough) {
@@ -201,4 +198,17 @@ fn atomic_update(printer: &mut Printer<'_>, atomic: Atomic) -> String {
 
 fn compare_exchange(_: &mut Printer<'_>, _: Atomic) -> String {
     "return __atomic_compare_exchange(place, seen, &value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);".into()
+}
+
+/// A CPU's lanes and groups are the counters of plain loops.
+fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
+    match intrinsic {
+        Intrinsic::PendingSum => Some(format!("{}.add", pending_sums_name(arguments[1].ty.scalar()?))),
+        Intrinsic::LaneNumber(_) | Intrinsic::LaneCount(_) | Intrinsic::GroupNumber(_) | Intrinsic::Shuffle(_) => None,
+    }
+}
+
+/// The name of a thread's table of sums of this type.
+fn pending_sums_name(scalar: Scalar) -> String {
+    format!("okl_{}_sums", scalar.name().replace("unsigned ", "u"))
 }

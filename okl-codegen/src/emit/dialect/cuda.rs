@@ -2,18 +2,17 @@
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
-use okl_ir::tree::{Barrier, Record, Type, Variable};
+use okl_ir::tree::{Barrier, Expr, Intrinsic, Record, SubKernel, Type, Variable, group_size};
 
 use super::{
     CPP_SYNTAX, Dialect, MathFunction, Syntax, float_suffix, in_namespace, is_c_library_name, without_standard_headers,
 };
+use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
 use crate::emit::types::aligned;
-use crate::emit::{Entry, Printer};
-use crate::lower::{Block, group_size};
 use crate::resources::dynamic_shared;
-use crate::target::MAX_LANES;
+use crate::target::{AXES, MAX_LANES};
 
 pub const CUDA: Dialect = Dialect {
     syntax: Syntax {
@@ -34,6 +33,7 @@ pub const CUDA: Dialect = Dialect {
     is_library_name: is_c_library_name,
     builtin_vector,
     constant,
+    intrinsic,
     barrier: |barrier| if barrier == Barrier::Warp { "__syncwarp();" } else { "__syncthreads();" },
     has_unroll_pragma: true,
     math,
@@ -43,23 +43,23 @@ pub const CUDA: Dialect = Dialect {
     compare_exchange,
 };
 
-fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     entry_with_attributes(printer, name, entry, "");
 }
 
 /// Prints an entry point with `attributes` before its name.
-pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry: &Entry, attributes: &str) {
+pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, attributes: &str) {
     let parameters: Vec<_> = entry.parameters().map(|capture| printer.parameter(capture)).collect();
-    let bounds = launch_bounds(&entry.block);
+    let bounds = launch_bounds(entry);
     printer.open(&format!("extern \"C\" __global__ void {bounds}{attributes}{}", with_parameters(name, &parameters)));
     shared_variables(printer, name, entry);
-    printer.function_body(&entry.block.body);
+    printer.function_body(&entry.body);
     printer.close("}");
 }
 
 /// Those that are too large to declare become references into the memory that the launch asks for.
-fn shared_variables(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
-    let mut declared = entry.schedule.shared.clone();
+fn shared_variables(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
+    let mut declared = entry.shared.clone();
     if let Some(dynamic) = dynamic_shared(printer.program, entry, printer.target) {
         // All such arrays of a module are one, and the compiler wants one alignment for each name.
         let memory = format!("okl_shared_{name}");
@@ -78,7 +78,7 @@ fn shared_variables(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
 }
 
 /// Knowing the size of a group lets the compiler choose how many registers a lane may have.
-fn launch_bounds(block: &Block) -> String {
+fn launch_bounds(block: &SubKernel) -> String {
     let promised = &block.hints.max_inner_dims;
     let lanes = match block.static_group_size() {
         Some(lanes) => lanes,
@@ -144,4 +144,14 @@ fn atomic_update(printer: &mut Printer<'_>, atomic: Atomic) -> String {
 
 fn compare_exchange(printer: &mut Printer<'_>, atomic: Atomic) -> String {
     printer.compare_exchange_of_bits(atomic, "atomicCAS", "")
+}
+
+fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+    match intrinsic {
+        Intrinsic::LaneNumber(axis) => Some(format!("threadIdx.{}", AXES[axis])),
+        Intrinsic::LaneCount(axis) => Some(format!("blockDim.{}", AXES[axis])),
+        Intrinsic::GroupNumber(axis) => Some(format!("blockIdx.{}", AXES[axis])),
+        Intrinsic::Shuffle(shuffle) => Some(shuffle.name().into()),
+        Intrinsic::PendingSum => None,
+    }
 }

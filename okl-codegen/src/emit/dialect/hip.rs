@@ -1,11 +1,11 @@
 //! HIP, as hipRTC compiles it with no header. It is CUDA's language, but for what is listed here.
 
-use okl_ir::tree::Space;
+use okl_ir::tree::{Space, SubKernel};
 
 use super::Dialect;
 use super::cuda::{CUDA, entry_with_attributes};
+use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
-use crate::emit::{Entry, Printer};
 
 pub const HIP: Dialect = Dialect {
     entry,
@@ -18,9 +18,9 @@ pub const HIP: Dialect = Dialect {
 };
 
 /// Passes on the kernel's `amdgpu_` attributes, which no other compiler knows.
-fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     let mut attributes = String::new();
-    for attribute in entry.block.hints.tuning.iter().filter(|attribute| attribute.name.starts_with("amdgpu_")) {
+    for attribute in entry.hints.tuning.iter().filter(|attribute| attribute.name.starts_with("amdgpu_")) {
         let arguments: Vec<_> = attribute.arguments.iter().map(u32::to_string).collect();
         attributes += &format!("__attribute__(({}({}))) ", attribute.name, arguments.join(", "));
     }

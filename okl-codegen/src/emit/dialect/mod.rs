@@ -9,11 +9,11 @@ mod sycl;
 
 use okl_ir::Scalar;
 use okl_ir::library::Math;
-use okl_ir::tree::{Barrier, Expr, Record, Type, Variable};
+use okl_ir::tree::{Barrier, Expr, Intrinsic, Record, SubKernel, Type, Variable};
 
+use super::Printer;
 use super::atomics::Atomic;
 use super::expressions::{ASSIGNMENT, implicit};
-use super::{Entry, Printer};
 use crate::{Language, Target};
 
 /// How one language spells each construct.
@@ -24,7 +24,7 @@ pub struct Dialect {
     /// The system headers to include, given those that the OKL file includes.
     pub system_headers: fn(included: Vec<String>) -> Vec<String>,
     /// Prints an entry point, with the calling convention that [`Language`] documents.
-    pub entry: fn(&mut Printer<'_>, name: &str, &Entry),
+    pub entry: fn(&mut Printer<'_>, name: &str, &SubKernel),
 
     /// Whether nothing at all may have this name, not even a field. C++'s keywords need not be listed.
     pub is_keyword: fn(name: &str) -> bool,
@@ -37,6 +37,9 @@ pub struct Dialect {
     /// The storage class and type of a constant at file scope, given whether constant memory still has room for it.
     pub constant: fn(&Variable, has_room: bool) -> (&'static str, Type),
 
+    /// The whole expression for an intrinsic that takes nothing, and the function to call for any other. It is `None` if
+    /// the language has no such operation.
+    pub intrinsic: fn(Intrinsic, arguments: &[Expr]) -> Option<String>,
     /// The statement that makes a barrier.
     pub barrier: fn(Barrier) -> &'static str,
     /// Whether `#pragma unroll` is passed on.

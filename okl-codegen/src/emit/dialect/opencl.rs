@@ -4,15 +4,14 @@ use std::sync::LazyLock;
 
 use okl_ir::Scalar;
 use okl_ir::library::Math;
-use okl_ir::tree::{Barrier, Expr, Space, Type, VarId, Variable};
+use okl_ir::tree::{Barrier, Capture, Expr, Intrinsic, Space, SubKernel, Type, VarId, Variable, group_size};
 use rustc_hash::FxHashSet;
 
 use super::{CPP_SYNTAX, Dialect, MathFunction, Syntax, is_c_library_name, pocl, without_standard_headers};
+use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
 use crate::emit::types::{aligned, with_spaces};
-use crate::emit::{Entry, Printer};
-use crate::lower::{Capture, group_size};
 use crate::target::MAX_LANES;
 
 pub const OPENCL: Dialect = Dialect {
@@ -33,6 +32,7 @@ pub const OPENCL: Dialect = Dialect {
     is_library_name,
     builtin_vector: |_| None,
     constant,
+    intrinsic,
     barrier,
     has_unroll_pragma: true,
     math: |_, math, scalar| math_function(math, scalar),
@@ -92,8 +92,7 @@ fn file(definitions: &str) -> String {
     format!("#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n{definitions}")
 }
 
-fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
-    let block = &entry.block;
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     let mut parameters = Vec::new();
     let mut pointer_declarations = Vec::new();
     for capture in entry.parameters() {
@@ -105,8 +104,8 @@ fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
             parameters.push(value_parameter(printer, capture));
         }
     }
-    pocl::guard_barriers(printer, &block.body);
-    if let Some([x, y, z]) = block.static_lanes()
+    pocl::guard_barriers(printer, &entry.body);
+    if let Some([x, y, z]) = entry.static_lanes()
         && group_size([x, y, z]) <= MAX_LANES
     {
         printer.line(&format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
@@ -116,10 +115,10 @@ fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
         printer.locate_variable(variable);
         printer.line(&declaration);
     }
-    for &variable in &entry.schedule.shared {
+    for &variable in &entry.shared {
         shared_variable(printer, variable);
     }
-    printer.function_body(&block.body);
+    printer.function_body(&entry.body);
     printer.close("}");
 }
 
@@ -268,4 +267,13 @@ fn atomic_function(printer: &mut Printer<'_>, atomic: Atomic, operation: &str) -
     }
     printer.require(WIDE_ATOMICS);
     format!("atom_{operation}")
+}
+
+fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+    match intrinsic {
+        Intrinsic::LaneNumber(axis) => Some(format!("get_local_id({axis})")),
+        Intrinsic::LaneCount(axis) => Some(format!("get_local_size({axis})")),
+        Intrinsic::GroupNumber(axis) => Some(format!("get_group_id({axis})")),
+        Intrinsic::Shuffle(_) | Intrinsic::PendingSum => None,
+    }
 }

@@ -3,10 +3,10 @@
 //! PoCL turns the code between two barriers into a loop over the lanes. Where a barrier is not sure to be reached,
 //! versions 3.1 to 5.0 can make every lane follow the branches of the first, after their own optimiser has moved them.
 
+use okl_ir::query::has_barrier;
 use okl_ir::tree::{Barrier, Body, Stmt, StmtKind};
 
 use crate::emit::Printer;
-use crate::query::has_barrier;
 
 /// PoCL takes a basic block of one barrier and a jump to end in no branch, though the jump may be a lane's guard that
 /// was hoisted from a loop. A second barrier hides such blocks, and is merged with the first later on.

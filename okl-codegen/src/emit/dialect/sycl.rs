@@ -2,11 +2,12 @@
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
+use okl_ir::tree::{Expr, Intrinsic, SubKernel};
 
 use super::{CPP_SYNTAX, Dialect, MathFunction, Syntax, opencl, static_constant};
+use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
-use crate::emit::{Entry, Printer};
 
 pub const SYCL: Dialect = Dialect {
     syntax: Syntax { external_qualifiers: "extern \"C\" SYCL_EXTERNAL", ..CPP_SYNTAX },
@@ -18,6 +19,7 @@ pub const SYCL: Dialect = Dialect {
     is_library_name: |_| false,
     builtin_vector: |_| None,
     constant: static_constant,
+    intrinsic,
     // A sub-group need not have the 32 lanes of a warp, so a warp's barrier is the whole group's.
     barrier: |_| "sycl::group_barrier(item_.get_group());",
     has_unroll_pragma: true,
@@ -42,8 +44,8 @@ fn file(definitions: &str) -> String {
     format!("#include <sycl/sycl.hpp>\n\n{default_name}\n\nnamespace OKL_MODULE {{\n{definitions}\n}}\n")
 }
 
-fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
-    let shared = &entry.schedule.shared;
+fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
+    let shared = &entry.shared;
     printer.line(&format!("class okl_{name};"));
     printer.open(&format!("extern \"C\" void {}", with_parameters(name, &ENTRY_PARAMETERS.map(String::from))));
     for capture in entry.parameters() {
@@ -62,7 +64,7 @@ fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
         printer.close("};");
         printer.line("const sycl::local_accessor<okl_variables, 1> okl_shared(1, okl_handler);");
     }
-    let attribute = match entry.block.hints.simd_length {
+    let attribute = match entry.hints.simd_length {
         Some(lanes) => format!(" [[sycl::reqd_sub_group_size({lanes})]]"),
         None => String::new(),
     };
@@ -70,7 +72,7 @@ fn entry(printer: &mut Printer<'_>, name: &str, entry: &Entry) {
     for variable in shared {
         printer.line(&format!("auto &{0} = okl_shared[0].{0};", printer.names.variables[variable]));
     }
-    printer.function_body(&entry.block.body);
+    printer.function_body(&entry.body);
     printer.close("});");
     printer.close("});");
     printer.close("}");
@@ -108,4 +110,14 @@ fn compare_exchange(_: &mut Printer<'_>, atomic: Atomic) -> String {
 
 fn atomic_reference(ty: Scalar) -> String {
     format!("sycl::atomic_ref<{ty}, sycl::memory_order::relaxed, sycl::memory_scope::device>(*({ty} *)place)")
+}
+
+/// SYCL numbers its dimensions from the slowest.
+fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+    match intrinsic {
+        Intrinsic::LaneNumber(axis) => Some(format!("item_.get_local_id({})", 2 - axis)),
+        Intrinsic::LaneCount(axis) => Some(format!("item_.get_local_range({})", 2 - axis)),
+        Intrinsic::GroupNumber(axis) => Some(format!("item_.get_group({})", 2 - axis)),
+        Intrinsic::Shuffle(_) | Intrinsic::PendingSum => None,
+    }
 }

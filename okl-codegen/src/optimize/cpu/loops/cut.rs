@@ -1,25 +1,25 @@
-//! Cuts an innermost loop in two.
+//! Cuts an innermost loop in two, for the rewrites that need a statement in a loop of its own.
 //!
-//! A local that a later piece needs is computed again there if that is mere arithmetic, and otherwise becomes an
-//! array with an element for each lane.
+//! ```text
+//! @inner t {                             float v[64];
+//!   const int i = 64 * g + t;            @inner t { const int i = 64 * g + t; v[t] = x[i]; }
+//!   const float v = x[i];           =>   @inner t { const int i = 64 * g + t; y[i] = v[t]; }
+//!   y[i] = v;
+//! }
+//! ```
+//!
+//! A local that the later piece needs is computed again there if that is mere arithmetic, and otherwise becomes an array
+//! with an element for each lane. A cut is allowed unless a `continue`, or a local whose address is taken, comes before it.
 
-use std::mem;
-
-use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use okl_ir::analysis::{Pointers, Uniformity};
+use okl_ir::query::addressed_arrays;
+use okl_ir::tree::{Body, Counted, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Optimizer;
-use super::leaf::{Leaf, Variance};
-use crate::schedule::{addressed_arrays, indexed_variable, with_elements};
+use super::leaf::Leaf;
 
 /// What the arrays of one cut may take of the stack.
 const MAX_ARRAY_BYTES: u128 = 16 << 10;
-
-pub struct Cut {
-    position: usize,
-    recomputed: FxHashSet<VarId>,
-    stored: Vec<VarId>,
-}
 
 /// What it takes to leave one statement in a loop of its own, after mere definitions.
 pub enum Isolation {
@@ -48,14 +48,14 @@ struct Local {
 }
 
 impl Cuts {
-    pub fn of(program: &Program, leaf: &Leaf, variance: &Variance) -> Self {
-        let body = &leaf.counted.body;
+    pub fn of(program: &Program, counted: &Counted, uniformity: &Uniformity) -> Self {
+        let body = &counted.body;
         let mut last_uses = FxHashMap::default();
         for (position, stmt) in body.iter().enumerate() {
             stmt.as_body().walk_exprs(&mut |expr| last_uses.extend(expr.variable().map(|used| (used, position))));
         }
         let addressed = addressed_arrays(body);
-        let lanes = leaf.counted.count.integer().and_then(|lanes| u64::try_from(lanes).ok());
+        let lanes = counted.count.integer().and_then(|lanes| u64::try_from(lanes).ok());
         let array_bytes = |variable: VarId| program.layout(&program[variable].ty)?.size.checked_mul(lanes?);
 
         let mut costs = vec![None; body.len()];
@@ -81,7 +81,7 @@ impl Cuts {
                 break;
             }
             let last_used_at = last_uses.get(&variable).copied().unwrap_or(position);
-            let is_recomputed = variance.is_defined(variable);
+            let is_recomputed = uniformity.is_defined(variable);
             if !is_recomputed && last_used_at > position {
                 let bytes = array_bytes(variable).unwrap_or(u64::MAX).into();
                 live.entry(last_used_at).or_default().push(bytes);
@@ -90,8 +90,8 @@ impl Cuts {
             }
             locals.push(Local { variable, declared_at: position, last_used_at, is_recomputed });
         }
-        let is_definition = |stmt: &&Stmt| stmt.declared().is_some_and(|variable| variance.is_defined(variable));
-        Self { costs, leading_definitions: body.iter().take_while(is_definition).count(), locals }
+        let leading_definitions = body.iter().take_while(|stmt| uniformity.is_definition(stmt)).count();
+        Self { costs, leading_definitions, locals }
     }
 
     /// How many locals need an array if the loop is cut before the statement at `position`, if it can be.
@@ -127,37 +127,50 @@ impl Cuts {
     }
 }
 
-impl Optimizer<'_> {
-    /// Gives the statements that take the loop's place, with both pieces optimised in turn.
-    pub(super) fn cut(&mut self, mut leaf: Leaf, cut: Cut) -> Vec<Stmt> {
-        let mut before = mem::take(&mut leaf.counted.body);
-        let after = before.split_off(cut.position);
-        let is_recomputed = |stmt: &Stmt| stmt.declared().is_some_and(|variable| cut.recomputed.contains(&variable));
-        let definitions: Vec<_> = before.iter().filter(|stmt| is_recomputed(stmt)).cloned().collect();
-        let assign = |stmt: Stmt| match stmt.kind {
-            StmtKind::Declare(variable, init) if cut.stored.contains(&variable) => {
-                init.map(|init| self.program.initializer_as_assignment(variable, init))
-            }
-            _ => Some(stmt),
-        };
-        let before: Vec<_> = before.into_iter().filter(|stmt| !is_recomputed(stmt)).filter_map(assign).collect();
-        let mut pieces = [before, after].map(|body| leaf.with_body(with_definitions(&definitions, body)));
-        let (lanes, mut declarations) = (leaf.counted.count.integer().unwrap_or(1).max(1) as u64, Vec::new());
-        for variable in cut.stored {
-            let array = self.program.copy_variable(variable);
-            self.program[array].ty =
-                with_elements(&self.program[variable].ty.mutable(), &|element| element.array(lanes));
-            declarations.push(Stmt::declare(array, None, leaf.span));
-            let (array, lane) = (self.program.use_of(array), self.program.use_of(leaf.counted.counter));
-            for piece in &mut pieces {
-                piece.counted.body.rewrite_stmts(&mut |stmt| {
-                    stmt.exprs_mut().for_each(|expr| store_by_lane(expr, variable, &array, &lane))
-                });
+/// A cut that has been chosen.
+pub struct Cut {
+    /// The position of the first statement of the later piece.
+    position: usize,
+    /// The locals of the earlier piece that each piece computes for itself.
+    recomputed: FxHashSet<VarId>,
+    /// Those that become arrays.
+    stored: Vec<VarId>,
+}
+
+impl Cut {
+    /// Takes the body out of `leaf`, and gives the statements that take the loop's place.
+    pub fn apply(self, program: &mut Program, pointers: &mut Pointers, leaf: &mut Leaf) -> Vec<Stmt> {
+        let later = leaf.counted.body.split_off(self.position);
+        let mut definitions = Vec::new();
+        let mut earlier = Vec::new();
+        let is_stored: FxHashSet<_> = self.stored.iter().collect();
+        for stmt in leaf.counted.body.drain(..) {
+            match stmt.kind {
+                StmtKind::Declare(variable, _) if self.recomputed.contains(&variable) => definitions.push(stmt),
+                StmtKind::Declare(variable, init) if is_stored.contains(&variable) => {
+                    earlier.extend(init.map(|init| program.initializer_as_assignment(variable, init)));
+                }
+                _ => earlier.push(stmt),
             }
         }
-        pieces.iter().for_each(|piece| self.pointers.update(self.program, &piece.counted.body));
-        declarations.extend(pieces.into_iter().flat_map(|piece| self.leaf(piece)));
-        declarations
+
+        let lanes = leaf.counted.count.integer().unwrap_or(1).max(1) as u64;
+        let mut statements = Vec::new();
+        let mut arrays = FxHashMap::default();
+        for &variable in &self.stored {
+            let array = program.copy_variable(variable);
+            program[array].ty = program[variable].ty.mutable().with_elements(&|element| element.array(lanes));
+            statements.push(Stmt::declare(array, None, leaf.span));
+            arrays.insert(variable, program.use_of(array));
+        }
+        let by_lane = ByLane { arrays, lane: program.use_of(leaf.counted.counter) };
+        for piece in [earlier, later] {
+            leaf.counted.body = with_definitions(&definitions, piece);
+            leaf.counted.body.rewrite_roots(&mut |expr| by_lane.replace(expr));
+            pointers.update(program, &leaf.counted.body);
+            statements.push(leaf.take().into_stmt());
+        }
+        statements
     }
 }
 
@@ -176,15 +189,27 @@ pub fn with_definitions(definitions: &[Stmt], mut body: Vec<Stmt>) -> Vec<Stmt> 
     body
 }
 
-fn store_by_lane(expr: &mut Expr, variable: VarId, array: &Expr, lane: &Expr) {
-    fn reindexed(element: Expr, variable: VarId, array: &Expr, lane: &Expr) -> Expr {
-        let ExprKind::Index(base, mut index) = element.kind else { return array.clone() };
-        store_by_lane(&mut index, variable, array, lane);
-        reindexed(*base, variable, array, lane).index(*index)
+/// Replaces locals with elements of the arrays that stand for them. The lane is the last index.
+struct ByLane {
+    arrays: FxHashMap<VarId, Expr>,
+    lane: Expr,
+}
+
+impl ByLane {
+    fn replace(&self, expr: &mut Expr) {
+        if let Some(array) = expr.indexed_variable().and_then(|variable| self.arrays.get(&variable)) {
+            *expr = self.reindexed(expr.take(), array).index(self.lane.clone());
+            return;
+        }
+        for operand in expr.operands_mut() {
+            self.replace(operand);
+        }
     }
-    if indexed_variable(expr) == Some(variable) {
-        *expr = reindexed(expr.take(), variable, array, lane).index(lane.clone());
-    } else {
-        expr.operands_mut().for_each(|operand| store_by_lane(operand, variable, array, lane));
+
+    /// The indices of `element`, applied to `array`.
+    fn reindexed(&self, element: Expr, array: &Expr) -> Expr {
+        let ExprKind::Index(base, mut index) = element.kind else { return array.clone() };
+        self.replace(&mut index);
+        self.reindexed(*base, array).index(*index)
     }
 }

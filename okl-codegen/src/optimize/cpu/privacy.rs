@@ -114,7 +114,7 @@ impl Proof<'_> {
     /// is a constant, and while it is not, a store that all lanes make to one address keeps the loop around it scalar.
     fn iterator_in_step(&self, serial: &Loop) -> Option<VarId> {
         let StmtKind::Declare(iterator, Some(start)) = &serial.init.first()?.kind else { return None };
-        let is_stepped = |expr: &Expr| expr.written_place().and_then(Expr::variable) == Some(*iterator);
+        let is_stepped = |expr: &Expr| expr.written_variable() == Some(*iterator);
         let update = serial.update.as_ref().filter(|update| is_stepped(update))?;
         let is_changed_elsewhere = self.program[*iterator].address_taken
             || serial.body.any_expr(&mut |expr| is_stepped(expr))

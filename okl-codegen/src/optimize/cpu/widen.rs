@@ -10,19 +10,32 @@
 //! is widened only if no operation between the iterator and it can wrap either.
 
 use okl_ir::Scalar;
-use okl_ir::analysis::Interval;
+use okl_ir::analysis::{Interval, Pointers, Uniformity};
 use okl_ir::operator::BinaryOp::{Add, Mul, Sub};
-use okl_ir::tree::{Body, Counted, Expr, ExprKind, StmtKind, VarId};
+use okl_ir::query::is_innermost;
+use okl_ir::tree::{Body, Counted, Expr, ExprKind, Program, StmtKind, SubKernel, VarId};
 use rustc_hash::FxHashMap;
 
-use super::leaf::Variance;
+pub fn widen_indices(program: &Program, pointers: &Pointers, sub_kernel: &mut SubKernel) {
+    if sub_kernel.iterators.is_empty() {
+        return;
+    }
+    sub_kernel.body.rewrite_stmts(&mut |stmt| {
+        if let StmtKind::Counted(counted) = &mut stmt.kind
+            && is_innermost(counted)
+        {
+            let uniformity = Uniformity::of_loop(program, pointers, counted);
+            widen_in_loop(counted, &uniformity, &sub_kernel.iterators);
+        }
+    });
+}
 
 /// `iterators` has the range of each iterator that a compiler cannot follow.
-pub fn widen_indices(counted: &mut Counted, variance: &Variance, iterators: &FxHashMap<VarId, Interval>) {
+fn widen_in_loop(counted: &mut Counted, uniformity: &Uniformity, iterators: &FxHashMap<VarId, Interval>) {
     let mut widener = Widener { iterators, wide_values: FxHashMap::default() };
     counted.body.walk_stmts(&mut |stmt| {
         if let StmtKind::Declare(variable, Some(init)) = &stmt.kind
-            && variance.is_defined(*variable)
+            && uniformity.is_defined(*variable)
         {
             widener.learn(*variable, init, counted.counter);
         }

@@ -1,0 +1,12 @@
+//! The passes for targets on which each lane is a thread.
+
+use okl_ir::analysis::Pointers;
+use okl_ir::tree::{Program, Space, SubKernel};
+
+use super::common::combine_updates;
+
+/// Makes one atomic update for a group, in place of one for each lane. The lanes of a GPU contend for `@shared` memory
+/// as they do for global memory.
+pub fn combine_atomics(program: &mut Program, pointers: &Pointers, sub_kernel: &mut SubKernel) {
+    combine_updates(program, pointers, &[Space::Global, Space::Shared], sub_kernel);
+}
