@@ -17,13 +17,13 @@ pub struct Input {
     pub path: PathBuf,
     /// The file's bytes: UTF-8, or UTF-16 with a byte-order mark.
     pub text: Vec<u8>,
-    /// Macros, as name and replacement. A name may have parameters, as in `OP(a,b)`.
+    /// The macros to define, each as its name and its replacement. A name may have parameters, as in `OP(a,b)`.
     pub defines: Vec<(String, String)>,
-    /// Files to include.
+    /// The files to include.
     pub includes: Vec<PathBuf>,
-    /// Lines of source text.
+    /// Lines of source text that come just before the file.
     pub headers: Vec<String>,
-    /// Folders that `#include` searches, in order.
+    /// The folders that `#include` searches, in order.
     pub include_paths: Vec<PathBuf>,
     /// Whether an `#include "..."` that is not found is left to the back end's compiler, as an `#include <...>` is.
     pub defers_missing_includes: bool,

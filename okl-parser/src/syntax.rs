@@ -10,7 +10,7 @@ pub use okl_ir::tree::{Ident, Name, Qualifiers};
 #[derive(Debug)]
 pub struct Unit {
     pub items: Vec<Item>,
-    /// The `#include <...>` lines that the loader did not find, left for the back end's compiler: name and place.
+    /// The headers that the loader did not find, which are left to the back end's compiler.
     pub system_headers: Vec<Ident>,
     pub broken_functions: Vec<BrokenFunction>,
 }
@@ -44,7 +44,7 @@ pub enum Item {
 #[derive(Debug)]
 pub struct TemplateParameter {
     pub name: Ident,
-    /// The type of a value parameter; `None` for `typename` and `class`.
+    /// The type of a value parameter. It is `None` for `typename` and `class`.
     pub ty: Option<TypeName>,
     pub default: Option<TypeOrExpr>,
 }
@@ -56,7 +56,7 @@ pub struct Function {
     pub declarator: Declarator,
     /// Whether it is a `const` member function.
     pub is_const: bool,
-    /// What a constructor gives its members. Its result is given as the struct that it makes.
+    /// The `: a(1), b(2)` of a constructor. The specifiers of a constructor name the struct that it makes.
     pub member_initializers: Vec<(Ident, Expr)>,
     pub body: Vec<Stmt>,
     /// Its index in [`Unit::broken_functions`], if statements are missing from its body because of syntax errors.
@@ -76,7 +76,7 @@ pub struct Specifiers {
     pub base: Base,
     pub qualifiers: Qualifiers,
     pub keywords: Vec<Keyword>,
-    /// Those before and among the specifiers, which apply to every declarator.
+    /// The attributes before and among the specifiers, which apply to every declarator.
     pub attributes: Vec<Attribute>,
     /// The argument of `alignas`, `_Alignas`, `__align__` or `__attribute__((aligned))`.
     pub alignment: Option<Box<Expr>>,
@@ -84,6 +84,18 @@ pub struct Specifiers {
 }
 
 impl Specifiers {
+    /// Specifiers that have nothing but their `base`.
+    pub(crate) fn new(base: Base, span: Span) -> Self {
+        Self {
+            base,
+            qualifiers: Qualifiers::default(),
+            keywords: Vec::new(),
+            attributes: Vec::new(),
+            alignment: None,
+            span,
+        }
+    }
+
     pub(crate) fn has(&self, keyword: Keyword) -> bool {
         self.keywords.contains(&keyword)
     }
@@ -110,7 +122,7 @@ pub enum Base {
     Enum(Box<Enum>),
 }
 
-/// The forms differ in when they give a reference.
+/// The forms of `typeof` and `decltype`, which differ in when they give a reference.
 #[derive(Clone, Copy, Debug)]
 pub enum TypeOf {
     /// `typeof(x)`
@@ -125,9 +137,9 @@ pub enum TypeOf {
 pub struct Record {
     pub is_union: bool,
     pub name: Option<Ident>,
-    /// Those that a specialisation of a template is for.
+    /// The template arguments, if this is a specialisation.
     pub arguments: Option<Vec<TypeOrExpr>>,
-    /// `None` where the struct is only named.
+    /// This is `None` where the struct is only named.
     pub members: Option<Vec<Item>>,
     pub alignment: Option<Box<Expr>>,
     pub span: Span,
@@ -135,7 +147,7 @@ pub struct Record {
 
 #[derive(Debug)]
 pub struct Enum {
-    /// `enum class`.
+    /// Whether it is an `enum class`.
     pub scoped: bool,
     pub name: Option<Ident>,
     pub underlying: Option<TypeName>,
@@ -144,13 +156,13 @@ pub struct Enum {
 
 #[derive(Debug)]
 pub struct Declarator {
-    /// `None` in a type name or an unnamed parameter. An operator function is named like `operator+`.
+    /// This is `None` in a type name or an unnamed parameter. An operator function is named like `operator+`.
     pub name: Option<Ident>,
-    /// Those that a specialisation of a template is for.
+    /// The template arguments, if this is a specialisation.
     pub arguments: Option<Vec<TypeOrExpr>>,
-    /// From the name outwards: `*a[3]` is `[Array, Pointer]`, and `(*a)[3]` is `[Pointer, Array]`.
+    /// These run from the name outwards: `*a[3]` is `[Array, Pointer]`, and `(*a)[3]` is `[Pointer, Array]`.
     pub derived: Vec<Derived>,
-    /// Those within and after the declarator, and after its initialiser.
+    /// The attributes within and after the declarator, and after its initialiser.
     pub attributes: Vec<Attribute>,
     pub alignment: Option<Box<Expr>>,
     pub bit_width: Option<Box<Expr>>,
@@ -160,13 +172,30 @@ pub struct Declarator {
 }
 
 impl Declarator {
+    /// The declarator that adds nothing to its specifiers, as in the cast `(int)`.
+    pub(crate) fn empty(span: Span) -> Self {
+        Self {
+            name: None,
+            arguments: None,
+            derived: Vec::new(),
+            attributes: Vec::new(),
+            alignment: None,
+            bit_width: None,
+            init: None,
+            span,
+        }
+    }
+
     pub(crate) fn is_function(&self) -> bool {
         matches!(self.derived.first(), Some(Derived::Function(_)))
     }
 
-    /// Empty unless it declares a function.
+    /// The parameters of the function that it declares. Anything else has none.
     pub(crate) fn parameters(&self) -> &[TypeName] {
-        if let Some(Derived::Function(parameters)) = self.derived.first() { parameters } else { &[] }
+        match self.derived.first() {
+            Some(Derived::Function(parameters)) => parameters,
+            _ => &[],
+        }
     }
 }
 
@@ -200,7 +229,7 @@ pub struct Path {
     pub scopes: Vec<Ident>,
     pub name: Ident,
     pub arguments: Option<Vec<TypeOrExpr>>,
-    /// What follows the arguments and a `::`.
+    /// The name after the template arguments and a `::`.
     pub member: Option<Ident>,
     pub span: Span,
 }
@@ -246,7 +275,7 @@ pub struct Pragma {
 #[derive(Debug)]
 pub struct Stmt {
     pub kind: StmtKind,
-    /// Those before and after it, and in a loop's fourth clause. A declaration keeps its own in its specifiers.
+    /// The attributes before and after it, and in a loop's fourth clause. A declaration has its own in its specifiers.
     pub attributes: Vec<Attribute>,
     pub span: Span,
 }
@@ -283,7 +312,7 @@ pub enum StmtKind {
 
 #[derive(Debug)]
 pub struct For {
-    /// A declaration, an expression or empty.
+    /// This is a declaration, an expression or the empty statement.
     pub init: Stmt,
     pub condition: Option<Expr>,
     pub update: Option<Expr>,
@@ -295,13 +324,13 @@ pub struct For {
 pub struct Asm {
     pub volatile: bool,
     pub template: String,
-    /// A constraint, with its `[name]` if it has one, and an operand.
+    /// Each is a constraint, with its `[name]` if it has one, and an operand.
     pub outputs: Vec<(String, Expr)>,
     pub inputs: Vec<(String, Expr)>,
     pub clobbers: Vec<String>,
 }
 
-/// Parentheses leave no node.
+/// An expression. Parentheses leave no node of their own.
 #[derive(Debug)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -312,18 +341,18 @@ pub struct Expr {
 pub enum ExprKind {
     /// A preprocessing number, as written.
     Number(Name),
-    /// As written, with its quotes.
+    /// A character as it was written, with its quotes.
     Character(Name),
-    /// As written, with its quotes. Adjacent literals are joined by a space.
+    /// A string as it was written, with its quotes. Adjacent literals are joined by a space.
     String(Name),
-    /// Also `true`, `false` and `nullptr`.
+    /// A name, which may also be `true`, `false` or `nullptr`.
     Path(Box<Path>),
     Unary(UnaryOp, Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    /// `=`, or the operator of a compound assignment.
+    /// An assignment, with the operator of a compound one.
     Assign(Option<BinaryOp>, Box<Expr>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
-    /// Also `real(x)` for a named type, which the checker tells from a call.
+    /// A call. It may also be `real(x)` for a named type, which only the checker can tell.
     Call(Box<Expr>, Vec<Expr>),
     Index(Box<Expr>, Box<Expr>),
     /// `a.b`; `a->b` is given as `(*a).b`.

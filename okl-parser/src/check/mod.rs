@@ -1,4 +1,4 @@
-//! Names and types: the syntax tree to the checked tree.
+//! Semantic checking, which resolves names and types and so turns the syntax tree into the typed tree of `okl-ir`.
 //!
 //! An error is recorded where it is found, and `Reported` carries the failure up to the enclosing statement, where
 //! checking goes on. A name whose declaration failed is remembered, so that its uses add no further errors.
@@ -41,25 +41,41 @@ pub struct CheckedFile {
     pub program: Program,
     /// The file's kernels, in the order of their first declarations.
     pub kernels: Vec<FunctionId>,
-    /// Each with the function that it is about, if any.
+    /// Each diagnostic comes with the function that it is about, or `None` if it is about the whole file.
     diagnostics: Vec<(Option<FunctionId>, Diagnostic)>,
+    /// For each function, the functions whose errors are its errors too.
     uses: FxHashMap<FunctionId, Vec<FunctionId>>,
-    /// What is called outside every function, and so bears on every kernel.
+    /// The functions that are called outside every function, and whose errors therefore bear on every kernel.
     file_uses: Vec<FunctionId>,
 }
 
 impl CheckedFile {
-    /// The diagnostics that bear on `kernel`, or all of them.
+    /// The diagnostics that bear on `kernel`, or all of them if no kernel is given.
     pub fn diagnostics(&self, kernel: Option<FunctionId>) -> Vec<Diagnostic> {
-        let mut reached = FxHashSet::default();
-        let mut waiting = Vec::from_iter(self.file_uses.iter().copied().chain(kernel));
-        while let Some(function) = waiting.pop() {
-            if reached.insert(function) {
-                waiting.extend(self.uses.get(&function).into_iter().flatten());
+        let used = kernel.map(|kernel| self.functions_used_by(kernel));
+        let mut found = Vec::new();
+        for (owner, diagnostic) in &self.diagnostics {
+            let is_unrelated = matches!((&used, owner), (Some(used), Some(owner)) if !used.contains(owner));
+            if !is_unrelated {
+                found.push(diagnostic.clone());
             }
         }
-        let matters = |owner: Option<FunctionId>| kernel.and(owner).is_none_or(|owner| reached.contains(&owner));
-        self.diagnostics.iter().filter(|(owner, _)| matters(*owner)).map(|(_, diagnostic)| diagnostic.clone()).collect()
+        found
+    }
+
+    /// The functions whose errors stop `kernel`, itself included.
+    fn functions_used_by(&self, kernel: FunctionId) -> FxHashSet<FunctionId> {
+        let mut reached = FxHashSet::default();
+        let mut waiting = self.file_uses.clone();
+        waiting.push(kernel);
+        while let Some(function) = waiting.pop() {
+            if reached.insert(function)
+                && let Some(used) = self.uses.get(&function)
+            {
+                waiting.extend(used);
+            }
+        }
+        reached
     }
 }
 
@@ -81,6 +97,7 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         shapes: FxHashMap::default(),
         assumed_constant: FxHashSet::default(),
         vectors: FxHashMap::default(),
+        /// The helpers that stand for built-in operations, by name and by the types that they work on.
         generated: FxHashMap::default(),
         structures: FxHashMap::default(),
         unchecked_methods: FxHashMap::default(),
@@ -99,19 +116,21 @@ struct Checker<'a> {
     file: CheckedFile,
     is_builtin: &'a dyn Fn(&str) -> bool,
     scopes: Vec<Scope<'a>>,
+    /// The scope in which names are now looked up and declared.
     scope: ScopeId,
     context: Context,
     signatures: FxHashMap<FunctionId, Signature>,
     templates: Vec<Template<'a>>,
-    /// The template and the arguments that each struct was made from.
+    /// The template and the arguments that each instance of a struct template was made from.
     instances: FxHashMap<RecordId, (usize, Vec<templates::Argument>)>,
     structures: FxHashMap<RecordId, Structure>,
-    /// A member function's body is checked when it is first called.
+    /// The member functions that nothing has called yet. A body is checked at its first call.
     unchecked_methods: FxHashMap<FunctionId, Method<'a>>,
-    /// The uses of templates that led here, outermost first.
+    /// The uses of the templates that are now being instantiated, with the outermost first.
     instantiations: Vec<Span>,
-    /// How many expressions and statements are being checked, those that led to a template included.
+    /// How many expressions and statements are open, counting those that led to the current template.
     depth: usize,
+    /// How much of [`limits::IMPLIED_VALUES`] has been used.
     implied_values: u64,
     /// The shape of each variable and field that has a `@dim`, or `None` if that attribute has errors.
     shapes: FxHashMap<Shaped, Option<Rc<Shape<'a>>>>,
@@ -119,7 +138,7 @@ struct Checker<'a> {
     assumed_constant: FxHashSet<VarId>,
     vectors: FxHashMap<(Scalar, usize), RecordId>,
     generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
-    /// The first call of each function that was passed through, with its caller.
+    /// The first call of each function that is left to the back end's compiler, and the function that makes it.
     unknown_calls: FxHashMap<Name, (Span, Option<FunctionId>)>,
     /// For each function with syntax errors, the empty function that owns them, on which its users come to depend.
     broken_functions: Vec<FunctionId>,
@@ -153,7 +172,7 @@ impl<'a> Checker<'a> {
         checked
     }
 
-    /// Passes an expression that will be copied to each use, unless copies of copies have made it too long.
+    /// Returns an expression that will be copied to each use, or fails if copies of copies have made it too long.
     fn copyable(&mut self, expr: Expr) -> Checked<Expr> {
         let mut nodes = 0;
         expr.walk(&mut |_| nodes += 1);
@@ -207,13 +226,13 @@ impl<'a> Checker<'a> {
         Err(self.error(condition.span, format!("static assertion failed{reason}")))
     }
 
-    /// The value of an integer constant expression, which the message calls `what`.
+    /// Works out an integer constant expression. An error message calls it `what`.
     fn integer_constant(&mut self, expr: &'a syntax::Expr, what: &str) -> Checked<i128> {
         let checked = self.expr(expr)?;
         self.integer_value(&checked.at(expr.span), what)
     }
 
-    /// The same for an expression that has already been checked.
+    /// Works out an integer constant expression that has already been checked.
     fn integer_value(&mut self, expr: &Expr, what: &str) -> Checked<i128> {
         if !expr.ty.is_integer() {
             return Err(self.error(expr.span, format!("{what} must be an integer, not {}", self.describe(&expr.ty))));
@@ -222,31 +241,36 @@ impl<'a> Checker<'a> {
         value.ok_or_else(|| self.not_constant(expr, what))
     }
 
+    /// Reports that `expr` is not a constant, and points at the variable that is to blame.
     fn not_constant(&mut self, expr: &Expr, what: &str) -> Reported {
         let mut error = Diagnostic::error(expr.span, format!("{what} must be known at compile time"));
-        if let Some(variable) = self.first_run_time_variable(expr, None).map(|id| &self.program[id]) {
-            let label = format!("`{}` gets its value at run time", variable.name);
-            error =
-                error.related(variable.span, label).help("use a constant, or a define given when the kernel is built");
+        if let Some(id) = self.first_run_time_variable(expr, None) {
+            let variable = &self.program[id];
+            error = error
+                .related(variable.span, format!("`{}` gets its value at run time", variable.name))
+                .help("use a constant, or a define given when the kernel is built");
         }
         self.report(error)
     }
 
     fn first_run_time_variable(&self, expr: &Expr, except: Option<VarId>) -> Option<VarId> {
         let mut first = None;
-        let varies = |&id: &VarId| self.program[id].constant.is_none() && Some(id) != except;
-        expr.walk(&mut |part| first = first.or(part.variable().filter(varies)));
+        expr.any(&mut |part| {
+            first = part.variable().filter(|&id| self.program[id].constant.is_none() && Some(id) != except);
+            first.is_some()
+        });
         first
     }
 
-    /// Makes further uses of a name whose declaration failed stay silent.
+    /// Remembers that the declaration of `name` has failed, so that its uses add no further errors.
     fn poison(&mut self, name: &syntax::Ident) {
         let owner = self.context.function;
-        self.scopes[self.scope.0].names.entry(name.name.clone()).or_insert(Entity::Invalid(owner));
+        self.current_scope_mut().names.entry(name.name.clone()).or_insert(Entity::Invalid(owner));
     }
 }
 
-/// Collects results after all have been worked out, so that each reports its own errors.
+/// Collects `results`. Unlike `collect`, it does not stop at the first failure, so that each reports its own errors.
 fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Checked<Vec<T>> {
-    results.collect::<Vec<_>>().into_iter().collect()
+    let results: Vec<Checked<T>> = results.collect();
+    results.into_iter().collect()
 }

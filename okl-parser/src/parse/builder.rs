@@ -1,4 +1,4 @@
-//! What every part of the tree needs in order to be built from a match: its tokens, names, paths and attributes.
+//! The [`Builder`], and the pieces that every kind of phrase may hold: names, paths, attributes and pragmas.
 
 use okl_ir::diagnostic::{Diagnostic, Fallible};
 use okl_ir::source::Span;
@@ -10,7 +10,7 @@ use crate::preprocess::{Symbol, unquote};
 use crate::syntax::{Attribute, AttributeArgument, Expr, Ident, Path, Pragma, TypeOrExpr};
 use crate::warnings::warn;
 
-/// Builds from the match of one phrase, which holds no syntax error.
+/// Builds a piece of the syntax tree from the match of one phrase.
 pub(super) struct Builder<'a> {
     pub source: Source<'a>,
     scopes: &'a Scopes<'a>,
@@ -21,6 +21,7 @@ pub(super) struct Builder<'a> {
     pub depth: usize,
     /// The height of the tallest expression built since this was last reset.
     pub height: usize,
+    /// How many calls of [`Self::nested`] are open.
     nesting: usize,
 }
 
@@ -39,36 +40,40 @@ impl<'a> Builder<'a> {
         warn(self.warnings, Diagnostic::warning(span, message));
     }
 
-    /// The indices of the first and the last token of `pair`.
-    pub fn tokens(&self, pair: &Pair) -> (usize, usize) {
+    /// The index of the first token of `pair`.
+    pub fn first_token(&self, pair: &Pair) -> usize {
+        self.token_at[pair.as_span().start()] as usize
+    }
+
+    /// The index of the last token of `pair`. For an empty match, that is the token after it.
+    pub fn last_token(&self, pair: &Pair) -> usize {
         let span = pair.as_span();
-        (self.token_at[span.start()] as usize, self.token_at[span.start().max(span.end().max(1) - 1)] as usize)
+        let last_byte = span.end().saturating_sub(1).max(span.start());
+        self.token_at[last_byte] as usize
     }
 
     pub fn span(&self, pair: &Pair) -> Span {
-        let (first, last) = self.tokens(pair);
-        self.source.span(first, last)
+        self.source.span(self.first_token(pair), self.last_token(pair))
     }
 
     /// The spelling of the first token of `pair`.
     pub fn text(&self, pair: &Pair) -> &'a str {
-        self.source.text(self.tokens(pair).0)
+        self.source.text(self.first_token(pair))
     }
 
     /// The spellings of all the tokens of `pair`.
     pub fn texts(&self, pair: &Pair) -> Vec<&'a str> {
-        let (first, last) = self.tokens(pair);
-        (first..=last).map(|index| self.source.text(index)).collect()
+        (self.first_token(pair)..=self.last_token(pair)).map(|index| self.source.text(index)).collect()
     }
 
     pub fn ident(&self, pair: &Pair) -> Ident {
-        self.source.ident(self.tokens(pair).0)
+        self.source.ident(self.first_token(pair))
     }
 
     /// Builds something that can hold its own kind with no brackets between them.
     pub fn nested<T>(&mut self, pair: Pair, build: impl FnOnce(&mut Self, Pair) -> Fallible<T>) -> Fallible<T> {
         if self.nesting > limits::NESTING {
-            return too_deep(self.source.tokens[self.tokens(&pair).0].span);
+            return too_deep(self.source.tokens[self.first_token(&pair)].span);
         }
         self.nesting += 1;
         let built = build(self, pair)?;
@@ -77,17 +82,21 @@ impl<'a> Builder<'a> {
     }
 
     pub fn path(&mut self, pair: Pair) -> Fallible<Path> {
-        let (span, first) = (self.span(&pair), self.tokens(&pair).0);
-        let tokens = &self.source.tokens[first..];
+        let span = self.span(&pair);
+        let tokens = &self.source.tokens[self.first_token(&pair)..];
         let is_global = tokens[0].is(Symbol::SCOPE);
         if is_global && self.scopes.hides_global(tokens[1].symbol) {
             return unsupported(span, "reaching a hidden name through `::`");
         }
         let mut parts = pair.into_inner();
-        let mut path = Path { is_global, span, ..self.ident(&parts.part()).into() };
+        let mut path = Path { is_global, span, ..Path::from(self.ident(&parts.part())) };
         for part in parts {
             match part.as_rule() {
-                Rule::identifier => path.scopes.push(std::mem::replace(&mut path.name, self.ident(&part))),
+                // A further name makes a qualifier of the one before it.
+                Rule::identifier => {
+                    let qualifier = std::mem::replace(&mut path.name, self.ident(&part));
+                    path.scopes.push(qualifier);
+                }
                 Rule::template_member => path.member = Some(self.ident(&part.into_inner().part())),
                 _ => path.arguments = Some(self.template_arguments(part)?),
             }
@@ -116,43 +125,54 @@ impl<'a> Builder<'a> {
     }
 
     pub fn attribute(&mut self, pair: Pair) -> Fallible<Attribute> {
-        let (name, span) = (self.source.ident(self.tokens(&pair).0 + 1), self.span(&pair));
-        let arguments = pair.into_inner().map(|argument| {
-            Ok(match argument.as_rule() {
-                Rule::attribute => AttributeArgument::Attribute(self.attribute(argument)?),
-                Rule::empty_argument => AttributeArgument::Empty,
-                Rule::named_argument => {
-                    let mut parts = argument.into_inner();
-                    AttributeArgument::Named(self.ident(&parts.part()), self.expression(parts.part())?)
-                }
-                _ => AttributeArgument::Value(self.expression(argument)?),
-            })
-        });
-        let mut arguments: Vec<_> = arguments.collect::<Fallible<_>>()?;
-        if arguments.pop_if(|last| matches!(last, AttributeArgument::Empty)).is_some() {
+        let name = self.source.ident(self.first_token(&pair) + 1);
+        let span = self.span(&pair);
+        let mut arguments = Vec::new();
+        for argument in pair.into_inner() {
+            arguments.push(self.attribute_argument(argument)?);
+        }
+        if let Some(AttributeArgument::Empty) = arguments.last() {
+            arguments.pop();
             self.warn(span, "the `,` after the last argument of this attribute is ignored");
         }
         Ok(Attribute { name, arguments, span })
     }
 
-    pub fn pragma(&mut self, pair: Pair) -> Fallible<Pragma> {
-        let (text, span) = (self.text(&pair).to_owned(), self.ident(&pair).span);
-        Ok(Pragma { text, unroll_count: self.optional_expression(pair.into_inner().next())?, span })
+    fn attribute_argument(&mut self, pair: Pair) -> Fallible<AttributeArgument> {
+        match pair.as_rule() {
+            Rule::attribute => self.attribute(pair).map(AttributeArgument::Attribute),
+            Rule::empty_argument => Ok(AttributeArgument::Empty),
+            Rule::named_argument => {
+                let mut parts = pair.into_inner();
+                let name = self.ident(&parts.part());
+                let value = self.expression(parts.part())?;
+                Ok(AttributeArgument::Named(name, value))
+            }
+            _ => self.expression(pair).map(AttributeArgument::Value),
+        }
     }
 
-    /// The condition and the message, without its quotes.
+    pub fn pragma(&mut self, pair: Pair) -> Fallible<Pragma> {
+        let Ident { name: text, span } = self.ident(&pair);
+        let unroll_count = self.optional_expression(pair.into_inner().next())?;
+        Ok(Pragma { text: text.to_string(), unroll_count, span })
+    }
+
+    /// The condition of a `static_assert`, and its message without the quotes.
     pub fn static_assert(&mut self, pair: Pair) -> Fallible<(Expr, Option<String>)> {
         let mut parts = pair.into_inner();
         let condition = self.expression(parts.part())?;
-        Ok((condition, parts.next().map(|message| self.texts(&message).into_iter().map(unquote).collect())))
+        let message = parts.next().map(|strings| self.texts(&strings).into_iter().map(unquote).collect());
+        Ok((condition, message))
     }
 }
 
-/// Reading the parts of a match in order.
+/// Reads the parts of a match in order.
 pub(super) trait Parts<'i> {
-    /// The next one, which the grammar says is there.
+    /// Takes the next part, which the grammar says is there.
     fn part(&mut self) -> Pair<'i>;
 
+    /// Takes the next part if it is a match of `rule`.
     fn part_if(&mut self, rule: Rule) -> Option<Pair<'i>>;
 }
 
@@ -162,6 +182,6 @@ impl<'i> Parts<'i> for Pairs<'i> {
     }
 
     fn part_if(&mut self, rule: Rule) -> Option<Pair<'i>> {
-        self.peek().filter(|next| next.as_rule() == rule).and_then(|_| self.next())
+        if self.peek()?.as_rule() == rule { self.next() } else { None }
     }
 }

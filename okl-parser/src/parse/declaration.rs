@@ -9,12 +9,13 @@ use crate::preprocess::Symbol;
 use crate::syntax::{Attribute, Base, Declaration, Declarator, Enum, Function, Ident, Item, Keyword, Specifiers, Stmt};
 
 impl Parser<'_> {
-    /// A declaration or a function at file scope. It starts at the token `first`, with `attributes`.
+    /// Reads a declaration or a function at file scope. It starts at the token `first`, with `attributes`.
     pub(super) fn definition(&mut self, first: usize, attributes: Vec<Attribute>, place: Place) -> Fallible<Item> {
         let (specifiers, declarator) = self.declaration_head(attributes, place)?;
         match declarator {
             Some(declarator) if self.starts_function_body(&declarator) => {
-                self.function(specifiers, declarator).map(Box::new).map(Item::Function)
+                let function = self.function(specifiers, declarator)?;
+                Ok(Item::Function(Box::new(function)))
             }
             _ => self.finish_declaration(first, specifiers, declarator, place).map(Item::Declaration),
         }
@@ -42,7 +43,7 @@ impl Parser<'_> {
         self.statements()
     }
 
-    /// The specifiers and the first declarator. Where there is no declarator, the `;` is read too.
+    /// Reads the specifiers and the first declarator. Where there is no declarator, the `;` is read too.
     pub(super) fn declaration_head(
         &mut self,
         attributes: Vec<Attribute>,
@@ -57,7 +58,7 @@ impl Parser<'_> {
         Ok((specifiers, Some(declarator)))
     }
 
-    /// Reads on from a `declaration_head`, through the `;`.
+    /// Reads the rest of a declaration, from where [`Self::declaration_head`] has stopped through the `;`.
     pub(super) fn finish_declaration(
         &mut self,
         first: usize,
@@ -98,14 +99,17 @@ impl Parser<'_> {
                 return unsupported(declarator.span, "declaring a qualified name");
             }
             Some(name) => self.declare(name, meaning, place),
+            // An unnamed bit-field is left for the checker to refuse.
             None if place == Place::Member && self.next().is(Symbol::COLON) => {}
             None => return Err(self.source.missing_declarator(first, self.position()).into()),
         }
         Ok(declarator)
     }
 
+    /// Reads the specifiers of a declaration, with the body of a struct or an enum among them.
     fn specifiers(&mut self, place: Place) -> Fallible<Specifiers> {
-        let (first, start) = (self.position(), self.next().span);
+        let first = self.position();
+        let start = self.next().span;
         let mut specifiers = self.read(Rule::specifiers, |builder, parts| builder.specifiers(start, parts))?;
         let has_body = self.next().is(Symbol::OPEN_BRACE);
         match &mut specifiers.base {
@@ -124,40 +128,53 @@ impl Parser<'_> {
             _ => {}
         }
         if has_body {
-            self.read(Rule::more_specifiers, |builder, mut parts| {
-                // GNU's `struct { ... } __attribute__((aligned(N)))` aligns the struct and not just one variable.
-                if let Base::Record(record) = &mut specifiers.base
-                    && let Some(part) = parts.part_if(Rule::alignment)
-                {
-                    builder.align(part, &mut record.alignment)?;
-                }
-                builder.add_specifiers(parts, &mut specifiers)
-            })?;
+            self.specifiers_after_body(&mut specifiers)?;
         }
         specifiers.span = self.span_from(first);
         Ok(specifiers)
     }
 
-    /// `struct a` with no body refers to an earlier struct, and leaves alone a variable that hides it.
+    fn specifiers_after_body(&mut self, specifiers: &mut Specifiers) -> Fallible<()> {
+        self.read(Rule::more_specifiers, |builder, mut parts| {
+            // GNU's `struct { ... } __attribute__((aligned(N)))` aligns the struct and not just one variable.
+            if let Base::Record(record) = &mut specifiers.base
+                && let Some(part) = parts.part_if(Rule::alignment)
+            {
+                builder.align(part, &mut record.alignment)?;
+            }
+            builder.add_specifiers(parts, specifiers)
+        })
+    }
+
+    /// Declares the name of a struct or an enum. With no body it refers to an earlier one, if the name is known, and
+    /// then leaves alone a variable that hides it.
     fn declare_tag(&mut self, name: Option<&Ident>, has_body: bool, place: Place) {
-        let Some(name) = name else { return };
+        let Some(name) = name else {
+            return;
+        };
         let known = self.source.symbols.find(&name.name).and_then(|symbol| self.scopes.meaning(&[], symbol));
         if has_body || known.is_none() {
             self.declare(name, Meaning::Type, place);
-            // Spelling afresh counts the nesting of the new template's arguments.
+            // If this is a template, the text must be spelled again so that the nesting of its arguments is counted.
             self.spelling.discard();
         }
     }
 
     fn enum_body(&mut self, enumeration: &mut Enum, place: Place) -> Fallible<()> {
-        let enumerators: Vec<_> = self.read(Rule::enumerators, |builder, parts| {
-            let parts = parts.map(|enumerator| enumerator.into_inner());
-            parts
-                .map(|mut parts| Ok((builder.ident(&parts.part()), builder.optional_expression(parts.next())?)))
-                .collect()
+        let mut enumerators = Vec::new();
+        self.read(Rule::enumerators, |builder, written| {
+            for enumerator in written {
+                let mut parts = enumerator.into_inner();
+                let name = builder.ident(&parts.part());
+                let value = builder.optional_expression(parts.next())?;
+                enumerators.push((name, value));
+            }
+            Ok(())
         })?;
-        for (name, _) in enumerators.iter().filter(|_| !enumeration.scoped) {
-            self.declare(name, Meaning::Value, place);
+        if !enumeration.scoped {
+            for (name, _) in &enumerators {
+                self.declare(name, Meaning::Value, place);
+            }
         }
         enumeration.enumerators = Some(enumerators);
         Ok(())

@@ -8,17 +8,20 @@ use super::{Pair, Rule};
 use crate::limits;
 use crate::syntax::{Designator, Expr, ExprKind, TypeName, TypeOrExpr};
 
-/// An expression, with its tokens (parentheses included) and the height of its tree.
+/// An expression that is complete so far.
 struct Operand {
     expr: Expr,
+    /// The indices of its first and last tokens, counting any parentheses around it.
     first: usize,
     last: usize,
+    /// The height of its tree.
     height: usize,
 }
 
 /// An operator that waits for its right operand.
 struct Pending {
     operator: Operator,
+    /// The index of the first token of the expression that it will make.
     first: usize,
     /// The height of the operands that it already has.
     height: usize,
@@ -45,48 +48,51 @@ impl Builder<'_> {
         Ok(operand.expr)
     }
 
+    /// Applies precedence by the shunting-yard algorithm, which needs no recursion for a long chain.
     fn operators_and_operands(&mut self, pair: Pair) -> Fallible<Operand> {
-        let (mut pending, mut current) = (Vec::new(), None);
+        let mut pending = Vec::new();
+        // This is the last operand, unless an operator has come after it.
+        let mut current = None;
         for part in pair.into_inner() {
             self.height = 0;
-            let (rule, (first, last)) = (part.as_rule(), self.tokens(&part));
-            current = match (rule, current) {
+            let first = self.first_token(&part);
+            match (part.as_rule(), current.take()) {
                 (Rule::unary | Rule::cast | Rule::size_of, _) => {
-                    pending.push(Pending { operator: self.prefix(part)?, first, height: self.height });
-                    None
+                    let operator = self.prefix(part)?;
+                    pending.push(Pending { operator, first, height: self.height });
                 }
-                (_, None) => {
-                    let operand = Operand { expr: self.primary(part)?, first, last, height: self.height + 1 };
-                    // `(T){...}` is one operand, to which what follows applies.
-                    Some(
-                        match pending.pop_if(|cast| rule == Rule::list && matches!(cast.operator, Operator::Cast(_))) {
-                            Some(cast) => self.complete(cast, operand)?,
-                            None => operand,
-                        },
-                    )
-                }
-                (Rule::binary | Rule::comma | Rule::conditional, Some(left)) => {
-                    self.infix(part, left, &mut pending)?;
-                    None
-                }
-                (_, Some(left)) => {
-                    let kind = self.postfix(part, Box::new(left.expr))?;
-                    let dereferences = rule == Rule::member_access && self.source.text(first) == "->";
-                    Some(self.operand(
-                        kind,
-                        left.first,
-                        last,
-                        self.height.max(left.height + usize::from(dereferences)),
-                    )?)
-                }
-            };
+                (_, None) => current = Some(self.primary_operand(part, &mut pending)?),
+                (Rule::binary | Rule::comma | Rule::conditional, Some(left)) => self.infix(part, left, &mut pending)?,
+                (_, Some(left)) => current = Some(self.postfix_operand(part, left)?),
+            }
             self.check_height(pending.len(), first)?;
         }
         self.reduce(&mut pending, current.expect("an expression ends with an operand"), 0)
     }
 
+    fn primary_operand(&mut self, pair: Pair, pending: &mut Vec<Pending>) -> Fallible<Operand> {
+        let is_list = pair.as_rule() == Rule::list;
+        let first = self.first_token(&pair);
+        let last = self.last_token(&pair);
+        let expr = self.primary(pair)?;
+        let operand = Operand { expr, first, last, height: self.height + 1 };
+        // `(T){...}` is one operand, so a postfix operator after it applies to the whole.
+        if is_list && let Some(cast) = pending.pop_if(|last| matches!(last.operator, Operator::Cast(_))) {
+            return self.complete(cast, operand);
+        }
+        Ok(operand)
+    }
+
+    fn postfix_operand(&mut self, pair: Pair, left: Operand) -> Fallible<Operand> {
+        let last = self.last_token(&pair);
+        // `a->b` makes two nodes, as `(*a).b` does.
+        let left_height = left.height + usize::from(self.text(&pair) == "->");
+        let kind = self.postfix(pair, Box::new(left.expr))?;
+        self.operand(kind, left.first, last, self.height.max(left_height))
+    }
+
     fn prefix(&mut self, pair: Pair) -> Fallible<Operator> {
-        Ok(Operator::Unary(match self.text(&pair) {
+        let operator = match self.text(&pair) {
             "+" => UnaryOp::Plus,
             "-" => UnaryOp::Minus,
             "!" => UnaryOp::Not,
@@ -95,24 +101,35 @@ impl Builder<'_> {
             "&" => UnaryOp::Address,
             "++" => UnaryOp::PreIncrement,
             "--" => UnaryOp::PreDecrement,
-            "(" => return Ok(Operator::Cast(Box::new(self.type_name(pair.into_inner().part())?))),
+            "(" => {
+                let ty = self.type_name(pair.into_inner().part())?;
+                return Ok(Operator::Cast(Box::new(ty)));
+            }
             keyword => return Ok(Operator::SizeOf(size_operator(keyword))),
-        }))
+        };
+        Ok(Operator::Unary(operator))
     }
 
+    /// Reads a binary operator, an assignment or a `? a :`, and makes it wait for its right operand.
     fn infix(&mut self, pair: Pair, left: Operand, pending: &mut Vec<Pending>) -> Fallible<()> {
-        let (first, last) = self.tokens(&pair);
-        let text = self.source.text(first);
-        if pair.as_rule() == Rule::binary && first != last {
+        let text = self.text(&pair);
+        let last = self.last_token(&pair);
+        // The grammar's text has no spaces, so it reads `> >` as `>>`.
+        if pair.as_rule() == Rule::binary && self.first_token(&pair) != last {
             return fail(self.source.tokens[last].span, "expected an expression, found `>`");
         }
         let binary = BinaryOp::spelled(text);
+        // Assignments and `?:` group from the right, so they leave their own kind waiting.
         let left = self.reduce(pending, left, binary.map_or(ASSIGNMENT + 1, BinaryOp::precedence))?;
+
         let operand = Box::new(left.expr);
-        let operator = match (binary, text.strip_suffix('=')) {
-            (Some(binary), _) => Operator::Binary(binary, operand),
-            (None, Some(compound)) => Operator::Assign(BinaryOp::spelled(compound), operand),
-            (None, None) => Operator::Conditional(operand, Box::new(self.expression(pair.into_inner().part())?)),
+        let operator = if let Some(binary) = binary {
+            Operator::Binary(binary, operand)
+        } else if let Some(compound) = text.strip_suffix('=') {
+            Operator::Assign(BinaryOp::spelled(compound), operand)
+        } else {
+            let then = self.expression(pair.into_inner().part())?;
+            Operator::Conditional(operand, Box::new(then))
         };
         pending.push(Pending { operator, first: left.first, height: left.height.max(self.height) });
         Ok(())
@@ -139,7 +156,7 @@ impl Builder<'_> {
         self.operand(kind, pending.first, right.last, pending.height.max(right.height))
     }
 
-    /// A node whose tallest child has the height `below`.
+    /// Makes a node whose tallest child has the height `below`.
     fn operand(&self, kind: ExprKind, first: usize, last: usize, below: usize) -> Fallible<Operand> {
         self.check_height(below, last)?;
         Ok(Operand { expr: Expr { kind, span: self.source.span(first, last) }, first, last, height: below + 1 })
@@ -170,38 +187,49 @@ impl Builder<'_> {
     fn primary(&mut self, pair: Pair) -> Fallible<Expr> {
         let span = self.span(&pair);
         let kind = match pair.as_rule() {
-            Rule::variable => ExprKind::Path(Box::new(self.ident(&pair).into())),
-            Rule::number => ExprKind::Number(self.ident(&pair).name),
             Rule::parenthesized => return self.expression(pair.into_inner().part()),
+            Rule::list => return self.initializer(pair),
+            Rule::variable => ExprKind::Path(Box::new(self.ident(&pair).into())),
+            Rule::path => ExprKind::Path(Box::new(self.path(pair)?)),
+            Rule::number => ExprKind::Number(self.ident(&pair).name),
             Rule::character => ExprKind::Character(self.ident(&pair).name),
             Rule::string => ExprKind::String(self.texts(&pair).join(" ").into()),
-            Rule::path => ExprKind::Path(Box::new(self.path(pair)?)),
-            Rule::list => return self.initializer(pair),
-            Rule::size_of_type => size_operator(self.text(&pair))(self.type_or_expression(pair.into_inner().part())?),
-            _ => {
-                let reinterprets = self.source.text(self.tokens(&pair).0) == "reinterpret_cast";
-                let cast = if reinterprets { ExprKind::Reinterpret } else { ExprKind::Cast };
-                let mut parts = pair.into_inner();
-                let ty = match parts.part_if(Rule::specifiers) {
-                    Some(specifiers) => self.plain_type(specifiers)?,
-                    None => self.type_name(parts.part())?,
-                };
-                cast(Box::new(ty), Box::new(self.initializer(parts.part())?))
+            Rule::size_of_type => {
+                let operator = size_operator(self.text(&pair));
+                operator(self.type_or_expression(pair.into_inner().part())?)
             }
+            _ => self.functional_cast(pair)?,
         };
         Ok(Expr { kind, span })
     }
 
-    /// A `value`, a braced list, or arguments in parentheses, which are a list unless there is just one.
+    /// Builds `T(x)`, `T{x}`, or a named cast such as `static_cast<T>(x)`.
+    fn functional_cast(&mut self, pair: Pair) -> Fallible<ExprKind> {
+        let reinterprets = self.text(&pair) == "reinterpret_cast";
+        let mut parts = pair.into_inner();
+        let ty = match parts.part_if(Rule::specifiers) {
+            Some(specifiers) => Box::new(self.plain_type(specifiers)?),
+            None => Box::new(self.type_name(parts.part())?),
+        };
+        let value = Box::new(self.initializer(parts.part())?);
+        Ok(if reinterprets { ExprKind::Reinterpret(ty, value) } else { ExprKind::Cast(ty, value) })
+    }
+
+    /// Builds a value, a braced list, or arguments in parentheses, which are a list unless there is just one.
     pub fn initializer(&mut self, pair: Pair) -> Fallible<Expr> {
         if pair.as_rule() == Rule::value {
             return self.expression(pair);
         }
-        let (span, is_braced, mut parts) = (self.span(&pair), pair.as_rule() == Rule::list, pair.into_inner());
+        let span = self.span(&pair);
+        let is_braced = pair.as_rule() == Rule::list;
+        let mut parts = pair.into_inner();
         if !is_braced && parts.len() == 1 {
             return self.expression(parts.part());
         }
-        let (mut elements, mut designators) = (Vec::with_capacity(parts.len()), Vec::new());
+
+        let mut elements = Vec::with_capacity(parts.len());
+        // These belong to the next value.
+        let mut designators = Vec::new();
         for part in parts {
             match part.as_rule() {
                 Rule::value => elements.push((std::mem::take(&mut designators), self.expression(part)?)),

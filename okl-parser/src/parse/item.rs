@@ -4,19 +4,22 @@ use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 
 use super::builder::{Builder, Parts};
 use super::scopes::Meaning;
-use super::{Pair, Parser, Place, Rule, unsupported};
+use super::{Pair, Pairs, Parser, Place, Rule, unsupported};
 use crate::limits;
 use crate::preprocess::Symbol;
 use crate::syntax::{Attribute, Base, Declaration, Ident, Item, Keyword, Path, TemplateParameter, TypeName};
 
 /// The first phrase of an item.
 enum Head {
+    /// An item that is a single phrase.
     Whole(Box<Item>),
     Using(Using),
     Empty,
+    /// `extern "C" {`
     Linkage,
     Namespace(Vec<Ident>),
     Template,
+    /// An explicit instantiation, which is `template` with no `<`.
     Instantiation,
     Declaration,
 }
@@ -78,7 +81,8 @@ impl Parser<'_> {
 
     fn item_head(&mut self) -> Fallible<(Vec<Attribute>, Head)> {
         self.read(Rule::item, |builder, mut parts| {
-            let (attributes, part) = (builder.attributes(&mut parts)?, parts.part());
+            let attributes = builder.attributes(&mut parts)?;
+            let part = parts.part();
             let head = match part.as_rule() {
                 Rule::declaration => Head::Declaration,
                 Rule::empty | Rule::pragma => Head::Empty,
@@ -86,7 +90,6 @@ impl Parser<'_> {
                 Rule::template if part.as_str() == "template" => Head::Instantiation,
                 Rule::template => Head::Template,
                 Rule::namespace => Head::Namespace(part.into_inner().map(|name| builder.ident(&name)).collect()),
-
                 Rule::static_assert => {
                     let (condition, message) = builder.static_assert(part)?;
                     Head::Whole(Box::new(Item::StaticAssert(condition, message)))
@@ -97,52 +100,39 @@ impl Parser<'_> {
         })
     }
 
-    /// The body of `namespace a::b {`, which has any number of names.
+    /// Reads the body of `namespace a::b {`, which may have any number of `names`.
     fn namespace(&mut self, names: &[Ident]) -> Fallible<Item> {
-        let Some((name, inner)) = names.split_first() else {
-            return Ok(Item::Namespace(None, self.nested(Self::items)?));
+        let Some((name, inner_names)) = names.split_first() else {
+            let items = self.nested(Self::items)?;
+            return Ok(Item::Namespace(None, items));
         };
         self.scopes.enter_namespace(self.symbol(name));
         self.spelling.discard();
-        let items =
-            self.nested(|parser| if inner.is_empty() { parser.items() } else { Ok(vec![parser.namespace(inner)?]) });
+        let items = self.nested(|parser| match inner_names {
+            [] => parser.items(),
+            _ => Ok(vec![parser.namespace(inner_names)?]),
+        });
         self.scopes.leave_namespace();
         self.spelling.discard();
         Ok(Item::Namespace(Some(name.clone()), items?))
     }
 
-    /// What follows `template <`.
+    /// Reads what follows `template <`.
     fn template(&mut self, first: usize, mut attributes: Vec<Attribute>) -> Fallible<Item> {
         let mut parameters = Vec::new();
+        // Each parameter is read through the `,` or `>` after it, and declared for those that follow.
         while self.previous().is(Symbol::LESS) || self.previous().is(Symbol::COMMA) {
-            let parameter = self.read(Rule::template_parameter, |builder, mut parts| {
-                let (name, ty) = builder.template_parameter(parts.part())?;
-                Ok(TemplateParameter {
-                    name,
-                    ty,
-                    default: parts.next().map(|part| builder.type_or_expression(part)).transpose()?,
-                })
-            })?;
-            self.declare(
-                &parameter.name,
-                if parameter.ty.is_some() { Meaning::Value } else { Meaning::Type },
-                Place::Local,
-            );
+            let parameter = self.read(Rule::template_parameter, |builder, parts| builder.template_parameter(parts))?;
+            let meaning = if parameter.ty.is_some() { Meaning::Value } else { Meaning::Type };
+            self.declare(&parameter.name, meaning, Place::Local);
             parameters.push(parameter);
         }
+
         let start = self.position();
-        if let (more, Head::Declaration) = self.item_head()? {
-            attributes.extend(more);
+        if let (more_attributes, Head::Declaration) = self.item_head()? {
+            attributes.extend(more_attributes);
             let item = self.definition(first, attributes, Place::Template)?;
-            let is_supported = match &item {
-                Item::Declaration(declaration) => match &declaration.declarators[..] {
-                    [] => matches!(declaration.specifiers.base, Base::Record(_)),
-                    [prototype] => prototype.is_function(),
-                    _ => false,
-                },
-                _ => true,
-            };
-            if is_supported {
+            if is_function_or_struct(&item) {
                 return Ok(Item::Template(parameters, Box::new(item)));
             }
         }
@@ -180,29 +170,49 @@ impl Parser<'_> {
 
 impl Builder<'_> {
     pub fn using(&mut self, pair: Pair) -> Fallible<Using> {
-        let (rule, span, mut parts) = (pair.as_rule(), self.span(&pair), pair.into_inner());
-        Ok(match rule {
-            Rule::using_namespace => Using::Namespace(self.path(parts.part())?),
-            Rule::using_name => Using::Name(self.path(parts.part())?),
+        let rule = pair.as_rule();
+        let span = self.span(&pair);
+        let mut parts = pair.into_inner();
+        match rule {
+            Rule::using_namespace => self.path(parts.part()).map(Using::Namespace),
+            Rule::using_name => self.path(parts.part()).map(Using::Name),
             _ => {
                 let name = self.ident(&parts.part());
                 let TypeName { mut specifiers, mut declarator } = self.type_name(parts.part())?;
                 specifiers.keywords.push(Keyword::Typedef);
-                (declarator.span, declarator.name) = (name.span, Some(name));
-                Using::Alias(Box::new(Declaration { specifiers, declarators: vec![declarator], span }))
+                declarator.span = name.span;
+                declarator.name = Some(name);
+                Ok(Using::Alias(Box::new(Declaration { specifiers, declarators: vec![declarator], span })))
             }
-        })
+        }
     }
 
-    /// Its name, and its type if it is a value.
-    fn template_parameter(&mut self, pair: Pair) -> Fallible<(Ident, Option<TypeName>)> {
-        if pair.as_rule() == Rule::type_parameter {
-            return Ok((self.ident(&pair.into_inner().part()), None));
+    fn template_parameter(&mut self, mut parts: Pairs) -> Fallible<TemplateParameter> {
+        let written = parts.part();
+        let span = self.span(&written);
+        let mut parameter = if written.as_rule() == Rule::type_parameter {
+            TemplateParameter { name: self.ident(&written.into_inner().part()), ty: None, default: None }
+        } else {
+            let mut ty = self.parameter(written)?;
+            let Some(name) = ty.declarator.name.take() else {
+                return unsupported(span, "a template parameter with no name");
+            };
+            TemplateParameter { name, ty: Some(ty), default: None }
+        };
+        if let Some(default) = parts.next() {
+            parameter.default = Some(self.type_or_expression(default)?);
         }
-        let (span, mut ty) = (self.span(&pair), self.parameter(pair)?);
-        match ty.declarator.name.take() {
-            Some(name) => Ok((name, Some(ty))),
-            None => unsupported(span, "a template parameter with no name"),
-        }
+        Ok(parameter)
+    }
+}
+
+fn is_function_or_struct(item: &Item) -> bool {
+    let Item::Declaration(declaration) = item else {
+        return true;
+    };
+    match &declaration.declarators[..] {
+        [] => matches!(declaration.specifiers.base, Base::Record(_)),
+        [prototype] => prototype.is_function(),
+        _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! Tokens to the syntax tree.
+//! The parser, which turns tokens into the syntax tree.
 //!
 //! `okl.pest` matches one phrase at a time: a statement's head, the specifiers of a declaration, one declarator. The
 //! [`Parser`] asks for the phrases in order and records what each declares, so that the grammar always knows which
@@ -97,7 +97,7 @@ impl<'a> Source<'a> {
         Ident { name: self.symbols.name(token.symbol).clone(), span: token.span }
     }
 
-    /// From the token `first` through the token `last`.
+    /// The span from the token `first` through the token `last`.
     fn span(self, first: usize, last: usize) -> Span {
         let start = self.tokens[first].span;
         if last <= first { start } else { self.sources.join(start, self.tokens[last].span) }
@@ -114,7 +114,7 @@ struct Parser<'a> {
     brace_errors: BraceErrors,
     /// How many statements, structs and namespaces are open, not counting the links of an `else if` chain.
     nesting: usize,
-    /// The same, counting them.
+    /// How many are open if the links of an `else if` chain do count. This is the depth in the tree.
     depth: usize,
 }
 
@@ -129,6 +129,7 @@ impl Parser<'_> {
             return too_deep(self.next().span);
         };
         let length = matched.as_span().end();
+        // Only an error rule takes the mark that ends the text.
         if length == text.len() {
             let error = builder.syntax_error(matched);
             self.errors.next_line = error.next_line;
@@ -165,7 +166,7 @@ impl Parser<'_> {
         found
     }
 
-    /// From the token `first` through the last one read.
+    /// The span from the token `first` through the last one that has been read.
     fn span_from(&self, first: usize) -> Span {
         self.source.span(first, self.position().saturating_sub(1))
     }
@@ -175,7 +176,8 @@ impl Parser<'_> {
         if self.nesting == limits::NESTING {
             return too_deep(self.next().span);
         }
-        (self.nesting, self.depth) = (self.nesting + 1, self.depth + 1);
+        self.nesting += 1;
+        self.depth += 1;
         let mark = self.scopes.mark();
         let result = read(self);
         while let Some(symbol) = self.scopes.undeclare_since(mark) {
@@ -184,10 +186,12 @@ impl Parser<'_> {
         if self.scopes.forget_usings_since(mark) {
             self.spelling.discard();
         }
-        (self.nesting, self.depth) = (self.nesting - 1, self.depth - 1);
+        self.nesting -= 1;
+        self.depth -= 1;
         result
     }
 
+    /// Records what `name` means from here on, so that the grammar reads its later uses accordingly.
     fn declare(&mut self, name: &Ident, meaning: Meaning, place: Place) {
         if let Some(symbol) = self.source.symbols.find(&name.name) {
             match place {

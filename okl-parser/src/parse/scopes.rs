@@ -17,14 +17,15 @@ pub(super) enum Meaning {
 
 pub(super) struct Scopes<'a> {
     symbols: &'a Symbols,
-    /// By symbol, the innermost declaration in a function, a struct or a template's parameters.
+    /// For each symbol, its innermost declaration in a function, a struct or a template's parameters.
     locals: Vec<Option<Meaning>>,
-    /// What each local declaration hid.
+    /// The meaning that each local declaration has hidden, which comes back when its scope ends.
     hidden: Vec<(Symbol, Option<Meaning>)>,
     /// The namespaces that `using namespace` lines in a function have opened.
     local_usings: Vec<usize>,
-    /// The first is the global one.
+    /// Every namespace so far. The first is the global one.
     namespaces: Vec<Namespace>,
+    /// The index of the namespace that the parser is in.
     current: usize,
 }
 
@@ -45,19 +46,22 @@ pub(super) struct Mark {
 
 impl<'a> Scopes<'a> {
     pub fn new(symbols: &'a Symbols) -> Self {
-        let (locals, namespaces) = (vec![None; symbols.names().len()], vec![Namespace::default()]);
+        let locals = vec![None; symbols.names().len()];
+        let namespaces = vec![Namespace::default()];
         Self { symbols, locals, hidden: Vec::new(), local_usings: Vec::new(), namespaces, current: 0 }
     }
 
-    /// What `name` means after the qualifiers `path`. `None` if nothing declares it.
+    /// What `name` means after the qualifiers `path`, or `None` if nothing declares it.
     pub fn meaning(&self, path: &[Symbol], name: Symbol) -> Option<Meaning> {
         let member = |namespace: &Namespace| namespace.members.get(&name).copied();
         let declared = match path {
             [] => self.locals[name.index()].or_else(|| self.visible().find_map(member)),
             _ => self.namespace(path).and_then(|index| self.with_usings(index).find_map(member)),
         };
-        let is_builtin = || matches!(path, [] | [Symbol::STD]) && is_builtin_type(self.symbols.name(name));
-        declared.or_else(|| is_builtin().then_some(Meaning::Type))
+        if declared.is_none() && matches!(path, [] | [Symbol::STD]) && is_builtin_type(self.symbols.name(name)) {
+            return Some(Meaning::Type);
+        }
+        declared
     }
 
     /// Whether `name` means something other than `::name`.
@@ -68,7 +72,8 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn declare_local(&mut self, name: Symbol, meaning: Meaning) {
-        self.hidden.push((name, self.locals[name.index()].replace(meaning)));
+        let hidden = self.locals[name.index()].replace(meaning);
+        self.hidden.push((name, hidden));
     }
 
     pub fn declare_in_namespace(&mut self, name: Symbol, meaning: Meaning) {
@@ -85,13 +90,15 @@ impl<'a> Scopes<'a> {
 
     /// Takes back one local declaration made since `mark`, and returns its name.
     pub fn undeclare_since(&mut self, mark: Mark) -> Option<Symbol> {
-        let is_newer = self.hidden.len() > mark.hidden;
-        let (name, hidden) = self.hidden.pop_if(|_| is_newer)?;
+        if self.hidden.len() <= mark.hidden {
+            return None;
+        }
+        let (name, hidden) = self.hidden.pop()?;
         self.locals[name.index()] = hidden;
         Some(name)
     }
 
-    /// Returns whether there were any.
+    /// Takes back the `using namespace` lines since `mark`, and returns whether there were any.
     pub fn forget_usings_since(&mut self, mark: Mark) -> bool {
         self.local_usings.drain(mark.usings..).len() > 0
     }
@@ -123,15 +130,17 @@ impl<'a> Scopes<'a> {
         self.visible().count()
     }
 
+    /// The index of the namespace that `path` names.
     fn namespace(&self, path: &[Symbol]) -> Option<usize> {
         let (first, rest) = path.split_first()?;
-        let outermost = *self.visible().find_map(|namespace| namespace.children.get(first))?;
-        rest.iter().try_fold(outermost, |index, name| {
-            self.with_usings(index).find_map(|namespace| namespace.children.get(name).copied())
-        })
+        let mut index = *self.visible().find_map(|namespace| namespace.children.get(first))?;
+        for name in rest {
+            index = *self.with_usings(index).find_map(|namespace| namespace.children.get(name))?;
+        }
+        Some(index)
     }
 
-    /// The namespaces whose members need no qualifier, innermost first.
+    /// The namespaces whose members need no qualifier, with the innermost first.
     fn visible(&self) -> impl Iterator<Item = &Namespace> {
         let opened_locally = self.local_usings.iter().map(|&index| &self.namespaces[index]);
         self.enclosing().flat_map(|index| self.with_usings(index)).chain(opened_locally)
@@ -141,6 +150,7 @@ impl<'a> Scopes<'a> {
         successors(Some(self.current), |&index| self.namespaces[index].parent)
     }
 
+    /// The namespace at `index`, and those that it uses.
     fn with_usings(&self, index: usize) -> impl Iterator<Item = &Namespace> {
         let namespace = &self.namespaces[index];
         [namespace].into_iter().chain(namespace.usings.iter().map(|&index| &self.namespaces[index]))

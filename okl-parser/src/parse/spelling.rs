@@ -1,4 +1,7 @@
-//! The text that the grammar reads: one word for each token, from the next one to the end of its statement.
+//! The text that the grammar reads, which has one word for each token from the next one to the end of its statement.
+//!
+//! The word for an identifier says what it is declared as. If `real` is a type, `real x = y * 2;` is spelled
+//! `TYPEWORD=NAME*NUMBER;`. A declaration changes the words of later identifiers, which are then *respelled*.
 
 use okl_ir::diagnostic::Fallible;
 
@@ -8,26 +11,27 @@ use super::{Source, too_deep};
 use crate::limits;
 use crate::preprocess::{Kind, Symbol};
 
-/// Ends the text. Only the grammar's error rules take it.
+/// The mark that ends the text. Only the grammar's error rules take it.
 const END: char = '$';
 
 pub(super) struct Spelling<'a> {
     source: Source<'a>,
-    /// By symbol, the word for a keyword or a punctuator.
+    /// For each symbol that is a keyword or a punctuator, its word.
     words: Vec<Option<&'static str>>,
     text: String,
-    /// For each byte of `text`, the index of its token. Never empty.
+    /// For each byte of `text`, the index of its token. It is never empty, since the end mark has the next token's.
     token_at: Vec<u32>,
     /// The offset in `text` of the next token.
     cursor: usize,
     /// The identifiers in `text`, which are chained by symbol so that a declaration can respell them.
     identifiers: Vec<Identifier>,
-    /// By symbol, its last entry in `identifiers`.
+    /// For each symbol, the index of its last entry in `identifiers`.
     last_use: Vec<Option<u32>>,
 }
 
 struct Identifier {
     symbol: Symbol,
+    /// The offset of its word in the text.
     offset: u32,
     previous_use: Option<u32>,
 }
@@ -35,7 +39,8 @@ struct Identifier {
 impl<'a> Spelling<'a> {
     pub fn new(source: Source<'a>) -> Self {
         let names = source.symbols.names();
-        let (words, last_use) = (names.iter().map(|name| word_for(name)).collect(), vec![None; names.len()]);
+        let words = names.iter().map(|name| word_for(name)).collect();
+        let last_use = vec![None; names.len()];
         Self { source, words, text: END.into(), token_at: vec![0], cursor: 0, identifiers: Vec::new(), last_use }
     }
 
@@ -54,16 +59,13 @@ impl<'a> Spelling<'a> {
     }
 
     pub fn skip_token(&mut self) {
-        let position = self.token_at[self.cursor];
-        match self.token_at[self.cursor..].iter().position(|&token| token != position) {
-            Some(length) => self.cursor += length,
-            None => self.token_at[self.cursor] += 1,
-        }
+        self.seek(self.position() + 1);
     }
 
     /// Moves on to the token at `index`.
     pub fn seek(&mut self, index: usize) {
-        let distance = self.token_at[self.cursor..].partition_point(|&token| (token as usize) < index);
+        // The token is usually near, so a search from the start beats a binary one.
+        let distance = self.token_at[self.cursor..].iter().take_while(|&&token| (token as usize) < index).count();
         self.cursor = (self.cursor + distance).min(self.text.len() - 1);
         self.token_at[self.cursor] = index as u32;
     }
@@ -80,30 +82,40 @@ impl<'a> Spelling<'a> {
         if self.cursor + 1 < self.text.len() {
             return Ok(());
         }
-        let tokens = self.source.tokens;
         let start = self.position();
-        let mut index = start;
-        self.forget_identifiers();
-        self.text.clear();
-        self.token_at.clear();
-        let mut open_angles = 0;
+        self.clear();
+        match self.spell_statement(start, scopes) {
+            Ok(next) => {
+                self.end_at(next);
+                Ok(())
+            }
+            Err(error) => {
+                self.clear();
+                self.end_at(start);
+                Err(error)
+            }
+        }
+    }
+
+    /// Appends the words of the tokens from `index` to the end of their statement. Returns the index after them.
+    fn spell_statement(&mut self, mut index: usize, scopes: &Scopes) -> Fallible<usize> {
+        let tokens = self.source.tokens;
+        // The grammar recurses into template arguments, which are no brackets to the check of nesting.
+        let mut open_angles = 0usize;
         while tokens[index].kind != Kind::Nothing {
-            let word = self.reserved_word(index).unwrap_or_else(|| {
-                let symbol = tokens[index].symbol;
-                let previous_use = self.last_use[symbol.index()].replace(self.identifiers.len() as u32);
-                self.identifiers.push(Identifier { symbol, offset: self.text.len() as u32, previous_use });
-                self.identifier_word(index, scopes)
-            });
+            let word = match self.reserved_word(index) {
+                Some(word) => word,
+                None => {
+                    self.note_identifier(tokens[index].symbol);
+                    self.identifier_word(index, scopes)
+                }
+            };
             match word {
                 "<" if self.text.ends_with("TYPE") || self.text.ends_with("FUNC") => open_angles += 1,
-                ">" | ">>" => open_angles -= word.len().min(open_angles),
+                ">" | ">>" => open_angles = open_angles.saturating_sub(word.len()),
                 _ => {}
             }
             if open_angles > limits::NESTING {
-                self.text = END.into();
-                self.token_at = vec![start as u32];
-                self.cursor = 0;
-                self.forget_identifiers();
                 return too_deep(tokens[index].span);
             }
             self.text += word;
@@ -113,16 +125,28 @@ impl<'a> Spelling<'a> {
                 break;
             }
         }
-        self.text.push(END);
-        self.token_at.push(index as u32);
-        self.cursor = 0;
-        Ok(())
+        Ok(index)
     }
 
-    fn forget_identifiers(&mut self) {
+    /// Notes that the next word of the text is a use of `symbol`.
+    fn note_identifier(&mut self, symbol: Symbol) {
+        let previous_use = self.last_use[symbol.index()].replace(self.identifiers.len() as u32);
+        self.identifiers.push(Identifier { symbol, offset: self.text.len() as u32, previous_use });
+    }
+
+    /// Ends the text, before the token at `next`.
+    fn end_at(&mut self, next: usize) {
+        self.text.push(END);
+        self.token_at.push(next as u32);
+    }
+
+    fn clear(&mut self) {
         for identifier in self.identifiers.drain(..) {
             self.last_use[identifier.symbol.index()] = None;
         }
+        self.text.clear();
+        self.token_at.clear();
+        self.cursor = 0;
     }
 
     /// Brings the uses of `symbol` that are still to be read up to date.
@@ -143,10 +167,11 @@ impl<'a> Spelling<'a> {
         }
     }
 
-    /// The word for anything but an identifier whose meaning matters.
+    /// The word for the token at `index`, or `None` if it is an identifier whose word depends on its declaration.
     fn reserved_word(&self, index: usize) -> Option<&'static str> {
         let tokens = self.source.tokens;
-        let (token, next) = (&tokens[index], &tokens[index + 1]);
+        let token = &tokens[index];
+        let next = &tokens[index + 1];
         Some(match token.kind {
             Kind::Identifier if index > 0 && tokens[index - 1].is(Symbol::AT) => {
                 if token.is(Symbol::ATOMIC) {
@@ -155,7 +180,7 @@ impl<'a> Spelling<'a> {
                     "ATTRIBUTE"
                 }
             }
-            // It is a keyword in C alone, and multigrid kernels use it as a name.
+            // `restrict` is a keyword only in C, and multigrid kernels use it as a name.
             Kind::Identifier if token.is(Symbol::RESTRICT) && next.kind == Kind::Identifier => "QUALIFIER",
             Kind::Identifier | Kind::Punctuator => match self.words[token.symbol.index()] {
                 None if next.is(Symbol::SCOPE) => "PATH",
@@ -170,22 +195,30 @@ impl<'a> Spelling<'a> {
         })
     }
 
-    /// These words have one length, so that one can replace another.
+    /// The word for an identifier. All such words have one length, so that one can replace another in the text.
     fn identifier_word(&self, index: usize, scopes: &Scopes) -> &'static str {
-        let tokens = self.source.tokens;
-        let qualifiers = tokens[..index].rchunks_exact(2).take_while(|pair| {
-            pair[1].is(Symbol::SCOPE)
-                && pair[0].kind == Kind::Identifier
-                && self.words[pair[0].symbol.index()].is_none()
-        });
-        let mut path: Vec<_> = qualifiers.map(|pair| pair[0].symbol).collect();
-        path.reverse();
-        match scopes.meaning(&path, tokens[index].symbol) {
+        match scopes.meaning(&self.qualifiers(index), self.source.tokens[index].symbol) {
             Some(Meaning::Value) => "NAME",
             Some(Meaning::Type) => "TYPE",
             Some(Meaning::FunctionTemplate) => "FUNC",
             None => "WORD",
         }
+    }
+
+    /// The `a` and `b` of `a::b::name`, where `name` is the token at `index`.
+    fn qualifiers(&self, index: usize) -> Vec<Symbol> {
+        let mut qualifiers = Vec::new();
+        let mut before = &self.source.tokens[..index];
+        while let [earlier @ .., name, scope] = before
+            && scope.is(Symbol::SCOPE)
+            && name.kind == Kind::Identifier
+            && self.words[name.symbol.index()].is_none()
+        {
+            qualifiers.push(name.symbol);
+            before = earlier;
+        }
+        qualifiers.reverse();
+        qualifiers
     }
 
     fn is_qualified(&self, index: usize) -> bool {

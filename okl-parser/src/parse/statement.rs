@@ -12,6 +12,7 @@ use crate::warnings::warn;
 
 /// The first phrase of a statement.
 enum Head {
+    /// A statement that is a single phrase.
     Whole(StmtKind),
     Using(Using),
     Declaration,
@@ -60,20 +61,25 @@ impl Parser<'_> {
         }
     }
 
-    /// The body of a loop or a branch.
+    /// Reads the body of a loop or a branch.
     fn body(&mut self) -> Fallible<Stmt> {
         self.nested(Self::single_statement)
     }
 
+    /// Reads one statement. If labels or pragmas come before it, it is given as a block that holds them too.
     fn single_statement(&mut self) -> Fallible<Stmt> {
-        let (first, mut statements) = (self.position(), Vec::with_capacity(1));
+        let first = self.position();
+        let mut statements = Vec::with_capacity(1);
         self.statement_with_labels(&mut statements)?;
-        Ok(match <[Stmt; 1]>::try_from(statements) {
-            Ok([statement]) => statement,
-            Err(several) => {
-                Stmt { kind: StmtKind::Block(several), attributes: Vec::new(), span: self.span_from(first) }
-            }
-        })
+        if statements.len() == 1 {
+            return Ok(statements.remove(0));
+        }
+        Ok(Stmt { kind: StmtKind::Block(statements), attributes: Vec::new(), span: self.span_from(first) })
+    }
+
+    /// Reads a phrase whose only part is an expression.
+    fn expression_phrase(&mut self, phrase: Rule) -> Fallible<Expr> {
+        self.read(phrase, |builder, mut parts| builder.expression(parts.part()))
     }
 
     fn statement(&mut self, mut attributes: Vec<Attribute>) -> Fallible<Stmt> {
@@ -90,15 +96,16 @@ impl Parser<'_> {
             Head::Tested(rule, Some(condition)) => self.tested(rule, condition)?,
             Head::Tested(rule, None) => self.nested(|parser| parser.declaring_condition(first, rule))?,
             Head::For => self.nested(|parser| parser.for_loop(&mut attributes))?,
-            Head::Do => StmtKind::DoWhile(
-                Box::new(self.body()?),
-                self.read(Rule::do_tail, |builder, mut parts| builder.expression(parts.part()))?,
-            ),
+            Head::Do => {
+                let body = self.body()?;
+                let condition = self.expression_phrase(Rule::do_tail)?;
+                StmtKind::DoWhile(Box::new(body), condition)
+            }
         };
         Ok(Stmt { kind, attributes, span: self.span_from(first) })
     }
 
-    /// What follows the condition of an `if`, `while` or `switch`.
+    /// Reads what follows the condition of an `if`, `while` or `switch`.
     fn tested(&mut self, rule: Rule, condition: Expr) -> Fallible<StmtKind> {
         let body = Box::new(self.body()?);
         Ok(match rule {
@@ -108,33 +115,44 @@ impl Parser<'_> {
         })
     }
 
-    /// What follows the `(` of `if (int a = 1)` and its like, which start at the token `first`.
+    /// Reads what follows the `(` of `if (int a = 1)` and its like, which start at the token `first`. The declaration
+    /// becomes a statement of its own:
+    ///
+    /// ```c
+    /// if (int a = f()) body       { int a = f(); if (a) body }
+    /// while (int a = f()) body    for (;;) { int a = f(); if (a) body else break; }
+    /// ```
     fn declaring_condition(&mut self, first: usize, rule: Rule) -> Fallible<StmtKind> {
         let (specifiers, declarator) = self.declaration_head(Vec::new(), Place::Local)?;
-        let Some((name, mut declarator)) = declarator.and_then(|named| Some((named.name.clone()?, named))) else {
+        let name = declarator.as_ref().and_then(|declarator| declarator.name.clone());
+        let (Some(name), Some(mut declarator)) = (name, declarator) else {
             return fail(specifiers.span, "expected a variable in this condition");
         };
-        declarator.init =
-            Some(self.read(Rule::condition_value, |builder, mut parts| builder.initializer(parts.part()))?);
-        let test = if self.previous().is(Symbol::SEMICOLON) {
-            self.read(Rule::condition_test, |builder, mut parts| builder.expression(parts.part()))?
+        let value = self.read(Rule::condition_value, |builder, mut parts| builder.initializer(parts.part()))?;
+        declarator.init = Some(value);
+        let condition = if self.previous().is(Symbol::SEMICOLON) {
+            self.expression_phrase(Rule::condition_test)?
         } else {
             Expr { span: name.span, kind: ExprKind::Path(Box::new(name.into())) }
         };
+
         let span = self.span_from(first);
-        let plain = |kind| Stmt { kind, attributes: Vec::new(), span };
-        let declaration =
-            plain(StmtKind::Declaration(Box::new(Declaration { specifiers, declarators: vec![declarator], span })));
-        Ok(match self.tested(rule, test)? {
-            StmtKind::While(test, body) => {
-                let turn = plain(StmtKind::If(test, body, Some(Box::new(plain(StmtKind::Break)))));
-                let body = plain(StmtKind::Block(vec![declaration, turn]));
-                StmtKind::For(Box::new(For { init: plain(StmtKind::Empty), condition: None, update: None, body }))
+        let statement = |kind| Stmt { kind, attributes: Vec::new(), span };
+        let declaration = Declaration { specifiers, declarators: vec![declarator], span };
+        let declaration = statement(StmtKind::Declaration(Box::new(declaration)));
+        match self.tested(rule, condition)? {
+            StmtKind::While(condition, body) => {
+                let leave = Box::new(statement(StmtKind::Break));
+                let iteration = statement(StmtKind::If(condition, body, Some(leave)));
+                let body = statement(StmtKind::Block(vec![declaration, iteration]));
+                let init = statement(StmtKind::Empty);
+                Ok(StmtKind::For(Box::new(For { init, condition: None, update: None, body })))
             }
-            branch => StmtKind::Block(vec![declaration, plain(branch)]),
-        })
+            branch => Ok(StmtKind::Block(vec![declaration, statement(branch)])),
+        }
     }
 
+    /// Reads the first phrase of a statement, and adds its attributes to `attributes`.
     fn head(&mut self, phrase: Rule, attributes: &mut Vec<Attribute>) -> Fallible<Head> {
         self.read(phrase, |builder, mut parts| {
             attributes.extend(builder.attributes(&mut parts)?);
@@ -144,19 +162,23 @@ impl Parser<'_> {
 
     fn local_declaration(&mut self, first: usize, attributes: Vec<Attribute>) -> Fallible<StmtKind> {
         let (specifiers, declarator) = self.declaration_head(attributes, Place::Local)?;
-        Ok(StmtKind::Declaration(Box::new(self.finish_declaration(first, specifiers, declarator, Place::Local)?)))
+        let declaration = self.finish_declaration(first, specifiers, declarator, Place::Local)?;
+        Ok(StmtKind::Declaration(Box::new(declaration)))
     }
 
     fn else_branch(&mut self) -> Fallible<Option<Box<Stmt>>> {
+        /// This leaves room in the tree for what the last branch holds.
+        const LONGEST_CHAIN: usize = limits::TREE_DEPTH - limits::NESTING / 2;
+
         if !self.eat(Symbol::ELSE) {
             return Ok(None);
         }
         if !self.next().is(Symbol::IF) {
             return Ok(Some(Box::new(self.body()?)));
         }
-        if self.depth >= limits::TREE_DEPTH - limits::NESTING / 2 {
-            let message = format!("more than {} `else if` are chained here", limits::TREE_DEPTH - limits::NESTING / 2);
-            return fail(self.next().span, message);
+        // A link of an `else if` chain does not count as nesting, since generated code has thousands of them.
+        if self.depth >= LONGEST_CHAIN {
+            return fail(self.next().span, format!("more than {LONGEST_CHAIN} `else if` are chained here"));
         }
         self.depth += 1;
         let branch = self.statement(Vec::new());
@@ -164,40 +186,48 @@ impl Parser<'_> {
         Ok(Some(Box::new(branch?)))
     }
 
-    /// What follows `for (`. Those in the fourth clause are added to `attributes`.
+    /// Reads what follows `for (`. The attributes in the fourth clause are added to `attributes`.
     fn for_loop(&mut self, attributes: &mut Vec<Attribute>) -> Fallible<StmtKind> {
-        let (first, mut init_attributes) = (self.position(), Vec::new());
+        let first = self.position();
+        let mut init_attributes = Vec::new();
         let kind = match self.head(Rule::for_init, &mut init_attributes)? {
             Head::Whole(kind) => kind,
             _ => match self.declaration_head(std::mem::take(&mut init_attributes), Place::Local)? {
                 (specifiers, Some(declarator)) if self.next().is(Symbol::COLON) => {
-                    let range = self.read(Rule::for_range, |builder, mut parts| builder.expression(parts.part()))?;
-                    let variable = Box::new(TypeName { specifiers, declarator });
-                    return Ok(StmtKind::ForEach(variable, range, Box::new(self.single_statement()?)));
+                    return self.range_for(TypeName { specifiers, declarator });
                 }
-                (specifiers, declarator) => StmtKind::Declaration(Box::new(self.finish_declaration(
-                    first,
-                    specifiers,
-                    declarator,
-                    Place::Local,
-                )?)),
+                (specifiers, declarator) => {
+                    let declaration = self.finish_declaration(first, specifiers, declarator, Place::Local)?;
+                    StmtKind::Declaration(Box::new(declaration))
+                }
             },
         };
         let init = Stmt { kind, attributes: init_attributes, span: self.span_from(first) };
         let condition =
             self.read(Rule::for_condition, |builder, mut parts| builder.optional_expression(parts.next()))?;
         let update = self.read(Rule::for_update, |builder, mut parts| builder.optional_expression(parts.next()))?;
-        let mut closed = false;
-        while !closed {
-            attributes.extend(self.read(Rule::for_attributes, |builder, mut parts| builder.attributes(&mut parts))?);
-            closed = self.previous().is(Symbol::CLOSE_PAREN);
+        // Each further clause is read through its `;`, and the last through the `)`.
+        loop {
+            let clause = self.read(Rule::for_attributes, |builder, mut parts| builder.attributes(&mut parts))?;
+            attributes.extend(clause);
+            if self.previous().is(Symbol::CLOSE_PAREN) {
+                break;
+            }
         }
+
         let has_attributes_after_header = self.next().is(Symbol::AT);
         let mut body = self.single_statement()?;
         if has_attributes_after_header {
             self.take_loop_attributes(&mut body, attributes);
         }
         Ok(StmtKind::For(Box::new(For { init, condition, update, body })))
+    }
+
+    /// Reads what follows `for (variable`, from the `:` on.
+    fn range_for(&mut self, variable: TypeName) -> Fallible<StmtKind> {
+        let range = self.expression_phrase(Rule::for_range)?;
+        let body = self.single_statement()?;
+        Ok(StmtKind::ForEach(Box::new(variable), range, Box::new(body)))
     }
 
     /// OCCA gives a loop the attributes that follow its header, as in `for (...) @outer { ... }`. This moves them from
@@ -224,7 +254,7 @@ impl Parser<'_> {
 }
 
 impl Builder<'_> {
-    /// Those that follow an expression are added to `attributes`.
+    /// Builds the first phrase of a statement. Attributes that follow an expression are added to `attributes`.
     fn statement_head(&mut self, pair: Pair, attributes: &mut Vec<Attribute>) -> Fallible<Head> {
         let mut parts = pair.clone().into_inner();
         Ok(Head::Whole(match pair.as_rule() {
@@ -246,7 +276,7 @@ impl Builder<'_> {
                     self.warn(barrier.span, "this `@barrier` lacks its `;`");
                     StmtKind::Empty
                 }
-                _ => return Err(self.source.missing_statement(self.tokens(&pair).0).into()),
+                _ => return Err(self.source.missing_statement(self.first_token(&pair)).into()),
             },
             Rule::pragma => StmtKind::Pragma(self.pragma(pair)?),
             Rule::label => StmtKind::Label(self.ident(&pair)),
@@ -268,15 +298,20 @@ impl Builder<'_> {
     fn asm(&mut self, pair: Pair) -> Fallible<Asm> {
         let mut parts = pair.into_inner();
         let volatile = parts.part_if(Rule::qualifier).is_some();
-        let (outputs, inputs, clobbers) = Default::default();
-        let mut asm = Asm { volatile, template: self.texts(&parts.part()).join(" "), outputs, inputs, clobbers };
+        let template = self.texts(&parts.part()).join(" ");
+        let mut asm = Asm { volatile, template, outputs: Vec::new(), inputs: Vec::new(), clobbers: Vec::new() };
         let mut colons = 0;
         for section in parts {
+            // Two colons with no space between them are one token.
             colons += self.text(&section).len();
             for operand in section.into_inner() {
-                let (span, mut parts) = (self.span(&operand), operand.into_inner());
-                let name = parts.part_if(Rule::identifier).map(|name| format!("[{}] ", self.text(&name)));
-                let constraint = name.unwrap_or_default() + &self.texts(&parts.part()).join(" ");
+                let span = self.span(&operand);
+                let mut parts = operand.into_inner();
+                let mut constraint = match parts.part_if(Rule::identifier) {
+                    Some(name) => format!("[{}] ", self.text(&name)),
+                    None => String::new(),
+                };
+                constraint += &self.texts(&parts.part()).join(" ");
                 match (colons, self.optional_expression(parts.next())?) {
                     (1, Some(value)) => asm.outputs.push((constraint, value)),
                     (2, Some(value)) => asm.inputs.push((constraint, value)),

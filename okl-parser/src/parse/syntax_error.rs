@@ -13,7 +13,9 @@ enum Fault {
     Missing(&'static str),
     /// The bracket that closes an opener.
     Unclosed(Symbol, Symbol),
+    /// Something that must come next, such as a name.
     Expected(&'static str),
+    /// A part of C++ that OKL does not have.
     Unsupported(&'static str),
 }
 
@@ -58,8 +60,9 @@ pub(super) struct SyntaxError {
 impl Builder<'_> {
     /// The first error in a phrase that has one.
     pub fn syntax_error(&self, phrase: Pair) -> SyntaxError {
-        let start = self.tokens(&phrase).0;
-        let found = phrase.into_inner().flatten().find_map(|pair| Some((fault(pair.as_rule())?, self.tokens(&pair).0)));
+        let start = self.first_token(&phrase);
+        let mut parts = phrase.into_inner().flatten();
+        let found = parts.find_map(|pair| fault(pair.as_rule()).map(|fault| (fault, self.first_token(&pair))));
         let (fault, at) = found.unwrap_or((Fault::Expected("a statement"), start));
         let token = &self.source.tokens[at];
         let ends_line = matches!(fault, Fault::Missing("`;`")) && token.starts_line && token.kind == Kind::Identifier;
@@ -88,55 +91,64 @@ impl Source<'_> {
         self.describe(Fault::Expected("a statement"), close)
     }
 
-    /// `at` is the token that the grammar could not take.
+    /// Puts `fault` in words. `at` is the index of the token that the grammar could not take.
     fn describe(self, fault: Fault, at: usize) -> Diagnostic {
-        if let Some(error) = token_error(&self.tokens[at], self.symbols) {
+        let token = &self.tokens[at];
+        if let Some(error) = token_error(token, self.symbols) {
             return error;
         }
-        let (token, before) = (&self.tokens[at], at.saturating_sub(1));
-        let (found, previous) = (self.quote(at), self.quote(before));
-        let missing = |what: &str| {
-            Diagnostic::error(
-                self.tokens[before].span.after(),
-                format!("expected {what} after {previous}, found {found}"),
-            )
-        };
+        let before = at.saturating_sub(1);
+        let found = self.quote(at);
+        let expected = |what: &str| format!("expected {what} after {}, found {found}", self.quote(before));
+        let end_of_previous = self.tokens[before].span.after();
+        let follows_statement = matches!(self.text(before), ";" | "{" | "}");
+        let follows_pragma = self.tokens[before].kind == Kind::PragmaEnd;
+
         match fault {
-            Fault::Missing(what) => missing(what),
+            Fault::Missing(what) => Diagnostic::error(end_of_previous, expected(what)),
             Fault::Unclosed(open, close) => {
-                let error = missing(&format!("`{}`", self.symbols.name(close)));
-                let mut depth = 0;
-                let opener = self.tokens[..at].iter().rfind(|token| {
-                    depth += i32::from(token.is(open)) - i32::from(token.is(close));
-                    depth > 0
-                });
-                match opener {
+                let error = Diagnostic::error(end_of_previous, expected(&format!("`{}`", self.symbols.name(close))));
+                match self.innermost_open(open, close, at) {
                     Some(opener) => error.related(opener.span, format!("to close this `{}`", self.symbols.name(open))),
                     None => error,
                 }
             }
-            Fault::Expected(_) if token.is(Symbol::ELSE) && matches!(self.text(before), ";" | "}" | "{") => {
+            Fault::Expected(_) if follows_statement && token.is(Symbol::ELSE) => {
                 Diagnostic::error(token.span, "this `else` has no `if`")
             }
-            Fault::Expected(what) if at == 0 || matches!(self.text(before), ";" | "{" | "}" | "") => {
+            Fault::Expected(what) if at == 0 || follows_statement || follows_pragma => {
                 let what = if what == "an expression" { "a statement or an expression" } else { what };
                 Diagnostic::error(token.span, format!("expected {what}, found {found}"))
             }
             // What is missing at the end of a line is blamed on that line.
-            Fault::Expected(what) if token.starts_line => missing(what),
-            Fault::Expected(what) => {
-                Diagnostic::error(token.span, format!("expected {what} after {previous}, found {found}"))
-            }
+            Fault::Expected(what) if token.starts_line => Diagnostic::error(end_of_previous, expected(what)),
+            Fault::Expected(what) => Diagnostic::error(token.span, expected(what)),
             Fault::Unsupported(what) => Diagnostic::error(token.span, format!("{what} is not supported in OKL")),
         }
     }
 
-    /// The keyword that a statement may have been meant to start with.
+    /// The last `open` bracket before the token at `end` that no `close` has closed.
+    fn innermost_open(self, open: Symbol, close: Symbol, end: usize) -> Option<Token> {
+        let mut depth = 0;
+        for token in self.tokens[..end].iter().rev() {
+            depth += i32::from(token.is(open)) - i32::from(token.is(close));
+            if depth > 0 {
+                return Some(*token);
+            }
+        }
+        None
+    }
+
+    /// The keyword that the statement at the token `start` may have been meant to start with.
     fn misspelt_keyword(self, start: usize) -> Option<&'static str> {
         let name = self.text(start);
+        // A short name is close to some keyword by chance.
+        if name.len() <= 3 || word_for(name).is_some() {
+            return None;
+        }
         let is_call = self.tokens.get(start + 1)?.is(Symbol::OPEN_PAREN);
-        let keywords = if is_call { &["while", "switch"][..] } else { &["return", "else", "case"] };
-        closest(name, keywords.iter().copied()).filter(|_| name.len() > 3 && word_for(name).is_none())
+        let keywords: &[&str] = if is_call { &["while", "switch"] } else { &["return", "else", "case"] };
+        closest(name, keywords.iter().copied())
     }
 
     fn quote(self, index: usize) -> String {

@@ -7,11 +7,12 @@ use super::builder::{Builder, Parts};
 use super::{Pair, Pairs, Rule, too_deep, unsupported};
 use crate::limits;
 use crate::syntax::{
-    Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers, TypeName, TypeOf,
+    Attribute, Base, Declarator, Derived, Enum, Expr, ExprKind, Ident, Keyword, Qualifiers, Record, Specifiers,
+    TypeName, TypeOf,
 };
 
 impl Builder<'_> {
-    /// A type in a cast, `sizeof` or the like.
+    /// Builds a type in a cast, a `sizeof` or the like, which must declare no name.
     pub fn type_name(&mut self, pair: Pair) -> Fallible<TypeName> {
         let ty = self.nested(pair, Self::parameter)?;
         match &ty.declarator.name {
@@ -20,14 +21,16 @@ impl Builder<'_> {
         }
     }
 
-    /// A type that has only specifiers.
+    /// Builds a type that has only specifiers.
     pub fn plain_type(&mut self, specifiers: Pair) -> Fallible<TypeName> {
         let specifiers = self.specifiers(self.span(&specifiers), specifiers.into_inner())?;
-        Ok(TypeName { declarator: blank_declarator(specifiers.span), specifiers })
+        Ok(TypeName { declarator: Declarator::empty(specifiers.span), specifiers })
     }
 
     pub fn parameter(&mut self, pair: Pair) -> Fallible<TypeName> {
-        let (span, mut parts, tallest) = (self.span(&pair), pair.into_inner(), std::mem::take(&mut self.height));
+        let span = self.span(&pair);
+        let mut parts = pair.into_inner();
+        let tallest = std::mem::take(&mut self.height);
         let TypeName { mut specifiers, mut declarator } = self.plain_type(parts.part())?;
         let written = parts.part();
         if !written.as_str().is_empty() {
@@ -43,8 +46,7 @@ impl Builder<'_> {
     }
 
     pub fn specifiers(&mut self, span: Span, parts: Pairs) -> Fallible<Specifiers> {
-        let (keywords, attributes, qualifiers) = Default::default();
-        let mut specifiers = Specifiers { base: Base::Auto, qualifiers, keywords, attributes, alignment: None, span };
+        let mut specifiers = Specifiers::new(Base::Auto, span);
         self.add_specifiers(parts, &mut specifiers)?;
         Ok(specifiers)
     }
@@ -79,9 +81,10 @@ impl Builder<'_> {
     }
 
     fn type_of(&mut self, pair: Pair) -> Fallible<Base> {
-        let is_decltype = self.source.text(self.tokens(&pair).0) == "decltype";
+        let is_decltype = self.text(&pair) == "decltype";
         let operand = pair.into_inner().part();
-        let may_be_name = self.source.text(self.tokens(&operand).1) != ")";
+        // Parentheses leave no node, but they make `decltype((a))` a reference.
+        let may_be_name = self.source.text(self.last_token(&operand)) != ")";
         let operand = self.expression(operand)?;
         let form = match operand.kind {
             _ if !is_decltype => TypeOf::Value,
@@ -99,18 +102,27 @@ impl Builder<'_> {
         }
     }
 
+    /// Builds an `alignas` into `alignment`, which must not have been set yet.
     pub fn align(&mut self, pair: Pair, alignment: &mut Option<Box<Expr>>) -> Fallible<()> {
-        let (span, operand) = (self.span(&pair), pair.into_inner().part());
+        let span = self.span(&pair);
+        let operand = pair.into_inner().part();
         let value = match operand.as_rule() {
             Rule::type_name => Expr { kind: ExprKind::AlignOf(self.type_or_expression(operand)?), span },
             _ => self.expression(operand)?,
         };
-        alignment.replace(Box::new(value)).map_or(Ok(()), |_| unsupported(span, "a second alignment"))
+        if alignment.is_some() {
+            return unsupported(span, "a second alignment");
+        }
+        *alignment = Some(Box::new(value));
+        Ok(())
     }
 
+    /// Builds a struct or a union up to its `{`.
     fn record_head(&mut self, pair: Pair) -> Fallible<Record> {
-        let (is_union, span, mut parts, mut alignment) =
-            (self.text(&pair) == "union", self.span(&pair), pair.into_inner(), None);
+        let is_union = self.text(&pair) == "union";
+        let span = self.span(&pair);
+        let mut parts = pair.into_inner();
+        let mut alignment = None;
         while let Some(part) = parts.part_if(Rule::alignment) {
             self.align(part, &mut alignment)?;
         }
@@ -129,9 +141,9 @@ impl Builder<'_> {
         })
     }
 
-    /// The type after a function's `->` takes the place of the `auto` in `specifiers`.
+    /// Builds a declarator. The type after a function's `->` takes the place of the `auto` in `specifiers`.
     pub fn declarator(&mut self, span: Span, parts: Pairs, specifiers: &mut Specifiers) -> Fallible<Declarator> {
-        let mut declarator = blank_declarator(span);
+        let mut declarator = Declarator::empty(span);
         self.add_declarator(parts, &mut declarator, specifiers)?;
         if declarator.derived.len() > limits::NESTING { too_deep(span) } else { Ok(declarator) }
     }
@@ -142,6 +154,7 @@ impl Builder<'_> {
         declarator: &mut Declarator,
         specifiers: &mut Specifiers,
     ) -> Fallible<()> {
+        // `*` and `&` are written before the name, but bind less tightly than what follows it.
         let mut prefixes = Vec::new();
         for part in parts {
             match part.as_rule() {
@@ -150,24 +163,17 @@ impl Builder<'_> {
                 Rule::operator_name => {
                     declarator.name = Some(Ident { name: self.texts(&part).concat().into(), span: self.span(&part) });
                 }
-                Rule::pointer => {
-                    let mut qualifiers = Qualifiers::default();
-                    for part in part.into_inner() {
-                        match part.as_rule() {
-                            Rule::qualifier => self.qualify(&part, &mut qualifiers),
-                            _ => declarator.attributes.push(self.attribute(part)?),
-                        }
-                    }
-                    prefixes.push(Derived::Pointer(qualifiers));
-                }
+                Rule::pointer => prefixes.push(self.pointer(part, &mut declarator.attributes)?),
                 Rule::reference => prefixes.push(Derived::Reference),
                 Rule::array => {
-                    declarator.derived.push(Derived::Array(self.optional_expression(part.into_inner().next())?))
+                    let length = self.optional_expression(part.into_inner().next())?;
+                    declarator.derived.push(Derived::Array(length));
                 }
                 Rule::parameters => declarator.derived.push(Derived::Function(self.parameters(part)?)),
                 Rule::result_type if matches!(specifiers.base, Base::Auto) && prefixes.is_empty() => {
                     let result = self.type_name(part.into_inner().part())?;
-                    (specifiers.base, specifiers.qualifiers) = (result.specifiers.base, result.specifiers.qualifiers);
+                    specifiers.base = result.specifiers.base;
+                    specifiers.qualifiers = result.specifiers.qualifiers;
                     declarator.derived.extend(result.declarator.derived);
                 }
                 Rule::result_type => {
@@ -180,6 +186,18 @@ impl Builder<'_> {
         }
         declarator.derived.extend(prefixes.into_iter().rev());
         Ok(())
+    }
+
+    /// Builds a `*` with its qualifiers. The attributes among those are added to `attributes`.
+    fn pointer(&mut self, pair: Pair, attributes: &mut Vec<Attribute>) -> Fallible<Derived> {
+        let mut qualifiers = Qualifiers::default();
+        for part in pair.into_inner() {
+            match part.as_rule() {
+                Rule::qualifier => self.qualify(&part, &mut qualifiers),
+                _ => attributes.push(self.attribute(part)?),
+            }
+        }
+        Ok(Derived::Pointer(qualifiers))
     }
 
     /// Adds what follows a declarator: a bit-field's width, an initialiser and attributes.
@@ -196,8 +214,8 @@ impl Builder<'_> {
     }
 
     fn parameters(&mut self, pair: Pair) -> Fallible<Vec<TypeName>> {
-        let (first, last) = self.tokens(&pair);
-        if last == first + 2 && self.source.text(first + 1) == "void" {
+        let first = self.first_token(&pair);
+        if self.last_token(&pair) == first + 2 && self.source.text(first + 1) == "void" {
             return Ok(Vec::new());
         }
         let mut parameters = Vec::new();
@@ -209,9 +227,4 @@ impl Builder<'_> {
         }
         Ok(parameters)
     }
-}
-
-fn blank_declarator(span: Span) -> Declarator {
-    let (derived, attributes) = Default::default();
-    Declarator { name: None, arguments: None, derived, attributes, alignment: None, bit_width: None, init: None, span }
 }

@@ -1,10 +1,11 @@
-//! What keywords and punctuators are to the grammar.
+//! The words that stand for keywords and punctuators in the text that the grammar reads.
 
 /// The grammar's word for what is reserved but has no place in it.
 pub(super) const UNSUPPORTED: &str = "UNSUPPORTED";
 
 /// The word for a keyword or a punctuator, or `None` for an identifier.
 pub(super) fn word_for(text: &str) -> Option<&'static str> {
+    // The spellings before the `;` are their own words. After it, several spellings share the word of their class.
     macro_rules! words {
         ($($itself:literal)*; $($($text:literal)|+ => $word:expr,)*) => {
             match text { $($itself => $itself,)* $($($text)|+ => $word,)* _ => return None }
@@ -44,14 +45,19 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
 
 /// Whether `name` is a type until the user declares it as something else.
 pub(crate) fn is_builtin_type(name: &str) -> bool {
-    let signed = name.strip_prefix('u').unwrap_or(name);
-    let element = signed.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_vector = matches!(&signed[element.len()..], "2" | "3" | "4" | "8" | "16");
+    if matches!(name, "size_t" | "ssize_t" | "ptrdiff_t" | "wchar_t" | "char16_t" | "char32_t") {
+        return true;
+    }
+    let is_unsigned = name.starts_with('u');
+    let signed_name = name.strip_prefix('u').unwrap_or(name);
+    let element = signed_name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let length = &signed_name[element.len()..];
+    let is_vector = matches!(length, "2" | "3" | "4" | "8" | "16");
     match element {
-        "char" | "short" | "int" | "long" => is_vector || element == signed,
+        "char" | "short" | "int" | "long" => is_vector || length.is_empty(),
         "longlong" => is_vector,
-        "float" | "double" => is_vector && signed == name,
-        "int8_t" | "int16_t" | "int32_t" | "int64_t" | "intptr_t" => element == signed,
-        _ => matches!(name, "size_t" | "ssize_t" | "ptrdiff_t" | "wchar_t" | "char16_t" | "char32_t"),
+        "float" | "double" => is_vector && !is_unsigned,
+        "int8_t" | "int16_t" | "int32_t" | "int64_t" | "intptr_t" => length.is_empty(),
+        _ => false,
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn evaluate(tokens: &[Token], symbols: &Symbols, last: Span) -> Falli
     Ok(value.is_true())
 }
 
-/// C has only the integers here. OCCA also takes floating-point numbers.
+/// C allows only integers in a condition, but OCCA also takes floating-point numbers.
 #[derive(Clone, Copy)]
 enum Value {
     Signed(i64),
@@ -30,35 +30,40 @@ enum Value {
 struct Evaluator<'a> {
     tokens: &'a [Token],
     symbols: &'a Symbols,
+    /// The place just after the line, which is blamed if something is missing at its end.
     end: Span,
     depth: usize,
 }
 
 impl Evaluator<'_> {
-    /// Reads operators that bind at least as tightly as `precedence`. Unless `live`, the value is not used.
-    fn expression(&mut self, precedence: u8, live: bool) -> Fallible<Value> {
+    /// Reads an expression whose operators bind at least as tightly as `precedence`. If it `is_used`, and not cut off by
+    /// `&&`, `||` or `?:`, a fault such as a division by zero is an error.
+    fn expression(&mut self, precedence: u8, is_used: bool) -> Fallible<Value> {
         self.depth += 1;
         if self.depth > limits::TREE_DEPTH {
             return fail(self.next_span(), "the condition is nested too deeply");
         }
-        let mut left = self.operand(live)?;
+        let mut left = self.operand(is_used)?;
         while let Some(token) = self.tokens.first() {
             if token.is(Symbol::QUESTION) && precedence <= ASSIGNMENT {
-                self.expect(Symbol::QUESTION)?;
-                let yes = self.expression(0, live && left.is_true())?;
-                self.expect(Symbol::COLON)?;
-                let no = self.expression(ASSIGNMENT, live && !left.is_true())?;
-                left = if left.is_true() { yes.converted_for(no) } else { no.converted_for(yes) };
+                left = self.conditional(left, is_used)?;
                 continue;
             }
-            let operator = BinaryOp::spelled(self.symbols.text(token));
-            let Some(operator) = operator.filter(|operator| operator.precedence() >= precedence) else { break };
+            let operator = match BinaryOp::spelled(self.symbols.text(token)) {
+                Some(operator) if operator.precedence() >= precedence => operator,
+                _ => break,
+            };
             self.tokens = &self.tokens[1..];
-            let decided = operator == if left.is_true() { BinaryOp::Or } else { BinaryOp::And };
-            let right = self.expression(operator.precedence() + 1, live && !decided)?;
+            let is_cut_off = match operator {
+                BinaryOp::Or => left.is_true(),
+                BinaryOp::And => !left.is_true(),
+                _ => false,
+            };
+            let right = self.expression(operator.precedence() + 1, is_used && !is_cut_off)?;
             left = match left.apply(operator, right) {
                 Ok(value) => value,
-                Err(message) if live => return fail(token.span, message),
+                Err(message) if is_used => return fail(token.span, message),
+                // Only the type of a value that is not used can matter.
                 Err(_) => left.converted_for(right),
             };
         }
@@ -66,34 +71,46 @@ impl Evaluator<'_> {
         Ok(left)
     }
 
-    fn operand(&mut self, live: bool) -> Fallible<Value> {
-        let [token, rest @ ..] = self.tokens else { return self.expected("a value") };
+    /// Reads the `? a : b` after `condition`.
+    fn conditional(&mut self, condition: Value, is_used: bool) -> Fallible<Value> {
+        self.expect(Symbol::QUESTION)?;
+        let then = self.expression(0, is_used && condition.is_true())?;
+        self.expect(Symbol::COLON)?;
+        let otherwise = self.expression(ASSIGNMENT, is_used && !condition.is_true())?;
+        Ok(if condition.is_true() { then.converted_for(otherwise) } else { otherwise.converted_for(then) })
+    }
+
+    fn operand(&mut self, is_used: bool) -> Fallible<Value> {
+        let [token, rest @ ..] = self.tokens else {
+            return self.expected("a value");
+        };
         let text = self.symbols.text(token);
-        if !matches!(token.kind, Kind::Identifier | Kind::Number | Kind::Character)
-            && !matches!(text, "(" | "+" | "-" | "!" | "~")
-        {
+        let is_value = matches!(token.kind, Kind::Identifier | Kind::Number | Kind::Character);
+        if !is_value && !matches!(text, "(" | "+" | "-" | "!" | "~") {
             return self.expected("a value");
         }
         self.tokens = rest;
+
         let value = match (token.kind, text) {
             (Kind::Identifier, "sizeof") => return fail(token.span, "`sizeof` has no meaning in `#if`"),
             (Kind::Identifier, _) if rest.first().is_some_and(|next| next.is(Symbol::OPEN_PAREN)) => {
                 return fail(token.span, format!("`{text}` is not a macro, so `#if` cannot call it"));
             }
+            // A name that is not a macro counts as zero.
             (Kind::Identifier, _) => Some(Value::from(text == "true")),
             (Kind::Number, _) => number(text),
             (Kind::Character, _) => character(text).map(Value::Signed),
             (_, "(") => {
-                let value = self.expression(0, live)?;
+                let value = self.expression(0, is_used)?;
                 self.expect(Symbol::CLOSE_PAREN)?;
                 Some(value)
             }
-            (_, "+") => Some(self.expression(u8::MAX, live)?),
-            (_, "!") => Some(Value::from(!self.expression(u8::MAX, live)?.is_true())),
-            (_, "-") => Value::Signed(0).apply(BinaryOp::Sub, self.expression(u8::MAX, live)?).ok(),
-            _ => Value::Signed(-1).apply(BinaryOp::BitXor, self.expression(u8::MAX, live)?).ok(),
+            _ => self.expression(u8::MAX, is_used)?.apply_prefix(text),
         };
-        value.map_or_else(|| fail(token.span, format!("`#if` cannot evaluate `{text}`")), Ok)
+        match value {
+            Some(value) => Ok(value),
+            None => fail(token.span, format!("`#if` cannot evaluate `{text}`")),
+        }
     }
 
     fn expect(&mut self, symbol: Symbol) -> Fallible<()> {
@@ -105,7 +122,10 @@ impl Evaluator<'_> {
     }
 
     fn expected<T>(&self, what: &str) -> Fallible<T> {
-        let found = self.tokens.first().map_or("the end of the line".into(), |t| format!("`{}`", self.symbols.text(t)));
+        let found = match self.tokens.first() {
+            Some(token) => format!("`{}`", self.symbols.text(token)),
+            None => "the end of the line".to_owned(),
+        };
         fail(self.next_span(), format!("expected {what} in the condition, found {found}"))
     }
 
@@ -141,12 +161,21 @@ impl Value {
         }
     }
 
-    /// Itself after the usual arithmetic conversions with `other`.
+    /// This value after C's usual arithmetic conversions, where `other` is the other operand.
     fn converted_for(self, other: Self) -> Self {
         match (self, other) {
             (_, Self::Float(_)) => Self::Float(self.float()),
             (Self::Signed(value), Self::Unsigned(_)) => Self::Unsigned(value as u64),
             _ => self,
+        }
+    }
+
+    fn apply_prefix(self, operator: &str) -> Option<Self> {
+        match operator {
+            "+" => Some(self),
+            "!" => Some(Self::from(!self.is_true())),
+            "-" => Self::Signed(0).apply(BinaryOp::Sub, self).ok(),
+            _ => Self::Signed(-1).apply(BinaryOp::BitXor, self).ok(),
         }
     }
 
@@ -160,15 +189,7 @@ impl Value {
             _ => (self.converted_for(other), other.converted_for(self)),
         };
         let (Some(a), Some(b)) = (left.integer(), right.integer()) else {
-            let (a, b) = (left.float(), right.float());
-            return Ok(Self::Float(match operator {
-                Add => a + b,
-                Sub => a - b,
-                Mul => a * b,
-                Div => a / b,
-                _ if operator.is_comparison() => return Ok(compare(operator, a.partial_cmp(&b))),
-                _ => return Err("this operator needs integers"),
-            }));
+            return apply_to_reals(operator, left.float(), right.float());
         };
         let value = match operator {
             Add => a + b,
@@ -176,6 +197,7 @@ impl Value {
             Mul => a.wrapping_mul(b),
             Div => a.checked_div(b).ok_or("division by zero in the condition")?,
             Rem => a.checked_rem(b).ok_or("division by zero in the condition")?,
+            // As in GCC, a negative count shifts the other way.
             Shl | Shr if (operator == Shl) == (b >= 0) => a << b.abs().min(64),
             Shl | Shr => a >> b.abs().min(64),
             BitAnd => a & b,
@@ -183,7 +205,10 @@ impl Value {
             BitOr => a | b,
             _ => return Ok(compare(operator, Some(a.cmp(&b)))),
         };
-        Ok(if let Self::Unsigned(_) = left { Self::Unsigned(value as u64) } else { Self::Signed(value as i64) })
+        match left {
+            Self::Unsigned(_) => Ok(Self::Unsigned(value as u64)),
+            _ => Ok(Self::Signed(value as i64)),
+        }
     }
 }
 
@@ -197,28 +222,49 @@ fn compare(operator: BinaryOp, order: Option<Ordering>) -> Value {
     })
 }
 
-fn number(text: &str) -> Option<Value> {
-    let text = text.replace('\'', "").to_ascii_lowercase();
-    let digits = text.trim_end_matches(['u', 'l']);
-    let integer = match digits.split_at_checked(2) {
-        Some(("0x", digits)) => u64::from_str_radix(digits, 16),
-        Some(("0b", digits)) => u64::from_str_radix(digits, 2),
-        _ if digits.contains(['.', 'e']) => return text.trim_end_matches(['f', 'l']).parse().ok().map(Value::Float),
-        _ => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
-    };
-    let integer = integer.ok()?;
-    Some(i64::try_from(integer).ok().filter(|_| !text.contains('u')).map_or(Value::Unsigned(integer), Value::Signed))
+fn apply_to_reals(operator: BinaryOp, a: f64, b: f64) -> Result<Value, &'static str> {
+    match operator {
+        BinaryOp::Add => Ok(Value::Float(a + b)),
+        BinaryOp::Sub => Ok(Value::Float(a - b)),
+        BinaryOp::Mul => Ok(Value::Float(a * b)),
+        BinaryOp::Div => Ok(Value::Float(a / b)),
+        _ if operator.is_comparison() => Ok(compare(operator, a.partial_cmp(&b))),
+        _ => Err("this operator needs integers"),
+    }
 }
 
+/// The value of a number. Every integer has 64 bits here, and is unsigned if its suffix or its size says so.
+fn number(text: &str) -> Option<Value> {
+    let text = text.replace('\'', "").to_ascii_lowercase();
+    let unsuffixed = text.trim_end_matches(['u', 'l']);
+    let (radix, digits) = match unsuffixed.split_at_checked(2) {
+        Some(("0x", digits)) => (16, digits),
+        Some(("0b", digits)) => (2, digits),
+        _ if unsuffixed.contains(['.', 'e']) => {
+            return text.trim_end_matches(['f', 'l']).parse().ok().map(Value::Float);
+        }
+        _ if unsuffixed.starts_with('0') => (8, unsuffixed),
+        _ => (10, unsuffixed),
+    };
+    let value = u64::from_str_radix(digits, radix).ok()?;
+    match i64::try_from(value) {
+        Ok(signed) if !text.contains('u') => Some(Value::Signed(signed)),
+        _ => Some(Value::Unsigned(value)),
+    }
+}
+
+/// The value of a character literal. One with no prefix is a `char`, which is signed.
 fn character(literal: &str) -> Option<i64> {
     let (prefix, inside) = literal.strip_suffix('\'')?.split_once('\'')?;
     let code = match inside.as_bytes() {
         [plain] => u32::from(*plain),
         [b'\\', b'x', ..] => u32::from_str_radix(&inside[2..], 16).ok()?,
         [b'\\', b'0'..=b'7', ..] => u32::from_str_radix(&inside[1..], 8).ok()?,
-        [b'\\', letter] => {
-            b"abtnvfr".iter().position(|known| known == letter).map_or((*letter).into(), |at| 7 + at as u32)
-        }
+        // These letters stand for the consecutive codes from 7 on.
+        [b'\\', letter] => match b"abtnvfr".iter().position(|known| known == letter) {
+            Some(position) => 7 + position as u32,
+            None => u32::from(*letter),
+        },
         _ => return None,
     };
     Some(if prefix.is_empty() { (code as i8).into() } else { code.into() })

@@ -19,17 +19,18 @@ pub(super) enum Builtin {
     Line,
     Counter,
     HasInclude,
-    /// One fixed token.
+    /// A macro that always stands for this one token.
     Token(Kind, &'static str),
 }
 
 pub(super) struct Definition {
+    /// The place of its name in the `#define`.
     pub name: Span,
-    /// How many parameters a function-like macro has, `...` among them.
+    /// How many parameters a function-like macro has, counting `...`. This is `None` for an object-like macro.
     pub parameters: Option<usize>,
     pub variadic: bool,
     pub body: Vec<Part>,
-    /// All that follows the name, to compare with a redefinition.
+    /// The tokens after the name, which are kept to be compared with a redefinition.
     written: Vec<Token>,
 }
 
@@ -56,6 +57,7 @@ pub(super) struct Macros(Vec<Slot>);
 #[derive(Clone, Default)]
 struct Slot {
     definition: Option<Rc<Macro>>,
+    /// Whether its expansion is being read, in which case its name is not expanded again.
     expanding: bool,
 }
 
@@ -116,16 +118,8 @@ impl Macros {
 impl Preprocessor<'_> {
     /// Defines one of the caller's macros. All of `replacement` is its body, whatever lines that has.
     pub(super) fn define_from_caller(&mut self, name: &str, replacement: &str) -> Fallible<()> {
-        let is_identifier =
-            |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_$".contains(c));
         let name = name.trim();
-        let valid = match name.split_once('(') {
-            Some((name, parameters)) => {
-                is_identifier(name) && parameters.find(')').is_some_and(|at| at + 1 == parameters.len())
-            }
-            None => is_identifier(name),
-        };
-        if !valid {
+        if !is_macro_head(name) {
             return fail(Span::default(), format!("cannot define `{name}`: it is not a macro's name"));
         }
         let text = format!("#define {name} {replacement}");
@@ -139,6 +133,7 @@ impl Preprocessor<'_> {
             return fail(name.span, "`defined` cannot be a macro's name");
         }
         let written = &line[1..];
+        // Only a `(` that touches the name starts a list of parameters.
         let (parameters, body) = match written {
             [open, rest @ ..] if open.is(Symbol::OPEN_PAREN) && !open.follows_space => {
                 let (parameters, body) = Parameters::read(open, rest)?;
@@ -163,15 +158,15 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// The name with which the line of `directive` must start.
+    /// The name with which the `line` after `directive` must start.
     pub(super) fn macro_name(&self, directive: &Token, line: &[Token]) -> Fallible<Token> {
-        match line.first() {
-            Some(name) if name.kind == Kind::Identifier => Ok(*name),
-            other => fail(
-                other.unwrap_or(directive).span,
-                format!("expected a macro's name after `#{}`", self.symbols.text(directive)),
-            ),
+        if let Some(name) = line.first()
+            && name.kind == Kind::Identifier
+        {
+            return Ok(*name);
         }
+        let span = line.first().unwrap_or(directive).span;
+        fail(span, format!("expected a macro's name after `#{}`", self.symbols.text(directive)))
     }
 }
 
@@ -195,39 +190,65 @@ impl Parameters {
             return fail(open.span, "expected `)` after the macro's parameters");
         };
         let mut parameters = Self::default();
-        for written in tokens[..close].split(|token| token.is(Symbol::COMMA)).filter(|_| close > 0) {
-            let span = written.last().unwrap_or(open).span;
-            let (name, variadic) = match written {
-                _ if parameters.variadic => return fail(span, "`...` must be the macro's last parameter"),
-                [dots] if dots.is(Symbol::ELLIPSIS) => (Symbol::VA_ARGS, true),
-                [name] if name.kind == Kind::Identifier => (name.symbol, false),
-                [name, dots] if name.kind == Kind::Identifier && dots.is(Symbol::ELLIPSIS) => (name.symbol, true),
-                _ => return fail(span, "expected the macro's parameters to be names with commas between them"),
-            };
-            parameters.variadic = variadic;
-            if parameters.indices.insert(name, parameters.indices.len()).is_some() {
-                return fail(span, "the macro has two parameters of this name");
+        if close > 0 {
+            for written in tokens[..close].split(|token| token.is(Symbol::COMMA)) {
+                parameters.add(written, written.last().unwrap_or(open).span)?;
             }
         }
         Ok((parameters, &tokens[close + 1..]))
     }
+
+    /// Adds the parameter that is `written` as `name`, `...`, or GNU's `name...`.
+    fn add(&mut self, written: &[Token], span: Span) -> Fallible<()> {
+        if self.variadic {
+            return fail(span, "`...` must be the macro's last parameter");
+        }
+        let name = match written {
+            [dots] if dots.is(Symbol::ELLIPSIS) => Symbol::VA_ARGS,
+            [name] if name.kind == Kind::Identifier => name.symbol,
+            [name, dots] if name.kind == Kind::Identifier && dots.is(Symbol::ELLIPSIS) => name.symbol,
+            _ => return fail(span, "expected the macro's parameters to be names with commas between them"),
+        };
+        self.variadic = written.last().is_some_and(|last| last.is(Symbol::ELLIPSIS));
+        let index = self.indices.len();
+        if self.indices.insert(name, index).is_some() {
+            return fail(span, "the macro has two parameters of this name");
+        }
+        Ok(())
+    }
 }
 
+/// Whether `text` is a name, with or without a list of parameters.
+fn is_macro_head(text: &str) -> bool {
+    let (name, has_valid_list) = match text.split_once('(') {
+        Some((name, rest)) => (name, rest.strip_suffix(')').is_some_and(|list| !list.contains(')'))),
+        None => (text, true),
+    };
+    has_valid_list && !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_$".contains(c))
+}
+
+/// Turns the body of a macro into the steps of its substitution.
 fn read_body(mut tokens: &[Token], parameters: Option<&Parameters>) -> Fallible<Vec<Part>> {
-    if let Some(paste) = [tokens.first(), tokens.last()].into_iter().flatten().find(|end| end.is(Symbol::PASTE)) {
-        return fail(paste.span, "`##` needs a token on each side");
+    for end in [tokens.first(), tokens.last()] {
+        if let Some(paste) = end.filter(|end| end.is(Symbol::PASTE)) {
+            return fail(paste.span, "`##` needs a token on each side");
+        }
     }
     let is_variadic = |index| parameters.is_some_and(|list| list.variadic && index + 1 == list.indices.len());
     let mut parts = Vec::with_capacity(tokens.len());
     while let Some(mut part) = read_part(&mut tokens, parameters)? {
         match (&mut parts[..], &part) {
+            // `a ## ## b` is the same as `a ## b`.
             ([.., Part::Paste(_)], Part::Paste(_)) => continue,
+            // GNU's `, ## __VA_ARGS__` pastes nothing.
             (&mut [.., Part::Token(comma), Part::Paste(_)], &Part::Expanded(token, index))
                 if comma.is(Symbol::COMMA) && is_variadic(index) =>
             {
-                parts.splice(parts.len() - 2.., [Part::OptionalComma(comma)]);
+                parts.truncate(parts.len() - 2);
+                parts.push(Part::OptionalComma(comma));
                 part = Part::Verbatim(token, index);
             }
+            // The operands of `##` are not expanded.
             ([.., Part::Paste(_)], _) => part.keep_verbatim(),
             ([.., last], Part::Paste(_)) => last.keep_verbatim(),
             _ => {}
@@ -237,10 +258,14 @@ fn read_body(mut tokens: &[Token], parameters: Option<&Parameters>) -> Fallible<
     Ok(parts)
 }
 
+/// Takes one step of a substitution from the start of `tokens`.
 fn read_part(tokens: &mut &[Token], parameters: Option<&Parameters>) -> Fallible<Option<Part>> {
-    let Some(&token) = tokens.split_off_first() else { return Ok(None) };
+    let Some(&token) = tokens.split_off_first() else {
+        return Ok(None);
+    };
+    // A `#` in a macro's body must not be taken for the start of a directive.
     let token = Token { starts_line: false, ..token };
-    Ok(Some(match (token.symbol, parameters) {
+    let part = match (token.symbol, parameters) {
         (Symbol::PASTE, _) => Part::Paste(token),
         (Symbol::HASH, Some(_)) => {
             let operand = match tokens.first() {
@@ -254,21 +279,29 @@ fn read_part(tokens: &mut &[Token], parameters: Option<&Parameters>) -> Fallible
             Part::Stringify(token, Box::new(operand))
         }
         (Symbol::VA_OPT, Some(Parameters { variadic: true, .. })) => {
-            let Some(inside) = parenthesised(tokens).filter(|inside| !inside.iter().any(|t| t.is(Symbol::VA_OPT)))
-            else {
-                return fail(token.span, "expected `(...)` after `__VA_OPT__`, with no other `__VA_OPT__` in it");
+            let inside = match parenthesised(tokens) {
+                Some(inside) if !inside.iter().any(|token| token.is(Symbol::VA_OPT)) => inside,
+                _ => return fail(token.span, "expected `(...)` after `__VA_OPT__`, with no other `__VA_OPT__` in it"),
             };
             *tokens = &tokens[inside.len() + 2..];
             Part::Optional(token, read_body(inside, parameters)?)
         }
-        (name, Some(parameters)) if parameters.indices.contains_key(&name) => {
-            Part::Expanded(token, parameters.indices[&name])
-        }
+        (name, Some(parameters)) if let Some(&index) = parameters.indices.get(&name) => Part::Expanded(token, index),
         _ => Part::Token(token),
-    }))
+    };
+    Ok(Some(part))
 }
 
 impl Part {
+    /// The token that it was written as.
+    pub fn token(&self) -> Token {
+        match self {
+            Self::Token(token) | Self::Paste(token) | Self::OptionalComma(token) => *token,
+            Self::Expanded(token, _) | Self::Verbatim(token, _) => *token,
+            Self::Stringify(token, _) | Self::Optional(token, _) => *token,
+        }
+    }
+
     fn keep_verbatim(&mut self) {
         if let Self::Expanded(token, index) = *self {
             *self = Self::Verbatim(token, index);
@@ -276,13 +309,17 @@ impl Part {
     }
 }
 
-/// What is between the `(` with which `tokens` start and its `)`.
+/// The tokens between the `(` with which `tokens` start and its `)`.
 pub(crate) fn parenthesised(tokens: &[Token]) -> Option<&[Token]> {
-    tokens.first().filter(|open| open.is(Symbol::OPEN_PAREN))?;
+    if !tokens.first()?.is(Symbol::OPEN_PAREN) {
+        return None;
+    }
     let mut depth = 0;
-    let close = tokens.iter().position(|token| {
-        depth += i32::from(token.is(Symbol::OPEN_PAREN)) - i32::from(token.is(Symbol::CLOSE_PAREN));
-        depth == 0
-    })?;
-    Some(&tokens[1..close])
+    for (index, token) in tokens.iter().enumerate() {
+        depth += token.parenthesis_step();
+        if depth == 0 {
+            return Some(&tokens[1..index]);
+        }
+    }
+    None
 }

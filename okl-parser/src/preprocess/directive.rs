@@ -1,4 +1,4 @@
-//! Directives: which there are, and the conditional ones.
+//! Directives. This file chooses among them, and obeys the conditional ones and `#line` itself.
 
 use okl_ir::diagnostic::{Diagnostic, Fallible, closest, fail};
 use okl_ir::source::Span;
@@ -15,6 +15,7 @@ pub(super) struct Conditional {
     start: Span,
     /// Whether one of its branches has been read.
     taken: bool,
+    /// The place of its `#else`, once that has been passed.
     else_at: Option<Span>,
 }
 
@@ -22,8 +23,10 @@ impl Preprocessor<'_> {
     /// Obeys the `line` that follows `hash`.
     pub(super) fn directive(&mut self, hash: Token, line: &[Token]) -> Fallible<()> {
         let Some((name, rest)) = line.split_first() else { return Ok(()) };
-        let (start, whole) = (self.sources.join(hash.span, name.span), self.span_through(&hash, line));
-        match &*self.symbols.name(name.symbol).clone() {
+        let start = self.sources.join(hash.span, name.span);
+        let whole = self.span_through(&hash, line);
+        let keyword = self.symbols.name(name.symbol).clone();
+        match &*keyword {
             "define" => self.define(name, rest)?,
             "undef" => self.macros.set(self.macro_name(name, rest)?.symbol, None),
             "include" => self.include(name, rest)?,
@@ -43,7 +46,7 @@ impl Preprocessor<'_> {
                     self.skip_branches()?;
                 }
             }
-            // A line marker, as another preprocessor writes it.
+            // `# 12 "file"` is how another preprocessor writes `#line`.
             _ if name.kind == Kind::Number => self.renumber(line, whole)?,
             unknown => {
                 let error = Diagnostic::error(start, format!("unknown directive `#{unknown}`"));
@@ -82,13 +85,16 @@ impl Preprocessor<'_> {
         Ok(self.macros.get(name.symbol).is_some())
     }
 
-    /// The value of `defined NAME` or `defined(NAME)`.
+    /// Reads the operand of `defined NAME` or `defined(NAME)`, and returns the operator's value.
     pub(super) fn defined_operator(&mut self, operator: Token) -> Fallible<Token> {
-        let parenthesised = self.next_is(Symbol::OPEN_PAREN) && self.take().is_some();
+        let is_parenthesised = self.next_is(Symbol::OPEN_PAREN);
+        if is_parenthesised {
+            self.take();
+        }
         let Some(name) = self.take().filter(|name| name.kind == Kind::Identifier) else {
             return fail(operator.span, "expected a macro's name after `defined`");
         };
-        if parenthesised && !self.take().is_some_and(|close| close.is(Symbol::CLOSE_PAREN)) {
+        if is_parenthesised && !self.take().is_some_and(|close| close.is(Symbol::CLOSE_PAREN)) {
             return fail(name.span.after(), "expected `)` after the macro's name");
         }
         let value = if self.macros.get(name.symbol).is_some() { "1" } else { "0" };
@@ -175,15 +181,19 @@ impl Preprocessor<'_> {
         self.state.conditionals.pop_if(|_| is_ours)
     }
 
+    /// Obeys `#line`.
     fn renumber(&mut self, line: &[Token], span: Span) -> Fallible<()> {
         let line = self.expand_all(line)?;
         let number = line.first().and_then(|number| self.symbols.text(number).parse().ok());
-        let path = line.get(1).map(|path| (path.kind, unquote(self.symbols.text(path))));
-        let (Some(number), None | Some((Kind::String, _))) = (number, &path) else {
+        let has_bad_path = line.get(1).is_some_and(|path| path.kind != Kind::String);
+        let Some(number) = number.filter(|_| !has_bad_path) else {
             return fail(span, "expected a line number, and perhaps a file's name in quotes, after `#line`");
         };
-        let path = path.map(|(_, path)| path);
-        self.charge(path.as_deref().or(self.sources.locate(span).map(|at| at.path)).map_or(0, str::len) / 16, span)?;
+        let path = line.get(1).map(|path| unquote(self.symbols.text(path)));
+
+        // Each `#line` stores a copy of the path, so a long path that is repeated must count against a limit.
+        let stored = path.as_deref().or(self.sources.locate(span).map(|location| location.path));
+        self.charge(stored.map_or(0, str::len) / 16, span)?;
         self.sources.renumber(span, number, path);
         Ok(())
     }

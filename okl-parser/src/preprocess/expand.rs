@@ -1,9 +1,9 @@
-//! Macro expansion: arguments, substitution, `#` and `##`.
+//! Macro expansion: reading the arguments of a macro, and substituting them in its body.
 
 use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::{ExpansionId, Span};
 
-use super::define::{Builtin, Definition, Macro, Part, parenthesised};
+use super::define::{Builtin, Definition, Macro, Part};
 use super::lexer::{escape, first_token};
 use super::{Kind, Preprocessor, Role, Symbol, Token};
 use crate::limits;
@@ -19,6 +19,7 @@ struct Call {
 #[derive(Default)]
 struct Argument {
     written: Vec<Token>,
+    /// Its tokens with their macros expanded, which are worked out when they are first needed.
     expanded: Option<Vec<Token>>,
 }
 
@@ -44,18 +45,19 @@ impl Preprocessor<'_> {
         Ok(None)
     }
 
-    /// Under `NDEBUG`, replaces `assert(...)` with `((void)0)`. Otherwise `assert` is a built-in function.
+    /// Replaces `assert(...)` with `((void)0)` if `NDEBUG` is in force, and returns whether it did. Otherwise `assert`
+    /// is left for the checker, which knows it as a built-in function.
     fn drop_assertion(&mut self, name: Token) -> bool {
-        let is_off = self.state.header_saw_ndebug.unwrap_or(self.macros.get(Symbol::NDEBUG).is_some());
-        let Some(length) = is_off.then(|| parenthesised(self.upcoming()).map(<[_]>::len)).flatten() else {
+        let is_disabled = self.state.header_saw_ndebug.unwrap_or(self.macros.get(Symbol::NDEBUG).is_some());
+        if !is_disabled || self.take_parenthesised().is_none() {
             return false;
-        };
-        for _ in 0..length + 2 {
-            self.take();
         }
-        let tokens = ["(", "(", "void", ")", "0", ")"]
-            .map(|text| Token::new(first_token(text).0, self.symbols.intern(text), name.span));
-        self.push_context(tokens.into(), Role::Inserted);
+        let mut tokens = Vec::new();
+        for text in ["(", "(", "void", ")", "0", ")"] {
+            let (kind, _) = first_token(text);
+            tokens.push(Token::new(kind, self.symbols.intern(text), name.span));
+        }
+        self.push_context(tokens, Role::Inserted);
         true
     }
 
@@ -139,19 +141,23 @@ impl Preprocessor<'_> {
     /// Reads from the `(` after `name` to its `)`. Returns the arguments and the span of the whole use.
     fn read_arguments(&mut self, name: Token, definition: &Definition) -> Fallible<(Vec<Argument>, Span)> {
         self.take();
-        let (mut arguments, mut written, mut depth) = (Vec::new(), Vec::new(), 0);
+        let mut arguments = Vec::new();
+        let mut written = Vec::new();
+        let mut depth = 0;
         while let Some(token) = self.next_unexpanded()? {
             self.charge(1, name.span)?;
-            let in_variadic = definition.variadic && Some(arguments.len() + 1) == definition.parameters;
-            let closes = token.is(Symbol::CLOSE_PAREN);
-            if depth == 0 && (closes || token.is(Symbol::COMMA) && !in_variadic) {
+            // The commas among the arguments for `...` are part of that one argument.
+            let is_in_variadic = definition.variadic && Some(arguments.len() + 1) == definition.parameters;
+            let ends_list = depth == 0 && token.is(Symbol::CLOSE_PAREN);
+            let ends_argument = depth == 0 && token.is(Symbol::COMMA) && !is_in_variadic;
+            if ends_list || ends_argument {
                 arguments.push(Argument { written: std::mem::take(&mut written), expanded: None });
-                if closes {
-                    return Ok((arguments, self.sources.join(name.span, token.span)));
-                }
             } else {
-                depth += i32::from(token.is(Symbol::OPEN_PAREN)) - i32::from(closes);
+                depth += token.parenthesis_step();
                 written.push(Token { starts_line: false, ..token });
+            }
+            if ends_list {
+                return Ok((arguments, self.sources.join(name.span, token.span)));
             }
         }
         fail(name.span, format!("expected `)` after the arguments of the macro `{}`", self.symbols.text(&name)))
@@ -167,7 +173,11 @@ impl Preprocessor<'_> {
     ) -> Fallible<Vec<Argument>> {
         let error = self.wrong_argument_count(name, definition, written.len());
         let count = definition.parameters.unwrap_or(0);
-        if written.len() > 1 && written.pop_if(|last| last.written.is_empty()).is_some() && written.len() == count {
+        let ends_with_comma = matches!(&written[..], [_, .., last] if last.written.is_empty());
+        if ends_with_comma {
+            written.pop();
+        }
+        if ends_with_comma && written.len() == count {
             let message = format!("the `,` after the last argument of `{}` is ignored", self.symbols.text(&name));
             self.warn(Diagnostic::warning(name.span, message));
             return Ok(written);
@@ -177,7 +187,7 @@ impl Preprocessor<'_> {
         for argument in &mut written {
             let mut depth = 0;
             let parts = self.expanded(argument)?.split(|token| {
-                depth += i32::from(token.is(Symbol::OPEN_PAREN)) - i32::from(token.is(Symbol::CLOSE_PAREN));
+                depth += token.parenthesis_step();
                 depth == 0 && token.is(Symbol::COMMA)
             });
             arguments.extend(parts.map(|part| Argument { written: part.to_vec(), expanded: Some(part.to_vec()) }));
@@ -240,39 +250,28 @@ impl Preprocessor<'_> {
 
     /// Appends the tokens of `part`, and returns the token that it was written as.
     fn substitute_part(&mut self, part: &Part, call: &mut Call, output: &mut Vec<Token>) -> Fallible<Token> {
-        let expansion = call.expansion;
-        let produced = |token: &Token| Token { span: token.span.produced_by(expansion), ..*token };
-        Ok(*match part {
-            Part::Paste(token) => token,
-            Part::OptionalComma(token) if call.omits_variadic => token,
-            Part::Token(token) | Part::OptionalComma(token) => {
-                output.push(produced(token));
-                token
-            }
-            Part::Expanded(token, index) => {
-                output.extend(self.expanded(&mut call.arguments[*index])?);
-                token
-            }
-            Part::Verbatim(token, index) => {
-                let written = &call.arguments[*index].written;
-                output.extend(written);
-                token
-            }
-            Part::Stringify(token, operand) => {
+        let written = part.token();
+        let span = written.span.produced_by(call.expansion);
+        match part {
+            Part::Paste(_) => {}
+            Part::OptionalComma(_) if call.omits_variadic => {}
+            Part::Token(_) | Part::OptionalComma(_) => output.push(Token { span, ..written }),
+            Part::Expanded(_, index) => output.extend(self.expanded(&mut call.arguments[*index])?),
+            Part::Verbatim(_, index) => output.extend(&call.arguments[*index].written),
+            Part::Stringify(_, operand) => {
                 let mut tokens = Vec::new();
                 self.substitute_part(operand, call, &mut tokens)?;
-                output.push(self.stringify(&tokens, produced(token).span)?);
-                token
+                output.push(self.stringify(&tokens, span)?);
             }
-            Part::Optional(token, parts) => {
+            Part::Optional(_, parts) => {
                 if let Some(variadic) = call.arguments.last_mut()
                     && !self.expanded(variadic)?.is_empty()
                 {
                     self.substitute(parts, call, output)?;
                 }
-                token
             }
-        })
+        }
+        Ok(written)
     }
 
     fn expanded<'t>(&mut self, argument: &'t mut Argument) -> Fallible<&'t [Token]> {
@@ -283,6 +282,7 @@ impl Preprocessor<'_> {
         Ok(argument.expanded.insert(expanded))
     }
 
+    /// Applies `#`.
     fn stringify(&mut self, tokens: &[Token], span: Span) -> Fallible<Token> {
         let mut text = String::from('"');
         for token in tokens.iter().filter(|token| token.kind != Kind::Nothing) {

@@ -6,7 +6,7 @@ use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
 use okl_ir::source::{Span, decode};
 
 use super::lexer::{lex, too_many_tokens};
-use super::{Kind, OpenFile, Preprocessor, Symbol, Token, parenthesised};
+use super::{Kind, OpenFile, Preprocessor, Symbol, Token};
 use crate::limits;
 use crate::syntax::Ident;
 
@@ -28,24 +28,25 @@ struct Header {
 }
 
 impl Preprocessor<'_> {
+    /// Obeys `#include`.
     pub(super) fn include(&mut self, directive: &Token, line: &[Token]) -> Fallible<()> {
         let header = self.header(directive, line)?;
         let folders = self.folders_for(&header);
-        match self.find(header.name.as_ref(), &folders, header.span)? {
-            Some((path, bytes)) => self.open(path, &bytes, header.span),
-            None if header.quoted && !is_standard(&header.name) && !self.input.defers_missing_includes => {
-                not_found(header.name.as_ref(), &folders, header.span)
-            }
-            None => {
-                if matches!(&*header.name, "assert.h" | "cassert") {
-                    self.state.header_saw_ndebug = Some(self.macros.get(Symbol::NDEBUG).is_some());
-                }
-                if !self.state.system_headers.iter().any(|known| *known.name == header.name) {
-                    self.state.system_headers.push(Ident { name: header.name.into(), span: header.span });
-                }
-                Ok(())
-            }
+        if let Some((path, bytes)) = self.find(header.name.as_ref(), &folders, header.span)? {
+            return self.open(path, &bytes, header.span);
         }
+        if header.quoted && !is_standard(&header.name) && !self.input.defers_missing_includes {
+            return not_found(header.name.as_ref(), &folders, header.span);
+        }
+
+        // The header is left to the back end's compiler.
+        if matches!(&*header.name, "assert.h" | "cassert") {
+            self.state.header_saw_ndebug = Some(self.macros.get(Symbol::NDEBUG).is_some());
+        }
+        if !self.state.system_headers.iter().any(|known| *known.name == header.name) {
+            self.state.system_headers.push(Ident { name: header.name.into(), span: header.span });
+        }
+        Ok(())
     }
 
     /// Opens one of the files that the caller asks to have included.
@@ -61,48 +62,53 @@ impl Preprocessor<'_> {
 
     /// Reads the operand of `__has_include`, and returns whether `#include` would find it.
     pub(super) fn has_include(&mut self, operator: Token) -> Fallible<bool> {
-        let in_condition = self.state.in_condition;
-        let Some(operand) = parenthesised(self.upcoming()).filter(|_| in_condition).map(<[_]>::to_vec) else {
-            return fail(operator.span, "`__has_include` belongs in `#if`, with a file's name in parentheses");
+        let operand = match self.take_parenthesised() {
+            Some(operand) if self.state.in_condition => operand,
+            _ => return fail(operator.span, "`__has_include` belongs in `#if`, with a file's name in parentheses"),
         };
-        for _ in 0..operand.len() + 2 {
-            self.take();
-        }
         let header = self.header(&operator, &operand)?;
-        let found = self.find(header.name.as_ref(), &self.folders_for(&header), header.span)?;
+        let folders = self.folders_for(&header);
+        let found = self.find(header.name.as_ref(), &folders, header.span)?;
         Ok(found.is_some() || is_standard(&header.name))
     }
 
+    /// Reads the `"name"` or `<name>` on the `line` after `directive`, which a macro may stand for.
     fn header(&mut self, directive: &Token, line: &[Token]) -> Fallible<Header> {
         let line = match line.first() {
             Some(first) if first.kind == Kind::Identifier => &self.expand_all(line)?,
             _ => line,
         };
         let first = line.first().unwrap_or(directive);
-        let close = line.iter().position(|token| token.is(Symbol::GREATER));
-        let (name, quoted, span) = match close {
-            _ if first.kind == Kind::String => {
-                (self.symbols.text(first).trim_matches('"').to_owned(), true, first.span)
-            }
-            Some(close) if first.is(Symbol::LESS) => {
-                self.charge(line.iter().map(|token| self.symbols.text(token).len()).sum(), first.span)?;
-                (self.symbols.spell(&line[1..close]), false, self.span_through(first, &line[..=close]))
-            }
-            _ => (String::new(), false, first.span),
-        };
-        if name.is_empty() {
-            return fail(span, "expected a file's name, as \"name\" or <name>");
+        let mut header = Header { name: String::new(), quoted: first.kind == Kind::String, span: first.span };
+        if header.quoted {
+            header.name = self.symbols.text(first).trim_matches('"').to_owned();
+        } else if first.is(Symbol::LESS)
+            && let Some(close) = line.iter().position(|token| token.is(Symbol::GREATER))
+        {
+            self.charge(line.iter().map(|token| self.symbols.text(token).len()).sum(), first.span)?;
+            header.name = self.symbols.spell(&line[1..close]);
+            header.span = self.span_through(first, &line[..=close]);
+        }
+
+        if header.name.is_empty() {
+            return fail(header.span, "expected a file's name, as \"name\" or <name>");
         }
         // The name may be handed to the back end's compiler between `<` and `>`, so it must not end them.
-        if name.contains(|c: char| c.is_control() || matches!(c, '"' | '>')) {
-            return fail(span, "a file's name cannot hold `\"`, `>` or a control character");
+        if header.name.contains(|c: char| c.is_control() || matches!(c, '"' | '>')) {
+            return fail(header.span, "a file's name cannot hold `\"`, `>` or a control character");
         }
-        Ok(Header { name, quoted, span })
+        Ok(header)
     }
 
+    /// The folders in which to look for `header`, in order. The empty path is the working folder.
     fn folders_for(&self, header: &Header) -> Vec<PathBuf> {
-        let beside = self.state.files.last().filter(|_| header.quoted).map(|file| folder_of(&file.path));
-        let mut folders: Vec<_> = beside.into_iter().chain(self.input.include_paths.iter().cloned()).collect();
+        let mut folders = Vec::new();
+        if header.quoted
+            && let Some(including) = self.state.files.last()
+        {
+            folders.push(folder_of(&including.path));
+        }
+        folders.extend_from_slice(&self.input.include_paths);
         // OCCA's users also name files from the working folder.
         if (header.quoted || Path::new(&header.name).is_absolute()) && !folders.contains(&PathBuf::new()) {
             folders.push(PathBuf::new());
@@ -110,6 +116,7 @@ impl Preprocessor<'_> {
         folders
     }
 
+    /// The path and the bytes of the first file called `name` in one of `folders`.
     fn find(&mut self, name: &Path, folders: &[PathBuf], span: Span) -> Fallible<Option<(PathBuf, Vec<u8>)>> {
         self.state.used.includes += 1;
         if self.state.used.includes > limits::INCLUDES {
@@ -133,10 +140,8 @@ impl Preprocessor<'_> {
             return Ok(());
         }
         if self.state.files.len() > limits::INCLUDE_DEPTH {
-            let error = Diagnostic::error(
-                included_at,
-                format!("`#include` is nested more than {} deep", limits::INCLUDE_DEPTH),
-            );
+            let message = format!("`#include` is nested more than {} deep", limits::INCLUDE_DEPTH);
+            let error = Diagnostic::error(included_at, message);
             return Err(error.help("a file that includes itself needs `#pragma once` or an include guard").into());
         }
         if self.state.contexts.iter().any(|context| context.tokens.len() > 0) {
@@ -167,10 +172,12 @@ impl Preprocessor<'_> {
         Ok((file, tokens))
     }
 
-    /// `#pragma once`
+    /// Obeys `#pragma once`.
     pub(super) fn read_only_once(&mut self) {
-        self.state.read_once.extend(self.state.files.last().map(|file| (file.path.clone(), file.text)));
-        self.state.read_once.dedup();
+        if let Some(file) = self.state.files.last() {
+            self.state.read_once.push((file.path.clone(), file.text));
+            self.state.read_once.dedup();
+        }
     }
 }
 
@@ -178,19 +185,24 @@ fn folder_of(path: &Path) -> PathBuf {
     path.parent().map(Path::to_owned).unwrap_or_default()
 }
 
+/// Whether `name` is a header of the C or the C++ library.
 fn is_standard(name: &str) -> bool {
-    let stem = name.strip_suffix(".h").or(name.strip_prefix('c'));
-    C_HEADERS.split(' ').any(|known| Some(known) == stem) || CPP_HEADERS.split(' ').any(|known| known == name)
+    let c_name = name.strip_suffix(".h").or(name.strip_prefix('c'));
+    C_HEADERS.split(' ').any(|known| Some(known) == c_name) || CPP_HEADERS.split(' ').any(|known| known == name)
 }
 
 fn not_found(name: &Path, folders: &[PathBuf], span: Span) -> Fallible<()> {
     let mut error = Diagnostic::error(span, format!("cannot find the file `{}` to include", name.display()));
     if name.is_relative() {
-        let describe = |folder: &PathBuf| match folder.as_os_str().is_empty() {
-            true => "the working folder".to_owned(),
-            false => format!("`{}`", folder.display()),
+        let describe = |folder: &PathBuf| {
+            if folder.as_os_str().is_empty() {
+                "the working folder".to_owned()
+            } else {
+                format!("`{}`", folder.display())
+            }
         };
-        error = error.help(format!("looked in {}", folders.iter().map(describe).collect::<Vec<_>>().join(", ")));
+        let searched: Vec<_> = folders.iter().map(describe).collect();
+        error = error.help(format!("looked in {}", searched.join(", ")));
     }
     Err(error.into())
 }

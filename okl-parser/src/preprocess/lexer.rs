@@ -1,4 +1,4 @@
-//! Text to preprocessing tokens.
+//! The lexer, which splits text into preprocessing tokens.
 
 use std::borrow::Cow;
 
@@ -17,15 +17,17 @@ pub(super) fn lex(
     place: impl Fn(usize, usize) -> Span,
 ) -> Fallible<Vec<Token>> {
     let (text, splices) = splice_lines(text);
-    let removed_before = |at: usize| match splices[..splices.partition_point(|splice| splice.at <= at)] {
-        [.., ref last] => last.removed,
-        [] => 0,
+    // An offset in the spliced text is less than that in the file by what has been taken out before it.
+    let span = |start: usize, end: usize| {
+        place(start + removed_before(start, &splices), end + removed_before(end - 1, &splices))
     };
-    let span = |start: usize, end: usize| place(start + removed_before(start), end + removed_before(end - 1));
+
     let mut tokens = Vec::with_capacity(text.len().min(1 << 20) / 4);
-    let (mut at, mut starts_line, mut follows_space) = (0, true, false);
+    let mut at = 0;
+    let mut starts_line = true;
+    let mut follows_space = false;
     while at < text.len() {
-        at += match text.as_bytes()[at..] {
+        let space = match text.as_bytes()[at..] {
             [b' ' | b'\t' | b'\x0b' | b'\x0c' | b'\r', ..] => 1,
             [b'\n', ..] => {
                 starts_line = true;
@@ -41,24 +43,36 @@ pub(super) fn lex(
             },
             // OCCA takes a doubled backslash at the end of a line for a continuation too.
             [b'\\', ..] if is_before_splice(&text, at + 1, &splices) => 1,
-            // A no-break space, and the byte-order mark of a file that was appended to another.
+            // These are a no-break space, and the byte-order mark of a file that was appended to another.
             [0xc2, 0xa0, ..] => 2,
             [0xef, 0xbb, 0xbf, ..] => 3,
-            _ => {
-                let (kind, length) = first_token(&text[at..]);
-                let (spelling, span) = (&text[at..at + length], span(at, at + length));
-                if tokens.len() == limits::TOKENS {
-                    return too_many_tokens(span);
-                }
-                let symbol = symbols.intern(if kind == Kind::Punctuator { undigraph(spelling) } else { spelling });
-                tokens.push(Token { kind, symbol, span, starts_line, follows_space, frozen: false });
-                (at, starts_line, follows_space) = (at + length, false, false);
-                continue;
-            }
+            _ => 0,
         };
-        follows_space = true;
+        if space > 0 {
+            at += space;
+            follows_space = true;
+            continue;
+        }
+
+        let (kind, length) = first_token(&text[at..]);
+        let span = span(at, at + length);
+        if tokens.len() == limits::TOKENS {
+            return too_many_tokens(span);
+        }
+        let spelling = &text[at..at + length];
+        let symbol = symbols.intern(if kind == Kind::Punctuator { undigraph(spelling) } else { spelling });
+        tokens.push(Token { kind, symbol, span, starts_line, follows_space, frozen: false });
+        at += length;
+        starts_line = false;
+        follows_space = false;
     }
     Ok(tokens)
+}
+
+/// How many bytes `splices` have taken out before the offset `at` of the spliced text.
+fn removed_before(at: usize, splices: &[Splice]) -> usize {
+    let earlier = &splices[..splices.partition_point(|splice| splice.at <= at)];
+    earlier.last().map_or(0, |last| last.removed)
 }
 
 /// Whether only blanks lie between `at` and the next continuation.
@@ -75,22 +89,32 @@ pub(super) fn too_many_tokens<T>(span: Span) -> Fallible<T> {
 struct Splice {
     /// Its offset in the spliced text.
     at: usize,
-    /// The bytes taken out so far.
+    /// How many bytes have been taken out, by this continuation and all those before it.
     removed: usize,
 }
 
 /// Takes out each backslash that ends a line, with any blanks after it and the line's end.
 fn splice_lines(text: &str) -> (Cow<'_, str>, Vec<Splice>) {
-    let (mut spliced, mut splices, mut copied) = (String::new(), Vec::new(), 0);
+    let mut spliced = String::new();
+    let mut splices = Vec::new();
+    // The text up to this offset has been copied or taken out.
+    let mut done = 0;
     for (at, _) in text.match_indices('\\') {
         let rest = text[at + 1..].trim_start_matches([' ', '\t', '\x0b', '\x0c', '\r']);
-        if let Some(next_line) = rest.strip_prefix('\n').or(rest.is_empty().then_some(rest)) {
-            spliced += &text[copied..at];
-            copied = text.len() - next_line.len();
-            splices.push(Splice { at: spliced.len(), removed: copied - spliced.len() });
-        }
+        let next_line = match rest.strip_prefix('\n') {
+            Some(next_line) => next_line,
+            None if rest.is_empty() => rest,
+            None => continue,
+        };
+        spliced += &text[done..at];
+        done = text.len() - next_line.len();
+        splices.push(Splice { at: spliced.len(), removed: done - spliced.len() });
     }
-    (if splices.is_empty() { text.into() } else { (spliced + &text[copied..]).into() }, splices)
+    if splices.is_empty() {
+        return (Cow::Borrowed(text), splices);
+    }
+    spliced += &text[done..];
+    (Cow::Owned(spliced), splices)
 }
 
 /// The kind and the length of the token with which `text` starts.
@@ -102,6 +126,7 @@ pub(super) fn first_token(text: &str) -> (Kind, usize) {
         [b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b'?' | b'~' | b'@', ..] => 1,
         [b'%', b':', b'%', b':', ..] => 4,
         [b'.', b'.', b'.', ..] | [b'<', b'<', b'=', ..] | [b'>', b'>', b'=', ..] => 3,
+        // As in C++, `a<::b>` does not hold the digraph `<:`.
         [b'<', b':', b':', ..] => 1,
         [b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^' | b'<' | b'>' | b'=' | b'!', b'=', ..] => 2,
         [first @ (b'+' | b'-' | b'&' | b'|' | b'<' | b'>' | b':' | b'#'), second, ..] if first == second => 2,
@@ -139,36 +164,41 @@ fn number_length(text: &[u8]) -> usize {
     }
 }
 
-/// An identifier, or a literal with a prefix.
+/// The kind and the length of the identifier, or the literal with a prefix, with which `text` starts.
 fn word(text: &str) -> (Kind, usize) {
     let length = text.find(|c: char| !(c.is_alphanumeric() || c == '_' || c == '$')).unwrap_or(text.len());
-    match (text.as_bytes().get(length), &text[..length]) {
-        (_, "") => (Kind::Stray, text.chars().next().map_or(1, char::len_utf8)),
-        (Some(b'"' | b'\''), "L" | "u" | "U" | "u8") => quoted(text, length),
-        (Some(b'"'), "R") => raw_string_length(text).map_or((Kind::Identifier, 1), |length| (Kind::String, length)),
+    if length == 0 {
+        return (Kind::Stray, text.chars().next().map_or(1, char::len_utf8));
+    }
+    match (&text[..length], text.as_bytes().get(length)) {
+        ("L" | "u" | "U" | "u8", Some(b'"' | b'\'')) => quoted(text, length),
+        ("R", Some(b'"')) if let Some(length) = raw_string_length(text) => (Kind::String, length),
         _ => (Kind::Identifier, length),
     }
 }
 
-/// The literal whose opening quote is at `open`.
+/// The kind and the length of the literal with which `text` starts, and whose opening quote is at `open`.
 fn quoted(text: &str, open: usize) -> (Kind, usize) {
-    let (bytes, mut at) = (text.as_bytes(), open + 1);
+    let bytes = text.as_bytes();
+    let mut at = open + 1;
     loop {
-        at += match bytes.get(at) {
+        match bytes.get(at) {
             None | Some(b'\n') => return (Kind::Stray, line_length(text)),
-            Some(b'\\') => 2,
+            Some(b'\\') => at += 2,
             Some(b'"') if bytes[open] == b'"' => return (Kind::String, at + 1),
             Some(b'\'') if bytes[open] == b'\'' => return (Kind::Character, at + 1),
-            Some(_) => 1,
-        };
+            Some(_) => at += 1,
+        }
     }
 }
 
 /// The length of the `R"tag(...)tag"` with which `text` starts. An unclosed one takes all of the text.
 fn raw_string_length(text: &str) -> Option<usize> {
-    let tag =
-        text[2..].bytes().take(17).take_while(|byte| !b" \n\")\\".contains(byte)).position(|byte| byte == b'(')?;
-    let close = format!("){}\"", &text[2..2 + tag]);
+    const LONGEST_TAG: usize = 16;
+    let after_quote = &text[2..];
+    let mut tag_bytes = after_quote.bytes().take(LONGEST_TAG + 1).take_while(|byte| !b" \n\")\\".contains(byte));
+    let tag = &after_quote[..tag_bytes.position(|byte| byte == b'(')?];
+    let close = format!("){tag}\"");
     Some(text.find(&close).map_or(text.len(), |at| at + close.len()))
 }
 
@@ -178,11 +208,15 @@ fn line_length(text: &str) -> usize {
 
 /// The text of a string literal, with `\"` and `\\` undone, as `_Pragma` reads it.
 pub(crate) fn unquote(literal: &str) -> String {
-    let inside = literal.split_once('"').map_or(literal, |(_, rest)| rest.strip_suffix('"').unwrap_or(rest));
-    inside.split("\\\\").map(|part| part.replace("\\\"", "\"")).collect::<Vec<_>>().join("\\")
+    let inside = match literal.split_once('"') {
+        Some((_, rest)) => rest.strip_suffix('"').unwrap_or(rest),
+        None => literal,
+    };
+    let parts: Vec<_> = inside.split("\\\\").map(|part| part.replace("\\\"", "\"")).collect();
+    parts.join("\\")
 }
 
-/// `text` as it is written between the quotes of a string literal.
+/// Escapes `text`, so that it can stand between the quotes of a string literal.
 pub(super) fn escape(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }

@@ -73,9 +73,9 @@ struct State {
     /// How many conditionals were closed by the end of their file while one of their branches was being read.
     unclosed_conditionals: usize,
     system_headers: Vec<Ident>,
-    /// The files that have `#pragma once`: each one's path and text.
+    /// The path and the text of each file that has `#pragma once`.
     read_once: Vec<(PathBuf, Span)>,
-    /// What `#pragma push_macro` saved.
+    /// The definitions that `#pragma push_macro` has saved.
     pushed_macros: Vec<(Symbol, Option<Rc<Macro>>)>,
     /// Whether `defined` and `__has_include` are operators, as they are in `#if`.
     in_condition: bool,
@@ -83,6 +83,7 @@ struct State {
     space_pending: bool,
     /// Whether `NDEBUG` was defined when `assert.h` was last included.
     header_saw_ndebug: Option<bool>,
+    /// The next value of `__COUNTER__`.
     counter: usize,
     used: Usage,
 }
@@ -113,6 +114,7 @@ struct Context {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
+    /// The expansion of this macro, which is switched off until its tokens have been read.
     Expansion(Symbol),
     /// A macro's argument or a directive's line, which is expanded as if nothing came after it.
     Isolated,
@@ -131,7 +133,8 @@ impl Preprocessor<'_> {
             self.read_open_files()?;
         }
         if !input.headers.is_empty() {
-            self.open(input.path.with_file_name("<headers>"), input.headers.join("\n").as_bytes(), Span::default())?;
+            let text = input.headers.join("\n");
+            self.open(input.path.with_file_name("<headers>"), text.as_bytes(), Span::default())?;
             self.read_open_files()?;
         }
         self.open(input.path.clone(), &input.text, Span::default())?;
@@ -178,7 +181,7 @@ impl Preprocessor<'_> {
         self.upcoming().first().is_some_and(|token| token.is(symbol))
     }
 
-    /// The rest of the current context or file.
+    /// The tokens that are left in the current context or file.
     fn upcoming(&mut self) -> &[Token] {
         self.current_tokens().map_or(&[], |tokens| tokens.as_slice())
     }
@@ -186,12 +189,25 @@ impl Preprocessor<'_> {
     /// Leaves the expansions that have been read to their end, and returns what is to be read next.
     fn current_tokens(&mut self) -> Option<&mut vec::IntoIter<Token>> {
         let State { contexts, files, .. } = &mut self.state;
-        while let Some(ended) = contexts.pop_if(|last| last.tokens.len() == 0 && last.role != Role::Isolated) {
+        let has_ended = |context: &mut Context| context.tokens.len() == 0 && context.role != Role::Isolated;
+        while let Some(ended) = contexts.pop_if(has_ended) {
             if let Role::Expansion(name) = ended.role {
                 self.macros.set_expanding(name, false);
             }
         }
-        contexts.last_mut().map(|context| &mut context.tokens).or(files.last_mut().map(|file| &mut file.tokens))
+        match contexts.last_mut() {
+            Some(context) => Some(&mut context.tokens),
+            None => files.last_mut().map(|file| &mut file.tokens),
+        }
+    }
+
+    /// Takes a `(`, its `)` and the tokens between them, if those come next. Returns the ones between, unexpanded.
+    fn take_parenthesised(&mut self) -> Option<Vec<Token>> {
+        let inside = parenthesised(self.upcoming())?.to_vec();
+        for _ in 0..inside.len() + 2 {
+            self.take();
+        }
+        Some(inside)
     }
 
     fn rest_of_line(&mut self) -> Vec<Token> {

@@ -28,10 +28,9 @@ impl Preprocessor<'_> {
             _ => {
                 let line = self.expand_all(line)?;
                 let tokens = self.pragma_tokens(&line, span)?;
-                self.push_context(
-                    tokens.into_iter().map(|token| Token { frozen: true, ..token }).collect(),
-                    Role::Inserted,
-                );
+                // These have been expanded, and must not be expanded again when they are read.
+                let frozen = tokens.into_iter().map(|token| Token { frozen: true, ..token });
+                self.push_context(frozen.collect(), Role::Inserted);
             }
         }
         Ok(())
@@ -53,26 +52,21 @@ impl Preprocessor<'_> {
             _ => &[],
         };
         self.charge(line.iter().map(|token| self.symbols.text(token).len()).sum(), span)?;
-        // Tokens that met through a macro must stay apart when the text is read again.
-        let mut spaced = line.to_vec();
-        for (index, pair) in line.windows(2).enumerate() {
-            spaced[index + 1].follows_space |= pair[0].span.after() != pair[1].span.part(0..0)
-                && !pair
-                    .iter()
-                    .any(|token| matches!(token.symbol, Symbol::OPEN_PAREN | Symbol::CLOSE_PAREN | Symbol::COMMA));
-        }
-        let text = self.symbols.intern(&self.symbols.spell(&spaced).replace('\n', " "));
-        Ok([&[Token::new(Kind::Pragma, text, span)], count, &[Token::new(Kind::PragmaEnd, Symbol::EMPTY, span)]]
-            .concat())
+        let text = self.symbols.spell(&kept_apart(line)).replace('\n', " ");
+
+        let mut tokens = vec![Token::new(Kind::Pragma, self.symbols.intern(&text), span)];
+        tokens.extend(count);
+        tokens.push(Token::new(Kind::PragmaEnd, Symbol::EMPTY, span));
+        Ok(tokens)
     }
 
-    /// `_Pragma("...")`
+    /// Obeys `_Pragma("...")`.
     pub(super) fn pragma_operator(&mut self, name: Token) -> Fallible<()> {
         let line = self.source_in_string(name, "_Pragma")?;
         self.pragma(&line, self.span_through(&name, &line))
     }
 
-    /// `OKL("...")`, which stands for the source in its string.
+    /// Obeys `OKL("...")`, which stands for the source in its string.
     pub(super) fn okl_operator(&mut self, name: Token) -> Fallible<()> {
         let tokens = self.source_in_string(name, "OKL")?;
         // `OKL("@outer");` is written like a statement, but its attributes are for the statement after it.
@@ -99,26 +93,31 @@ impl Preprocessor<'_> {
         tokens.is_empty() && matches!(previous, None | Some(";" | "{" | "}" | "else" | ")"))
     }
 
-    /// `@directive("#...")`
+    /// Obeys `@directive("#...")`.
     pub(super) fn directive_attribute(&mut self, at: Token) -> Fallible<()> {
         self.take();
-        match &self.source_in_string(at, "@directive")?[..] {
-            [hash, line @ ..] if hash.is(Symbol::HASH) && !line.iter().any(|t| self.symbols.text(t) == "\\") => {
-                self.directive(*hash, line)
-            }
-            tokens => fail(self.span_through(&at, tokens), "`@directive` takes one line that starts with `#`"),
+        let tokens = self.source_in_string(at, "@directive")?;
+        // A `\n` in the string is read as a backslash and a name.
+        let has_line_break = tokens.iter().any(|token| self.symbols.text(token) == "\\");
+        match &tokens[..] {
+            [hash, line @ ..] if hash.is(Symbol::HASH) && !has_line_break => self.directive(*hash, line),
+            _ => fail(self.span_through(&at, &tokens), "`@directive` takes one line that starts with `#`"),
         }
     }
 
-    /// The line after the `#` of a `@directive` that comes next in skipped text, where nothing is an error.
+    /// Takes the rest of a `@directive` in skipped text, where nothing is an error, and returns its line after the `#`.
     pub(super) fn skipped_directive_attribute(&mut self) -> Vec<Token> {
-        match *self.upcoming() {
-            [name, _, string, close, ..] if name.is(Symbol::DIRECTIVE) && close.is(Symbol::CLOSE_PAREN) => {
-                self.current_tokens().and_then(|tokens| tokens.nth(3));
-                self.lex_string(string).unwrap_or_default().into_iter().skip(1).collect()
-            }
-            _ => Vec::new(),
+        let [name, _, string, close, ..] = *self.upcoming() else {
+            return Vec::new();
+        };
+        if !name.is(Symbol::DIRECTIVE) || !close.is(Symbol::CLOSE_PAREN) {
+            return Vec::new();
         }
+        for _ in 0..4 {
+            self.take();
+        }
+        let line = self.lex_string(string).unwrap_or_default();
+        line.into_iter().skip(1).collect()
     }
 
     /// Reads the `("...")` after `operator`, and returns the tokens in the string.
@@ -139,4 +138,17 @@ impl Preprocessor<'_> {
         let tokens = lex(&text, &mut self.symbols, self.warnings, |_, _| string.span)?;
         Ok(tokens.into_iter().map(|token| Token { starts_line: false, ..token }).collect())
     }
+}
+
+/// Puts a space between tokens that have only met through a macro, so that they stay two when their text is read again.
+fn kept_apart(line: &[Token]) -> Vec<Token> {
+    let cannot_merge = |token: &Token| matches!(token.symbol, Symbol::OPEN_PAREN | Symbol::CLOSE_PAREN | Symbol::COMMA);
+    let mut spaced = line.to_vec();
+    for (left, right) in line.iter().zip(spaced.iter_mut().skip(1)) {
+        let touch_in_source = left.span.after() == right.span.part(0..0);
+        if !touch_in_source && !cannot_merge(left) && !cannot_merge(right) {
+            right.follows_space = true;
+        }
+    }
+    spaced
 }

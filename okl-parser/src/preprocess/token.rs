@@ -12,7 +12,7 @@ pub(crate) struct Token {
     pub span: Span,
     pub starts_line: bool,
     pub follows_space: bool,
-    /// It named a macro within that macro's own expansion, and so is never expanded.
+    /// Whether it has turned up within the expansion of the macro that it names, and so is never expanded.
     pub frozen: bool,
 }
 
@@ -23,9 +23,10 @@ pub(crate) enum Kind {
     Character,
     String,
     Punctuator,
-    /// A character that C has no use for, or an unclosed quote with the rest of its line. Only the parser minds.
+    /// A character that C has no use for, or an unclosed quote with the rest of its line. It is an error only if it
+    /// reaches the parser.
     Stray,
-    /// Spelled as the pragma's text. The tokens of an unroll count follow it, and then `PragmaEnd`.
+    /// A pragma, whose spelling is its whole text. The tokens of an unroll count follow it, and then a `PragmaEnd`.
     Pragma,
     PragmaEnd,
     /// The end of the input or, during a macro's substitution, an empty operand of `##`.
@@ -45,15 +46,21 @@ impl Token {
         self.symbol == symbol && self.kind != Kind::Pragma
     }
 
+    /// How it changes the number of open parentheses.
+    pub fn parenthesis_step(&self) -> i32 {
+        i32::from(self.is(Symbol::OPEN_PAREN)) - i32::from(self.is(Symbol::CLOSE_PAREN))
+    }
+
     pub fn starts_directive(&self) -> bool {
         self.starts_line && self.is(Symbol::HASH)
     }
 }
 
-/// A spelling. Symbols are numbered from zero, so that they can index a table.
+/// An interned spelling. Symbols are numbered from zero, so that they can index a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Symbol(u32);
 
+/// Gives a constant to each spelling that the code looks for. These are interned first, in this order.
 macro_rules! known_symbols {
     ($($name:ident $text:literal)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
@@ -97,7 +104,8 @@ impl Symbols {
         if let Some(&symbol) = self.by_name.get(text) {
             return symbol;
         }
-        let (name, symbol) = (Name::from(text), Symbol(self.names.len() as u32));
+        let name = Name::from(text);
+        let symbol = Symbol(self.names.len() as u32);
         self.names.push(name.clone());
         self.by_name.insert(name, symbol);
         symbol

@@ -1,4 +1,4 @@
-//! Later passes follow calls by recursion, so the depth of a kernel together with its helpers is bounded.
+//! Bounds the depth of a kernel together with the helpers that it calls, since later passes follow calls by recursion.
 
 use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Program, Stmt};
@@ -6,12 +6,14 @@ use rustc_hash::FxHashMap;
 
 use crate::limits;
 
-/// Fails with the place at which `kernel` gets too deep.
+/// Fails with the place of the call at which `kernel` gets too deep.
 pub(super) fn check(program: &Program, kernel: FunctionId) -> Result<(), Span> {
-    Heights { program, known: FxHashMap::default() }.function(kernel, 0).map(drop)
+    let mut heights = Heights { program, known: FxHashMap::default() };
+    heights.function(kernel, 0)?;
+    Ok(())
 }
 
-/// Each method gives the height of something that stands `depth` deep.
+/// Each method returns the height of the tree below something that stands `depth` deep.
 struct Heights<'a> {
     program: &'a Program,
     known: FxHashMap<FunctionId, usize>,
@@ -22,30 +24,43 @@ impl Heights<'_> {
         if let Some(&height) = self.known.get(&function) {
             return Ok(height);
         }
+        // A recursive call adds no height.
         self.known.insert(function, 0);
-        let height = tallest(self.program.body_of(function).iter().map(|stmt| self.statement(stmt, depth)))?;
+        let mut height = 0;
+        for stmt in self.program.body_of(function) {
+            height = height.max(self.statement(stmt, depth)?);
+        }
         self.known.insert(function, height);
         Ok(height)
     }
 
     fn statement(&mut self, stmt: &Stmt, depth: usize) -> Result<usize, Span> {
-        let own = tallest(stmt.exprs().map(|expr| self.expr(expr, depth + 1)))?;
-        Ok(1 + own.max(tallest(stmt.children().map(|child| self.statement(child, depth + 1)))?))
+        let mut below = 0;
+        for expr in stmt.exprs() {
+            below = below.max(self.expr(expr, depth + 1)?);
+        }
+        for child in stmt.children() {
+            below = below.max(self.statement(child, depth + 1)?);
+        }
+        Ok(1 + below)
     }
 
     fn expr(&mut self, expr: &Expr, depth: usize) -> Result<usize, Span> {
-        let mut height = tallest(expr.operands().map(|operand| self.expr(operand, depth + 1)))?;
+        let mut below = 0;
+        for operand in expr.operands() {
+            below = below.max(self.expr(operand, depth + 1)?);
+        }
         if let ExprKind::Call(Callee::Function(helper), _) = expr.kind {
-            let called = if depth > limits::CALL_DEPTH { 0 } else { self.function(helper, depth + 1)? };
+            // The first test stops this walk itself from recursing too far.
+            if depth > limits::CALL_DEPTH {
+                return Err(expr.span);
+            }
+            let called = self.function(helper, depth + 1)?;
             if depth + called > limits::CALL_DEPTH {
                 return Err(expr.span);
             }
-            height = height.max(called);
+            below = below.max(called);
         }
-        Ok(1 + height)
+        Ok(1 + below)
     }
-}
-
-fn tallest(mut heights: impl Iterator<Item = Result<usize, Span>>) -> Result<usize, Span> {
-    heights.try_fold(0, |tallest, height| Ok(height?.max(tallest)))
 }

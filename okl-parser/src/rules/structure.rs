@@ -1,4 +1,5 @@
-//! Checks a kernel's shape, once its helpers are inlined.
+//! Checks the structure of a kernel once its helpers are inlined: how its loops nest, where its variables are declared,
+//! where its jumps go, and what its host code and device code touch.
 
 use okl_ir::analysis::{Access, Frame, Pointers, Root};
 use okl_ir::diagnostic::Diagnostic;
@@ -19,22 +20,11 @@ pub(super) fn check(program: &Program, kernel: &Kernel, diagnostics: &mut Vec<Di
         loops: 0,
     };
     rules.body(&kernel.body, Position::default());
-    for (label, region, span) in std::mem::take(&mut rules.jumps) {
-        if rules.labels.get(&label).is_some_and(|&target| target != region) {
-            rules.error(
-                span,
-                "cannot jump into or out of an `@outer` or `@inner` loop",
-                "`continue` ends one iteration",
-            );
-        }
-    }
+    rules.check_jumps();
     if rules.loops == 0 && rules.diagnostics.is_empty() {
         let message = format!("the kernel `{}` has no `@outer` loop", kernel.name);
-        rules.error(
-            kernel.span,
-            &message,
-            "its work goes in a loop like `for (int i = 0; i < n; ++i; @tile(256, @outer, @inner))`",
-        );
+        let help = "its work goes in a loop like `for (int i = 0; i < n; ++i; @tile(256, @outer, @inner))`";
+        rules.error(kernel.span, &message, help);
     }
 }
 
@@ -43,26 +33,43 @@ struct Rules<'a> {
     pointers: Pointers,
     diagnostics: &'a mut Vec<Diagnostic>,
     host_variables: FxHashSet<VarId>,
-    /// The iterators of the enclosing OKL loops and what their bounds and steps read, each with its loop.
+    /// The variables that must not change, each with the loop that forbids it. They are the iterators of the enclosing
+    /// OKL loops, and what their bounds and steps read.
     frozen: FxHashMap<VarId, Span>,
-    /// The region of each label and of each `goto`.
+    /// The region of each label.
     labels: FxHashMap<VarId, usize>,
-    jumps: Vec<(VarId, usize, Span)>,
+    jumps: Vec<Jump>,
+    /// How many OKL loops there have been so far.
     loops: usize,
 }
 
+struct Jump {
+    label: VarId,
+    region: usize,
+    span: Span,
+}
+
+/// Where a statement stands among the OKL loops.
 #[derive(Clone, Copy, Default)]
 struct Position {
+    /// How many `@outer` loops are around it.
     outer: usize,
+    /// How many `@inner` loops are around it.
     inner: usize,
     /// How many of the inner loops come from a `@tile(.., @outer, @inner)`, which may hold another such tile.
     tiled_inner: usize,
-    /// Numbers the innermost OKL loop.
+    /// The number of the innermost OKL loop, counting from 1. Host code is region 0.
     region: usize,
     /// Whether a `break` here would leave an OKL loop.
     breaks_out: bool,
-    /// Whether a `case` here would enter one.
+    /// Whether a `case` here would enter an OKL loop.
     enters_by_case: bool,
+}
+
+impl Position {
+    fn is_host(self) -> bool {
+        self.outer == 0 && self.inner == 0
+    }
 }
 
 impl Rules<'_> {
@@ -70,49 +77,74 @@ impl Rules<'_> {
         self.diagnostics.push(Diagnostic::error(span, message).help(help));
     }
 
+    fn check_jumps(&mut self) {
+        for jump in std::mem::take(&mut self.jumps) {
+            if self.labels.get(&jump.label).is_some_and(|&region| region != jump.region) {
+                let message = "cannot jump into or out of an `@outer` or `@inner` loop";
+                self.error(jump.span, message, "`continue` ends one iteration");
+            }
+        }
+    }
+
     fn body(&mut self, body: &[Stmt], position: Position) {
-        body.iter().for_each(|stmt| self.statement(stmt, position));
+        for stmt in body {
+            self.statement(stmt, position);
+        }
     }
 
     fn statement(&mut self, stmt: &Stmt, mut position: Position) {
-        let is_host = position.outer + position.inner == 0;
-        let mut accesses = Vec::new();
-        self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| accesses.push(access));
-        self.diagnostics.extend(accesses.iter().find_map(|access| self.forbidden(access, is_host)));
-        if is_host {
-            stmt.exprs().for_each(|expr| self.host_comparisons(expr));
-        }
+        let is_host = position.is_host();
+        self.check_accesses(stmt, is_host);
         match &stmt.kind {
             StmtKind::Parallel(parallel) => return self.parallel(parallel, stmt.span, position),
             StmtKind::Declare(variable, _) => self.declaration(*variable, position),
             StmtKind::Loop(_) => position.breaks_out = false,
-            StmtKind::Switch(..) => (position.breaks_out, position.enters_by_case) = (false, false),
+            StmtKind::Switch(..) => {
+                position.breaks_out = false;
+                position.enters_by_case = false;
+            }
             StmtKind::Label(label) => _ = self.labels.insert(*label, position.region),
-            StmtKind::Goto(label) => self.jumps.push((*label, position.region, stmt.span)),
-            StmtKind::Break if position.breaks_out => self.leaves(stmt.span, "break", position),
-            StmtKind::Return(_) if !is_host => self.leaves(stmt.span, "return", position),
+            StmtKind::Goto(label) => self.jumps.push(Jump { label: *label, region: position.region, span: stmt.span }),
+            StmtKind::Break if position.breaks_out => self.refuse_exit(stmt.span, "break", position),
+            StmtKind::Return(_) if !is_host => self.refuse_exit(stmt.span, "return", position),
             StmtKind::Case(_) if position.enters_by_case => {
-                self.error(
-                    stmt.span,
-                    "cannot jump into an `@outer` or `@inner` loop",
-                    "put the `switch` inside the loop",
-                );
+                let message = "cannot jump into an `@outer` or `@inner` loop";
+                self.error(stmt.span, message, "put the `switch` inside the loop");
             }
             StmtKind::Barrier(_) if is_host => {
-                self.diagnostics
-                    .push(Diagnostic::warning(stmt.span, "a `@barrier` outside every `@outer` loop does nothing"));
+                let message = "a `@barrier` outside every `@outer` loop does nothing";
+                self.diagnostics.push(Diagnostic::warning(stmt.span, message));
             }
             StmtKind::Barrier(_) if position.inner > 0 => {
                 let warning = Diagnostic::warning(stmt.span, "a `@barrier` inside an `@inner` loop");
-                self.diagnostics
-                    .push(warning.help("iterations should be independent; end the loop here and start another"));
+                let help = "iterations should be independent; end the loop here and start another";
+                self.diagnostics.push(warning.help(help));
             }
             _ => {}
         }
-        stmt.bodies().for_each(|body| self.body(body, position));
+        for body in stmt.bodies() {
+            self.body(body, position);
+        }
     }
 
-    fn leaves(&mut self, span: Span, keyword: &str, position: Position) {
+    /// Reports the first access of `stmt` itself that is not allowed where it stands.
+    fn check_accesses(&mut self, stmt: &Stmt, is_host: bool) {
+        let mut accesses = Vec::new();
+        self.pointers.own_accesses(self.program, Frame::KERNEL, stmt, &mut |access| accesses.push(access));
+        let error = accesses
+            .iter()
+            .find_map(|access| if is_host { host_access_error(access) } else { self.device_access_error(access) });
+        if let Some(error) = error {
+            self.diagnostics.push(error);
+        }
+        if is_host {
+            for expr in stmt.exprs() {
+                expr.walk(&mut |part| self.check_host_comparison(part));
+            }
+        }
+    }
+
+    fn refuse_exit(&mut self, span: Span, keyword: &str, position: Position) {
         let level = if position.inner > 0 { Level::Inner } else { Level::Outer };
         let message = format!("`{keyword}` cannot leave an `{}` loop", level.attribute());
         self.error(span, &message, "its iterations run at the same time; `continue` ends just one");
@@ -123,7 +155,12 @@ impl Rules<'_> {
         let attribute = match declared.storage {
             Storage::Shared => "@shared",
             Storage::Exclusive => "@exclusive",
-            _ => return self.host_variables.extend((position.outer + position.inner == 0).then_some(variable)),
+            _ => {
+                if position.is_host() {
+                    self.host_variables.insert(variable);
+                }
+                return;
+            }
         };
         if position.outer == 0 || position.inner > 0 {
             let message = format!("the `{attribute}` variable `{}` is declared in the wrong place", declared.name);
@@ -132,96 +169,111 @@ impl Rules<'_> {
     }
 
     fn parallel(&mut self, parallel: &Parallel, span: Span, mut position: Position) {
-        let is_two_level_tile = parallel.levels().eq([Level::Outer, Level::Inner]);
         for level in parallel.levels() {
-            let depth = if level == Level::Outer { position.outer } else { position.inner };
+            self.check_nesting(level, parallel.tile.is_some(), span, position);
             match level {
-                Level::Inner if position.outer + position.inner == 0 => {
-                    self.error(
-                        span,
-                        "this `@inner` loop has no `@outer` loop around it",
-                        "use `@tile(256, @outer, @inner)` for one flat loop",
-                    );
-                }
-                Level::Outer if position.inner > if parallel.tile.is_some() { position.tiled_inner } else { 0 } => {
-                    self.error(
-                        span,
-                        "an `@outer` loop cannot be inside an `@inner` loop",
-                        "swap them, or make this one `@inner`",
-                    );
-                }
-                _ if depth == 3 => {
-                    let message = format!("at most three `{}` loops can be nested", level.attribute());
-                    self.error(span, &message, "merge two of them, or make one a plain loop");
-                }
-                _ => {}
+                Level::Outer => position.outer += 1,
+                Level::Inner => position.inner += 1,
             }
-            *(if level == Level::Outer { &mut position.outer } else { &mut position.inner }) += 1;
+        }
+        if parallel.levels().eq([Level::Outer, Level::Inner]) {
+            position.tiled_inner += 1;
         }
         self.loops += 1;
-        position.tiled_inner += usize::from(is_two_level_tile);
-        (position.region, position.breaks_out, position.enters_by_case) = (self.loops, true, true);
-        let mut frozen = vec![parallel.iterator];
+        position.region = self.loops;
+        position.breaks_out = true;
+        position.enters_by_case = true;
+
+        let mut newly_frozen = self.counting_variables(parallel);
+        newly_frozen.retain(|variable| !self.frozen.contains_key(variable));
+        self.frozen.extend(newly_frozen.iter().map(|&variable| (variable, span)));
+        self.body(&parallel.body, position);
+        for variable in newly_frozen {
+            self.frozen.remove(&variable);
+        }
+    }
+
+    /// Checks that a loop of this `level` may stand at `position`.
+    fn check_nesting(&mut self, level: Level, is_tiled: bool, span: Span, position: Position) {
+        // Nested tiles are reordered to put their `@outer` halves first, so one may stand in another's `@inner` half.
+        let allowed_inner = if is_tiled { position.tiled_inner } else { 0 };
+        let depth = if level == Level::Outer { position.outer } else { position.inner };
+        if level == Level::Inner && position.is_host() {
+            let message = "this `@inner` loop has no `@outer` loop around it";
+            self.error(span, message, "use `@tile(256, @outer, @inner)` for one flat loop");
+        } else if level == Level::Outer && position.inner > allowed_inner {
+            let message = "an `@outer` loop cannot be inside an `@inner` loop";
+            self.error(span, message, "swap them, or make this one `@inner`");
+        } else if depth == 3 {
+            let message = format!("at most three `{}` loops can be nested", level.attribute());
+            self.error(span, &message, "merge two of them, or make one a plain loop");
+        }
+    }
+
+    /// The iterator of a loop, and the plain variables that its bound and its step read.
+    fn counting_variables(&self, parallel: &Parallel) -> Vec<VarId> {
+        let mut variables = vec![parallel.iterator];
         for expr in [&parallel.range.bound, &parallel.range.step] {
             expr.walk(&mut |part| {
-                frozen.extend(
-                    part.variable().filter(|&id| {
-                        self.program[id].storage == Storage::Private && !self.program[id].ty.is_aggregate()
-                    }),
-                )
+                if let Some(variable) = part.variable()
+                    && self.program[variable].storage == Storage::Private
+                    && !self.program[variable].ty.is_aggregate()
+                {
+                    variables.push(variable);
+                }
             });
         }
-        frozen.retain(|&variable| !self.frozen.contains_key(&variable));
-        self.frozen.extend(frozen.iter().map(|&variable| (variable, span)));
-        self.body(&parallel.body, position);
-        frozen.iter().for_each(|variable| _ = self.frozen.remove(variable));
+        variables
     }
 
-    fn forbidden(&self, access: &Access, is_host: bool) -> Option<Diagnostic> {
-        let error = |message: String| Diagnostic::error(access.span, message);
-        let verb = if access.writes() { "write" } else { "read" };
-        let variable =
-            match access.root {
-                Root::Argument(_) | Root::Unknown if is_host => {
-                    let error = error(format!("host code cannot {verb} device memory"));
-                    return Some(error.help(
-                        "code outside every `@outer` loop runs on the host; move this into one, or pass the value",
-                    ));
-                }
-                Root::Variable(variable) if access.writes() && !is_host => variable,
-                _ => return None,
-            };
+    /// Device code may write neither a host variable nor one that counts an enclosing loop.
+    fn device_access_error(&self, access: &Access) -> Option<Diagnostic> {
+        let variable = match access.root {
+            Root::Variable(variable) if access.writes() => variable,
+            _ => return None,
+        };
         let declared = &self.program[variable];
         if self.host_variables.contains(&variable) {
-            let error = error(format!("an `@outer` loop cannot write the host variable `{}`", declared.name));
-            return Some(
-                error
-                    .related(declared.span, "declared outside the loop")
-                    .help("declare it inside, or write to device memory"),
-            );
+            let message = format!("an `@outer` loop cannot write the host variable `{}`", declared.name);
+            let error = Diagnostic::error(access.span, message)
+                .related(declared.span, "declared outside the loop")
+                .help("declare it inside, or write to device memory");
+            return Some(error);
         }
-        let error = error(format!("`{}` cannot change inside this loop", declared.name));
-        Some(error.related(*self.frozen.get(&variable)?, "its iterations are counted before any of them runs"))
+        let counted_loop = *self.frozen.get(&variable)?;
+        let error = Diagnostic::error(access.span, format!("`{}` cannot change inside this loop", declared.name));
+        Some(error.related(counted_loop, "its iterations are counted before any of them runs"))
     }
 
-    /// The host knows each pointer as an argument and an offset, not as an address.
-    fn host_comparisons(&mut self, expr: &Expr) {
-        expr.walk(&mut |part| {
-            let ExprKind::Binary(op, left, right) = &part.kind else { return };
-            if *op == BinaryOp::Comma || !left.ty.is_pointer() || !right.ty.is_pointer() {
-                return;
-            }
-            let [a, b] = [left, right].map(|side| self.pointers.targets(self.program, Frame::KERNEL, side));
-            if !a.is_empty()
-                && !b.is_empty()
-                && a.union(&b).filter(|root| matches!(root, Root::Argument(_))).count() > 1
-            {
-                self.error(
-                    part.span,
-                    "host code cannot compare pointers to different arguments",
-                    "do it inside an `@outer` loop",
-                );
-            }
-        });
+    /// The host knows each pointer as an argument and an offset, not as an address. So it cannot compare or subtract
+    /// pointers into different arguments.
+    fn check_host_comparison(&mut self, expr: &Expr) {
+        let ExprKind::Binary(op, left, right) = &expr.kind else {
+            return;
+        };
+        if *op == BinaryOp::Comma || !left.ty.is_pointer() || !right.ty.is_pointer() {
+            return;
+        }
+        let left = self.pointers.targets(self.program, Frame::KERNEL, left);
+        let right = self.pointers.targets(self.program, Frame::KERNEL, right);
+        // A null pointer has no targets, and can be compared with anything.
+        if left.is_empty() || right.is_empty() {
+            return;
+        }
+        let arguments = left.union(&right).filter(|root| matches!(root, Root::Argument(_)));
+        if arguments.count() > 1 {
+            let message = "host code cannot compare pointers to different arguments";
+            self.error(expr.span, message, "do it inside an `@outer` loop");
+        }
     }
+}
+
+/// Host code may not touch device memory.
+fn host_access_error(access: &Access) -> Option<Diagnostic> {
+    if !matches!(access.root, Root::Argument(_) | Root::Unknown) {
+        return None;
+    }
+    let verb = if access.writes() { "write" } else { "read" };
+    let error = Diagnostic::error(access.span, format!("host code cannot {verb} device memory"));
+    Some(error.help("code outside every `@outer` loop runs on the host; move this into one, or pass the value"))
 }

@@ -18,9 +18,9 @@ pub(super) struct Candidate {
     pub function: FunctionId,
     /// There is one for each argument.
     ranks: Vec<Rank>,
-    /// This breaks ties: a plain function beats a template, and a template beats one with a vaguer pattern.
-    precision: usize,
-    /// This breaks the ties that remain: `const T &` is a more precise pattern than `T &`.
+    /// This breaks ties: a plain function beats a template, and a template beats one with a less specific pattern.
+    specificity: usize,
+    /// This breaks the ties that remain: `const T &` is a more specific pattern than `T &`.
     const_patterns: usize,
 }
 
@@ -56,8 +56,8 @@ impl Candidate {
         if pairs().any(|(own, other)| own.compare(other).is_lt()) {
             return true;
         }
-        if self.precision != other.precision {
-            return self.precision > other.precision;
+        if self.specificity != other.specificity {
+            return self.specificity > other.specificity;
         }
         let bind_alike = pairs().all(|(own, other)| own.referent.is_some() == other.referent.is_some());
         bind_alike && self.const_patterns > other.const_patterns
@@ -75,18 +75,18 @@ impl Checker<'_> {
     ) -> Checked<Vec<Candidate>> {
         let mut candidates = Vec::new();
         for &overload in overloads {
-            let (function, precision, const_patterns) = match overload {
+            let (function, specificity, const_patterns) = match overload {
                 Overload::Function(_) if explicit.is_some() => continue,
                 Overload::Function(function) => (function, usize::MAX, 0),
                 Overload::Template(template) => {
                     match self.function_instance(template, explicit.unwrap_or_default(), arguments, span)? {
-                        Some((instance, precision)) => (instance, precision, self.const_patterns(template)),
+                        Some((instance, specificity)) => (instance, specificity, self.const_patterns(template)),
                         None => continue,
                     }
                 }
             };
             if let Some(ranks) = self.ranks(function, arguments) {
-                candidates.push(Candidate { function, ranks, precision, const_patterns });
+                candidates.push(Candidate { function, ranks, specificity, const_patterns });
             }
         }
         Ok(candidates)

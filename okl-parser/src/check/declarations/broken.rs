@@ -34,7 +34,7 @@ impl Checker<'_> {
                 }
             }
         }
-        self.scopes[self.scope.0].names.insert(name, Entity::Invalid(Some(function)));
+        self.current_scope_mut().names.insert(name, Entity::Invalid(Some(function)));
     }
 
     /// Gives `function` the syntax errors of its body. A kernel is left with no body, so that OKL's rules skip it.

@@ -1,4 +1,4 @@
-//! Helpers and kernels: their signatures, and the frame around their bodies.
+//! Helpers and kernels: their signatures, their overloads, and what surrounds their bodies.
 
 use std::mem;
 
@@ -14,12 +14,14 @@ use crate::check::declarations::misplaced_restrict;
 use crate::check::names::scope::{Entity, Overload, ScopeId};
 use crate::check::statements::jumps;
 use crate::check::statements::switches::Switch;
-use crate::check::{Checked, Checker, Reported, all};
+use crate::check::types::Declared;
+use crate::check::{Checked, Checker, Reported};
 use crate::syntax::{self, Base, Declarator, Derived, Ident, Specifiers, TypeName};
 
 const PARAMETER_ATTRIBUTES: &[&str] =
     &["restrict", "shared", "exclusive", "global", "globalPtr", "implicitArg", "dim", "dimOrder"];
 
+/// What a call needs to know of a function, beyond what the typed tree says.
 #[derive(Clone, Default)]
 pub(crate) struct Signature {
     pub formals: Vec<Formal>,
@@ -28,12 +30,13 @@ pub(crate) struct Signature {
     pub returns_const: bool,
     /// The attributes that it passes on to the sub-kernels in its body.
     pub tuning: Vec<TuningAttribute>,
-    /// Whether the first formal is the struct that it is called on.
+    /// Whether its first parameter is the struct that it is called on.
     pub is_method: bool,
-    /// For an instance whose body is yet to be checked: its template, and the scope that holds the arguments.
+    /// If it is an instance whose body is yet to be checked, its template and the scope that holds the arguments.
     pub template: Option<(usize, ScopeId)>,
 }
 
+/// A formal parameter. The type of a reference is the type that it refers to.
 #[derive(Clone)]
 pub(crate) struct Formal {
     pub ty: Type,
@@ -45,13 +48,26 @@ pub(crate) struct Formal {
 #[derive(Default)]
 pub(crate) struct Context {
     pub function: Option<FunctionId>,
-    /// In a constructor, the struct that it makes.
+    /// The variable that holds the new struct, if the function is a constructor.
     pub constructed: Option<VarId>,
-    /// Each label, and whether it has been placed.
-    pub labels: FxHashMap<Name, (VarId, bool)>,
+    /// The labels that have been named so far, by a `goto` or in their own place.
+    pub labels: FxHashMap<Name, Label>,
+    /// How many loops are open.
     pub loops: usize,
     /// The enclosing `switch` statements, with the innermost last.
     pub switches: Vec<Switch>,
+}
+
+pub(crate) struct Label {
+    pub variable: VarId,
+    is_placed: bool,
+}
+
+/// A parameter that has been checked.
+struct Parameter<'a> {
+    variable: VarId,
+    formal: Formal,
+    attributes: Attributes<'a>,
 }
 
 impl<'a> Checker<'a> {
@@ -60,19 +76,18 @@ impl<'a> Checker<'a> {
     }
 
     pub fn function_definition(&mut self, definition: &'a syntax::Function) {
-        let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) else {
-            return;
-        };
-        self.function_body(function, scope, definition, None);
+        if let Ok((function, scope)) = self.declare_function(&definition.specifiers, &definition.declarator) {
+            self.function_body(function, scope, definition, None);
+        }
     }
 
+    /// Adds a function that has no parameters, result or body yet.
     pub fn new_function(&mut self, name: &Ident) -> FunctionId {
-        let (span, returns) = (name.span, TypeKind::Void.into());
         self.program.add_function(Function {
             name: name.name.clone(),
-            span,
+            span: name.span,
             parameters: Vec::new(),
-            returns,
+            returns: TypeKind::Void.into(),
             body: None,
         })
     }
@@ -85,31 +100,31 @@ impl<'a> Checker<'a> {
         result
     }
 
-    /// Gives the function, which may have been declared before, and the scope of its parameters.
+    /// Declares a function, which may have been declared before. Returns it and the scope of its parameters.
     fn declare_function(
         &mut self,
         specifiers: &'a Specifiers,
         declarator: &'a Declarator,
     ) -> Checked<(FunctionId, ScopeId)> {
         let name = declarator.name.as_ref().ok_or(Reported)?;
-        let (new, scope) = (self.new_function(name), self.new_scope(self.scope));
-        let (attributes, signature) = self.in_function(new, scope, |this| {
-            let attributes = specifiers.attributes.iter().chain(&declarator.attributes);
-            (
-                this.screen(attributes, &["kernel", "restrict", "global", "globalPtr"]),
-                this.signature(new, specifiers, declarator),
-            )
+        let new = self.new_function(name);
+        let scope = self.new_scope(self.scope);
+        let attributes = self.in_function(new, scope, |this| {
+            let given = specifiers.attributes.iter().chain(&declarator.attributes);
+            this.validate_attributes(given, &["kernel", "restrict", "global", "globalPtr"])
         });
-        let function = if signature.is_ok() { self.merge_declaration(name, new) } else { new };
+        let has_signature = self.in_function(new, scope, |this| this.signature(new, specifiers, declarator)).is_ok();
+
+        let function = if has_signature { self.merge_declaration(name, new) } else { new };
+        // The errors of this declaration belong to `new`, even if an earlier declaration stands for both.
+        self.file.uses.entry(function).or_default().push(new);
         if attributes.get("kernel").is_some() && !self.file.kernels.contains(&function) {
             self.in_function(function, scope, |this| this.declare_kernel(function, specifiers.span));
         }
-        if signature.is_err() {
-            self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Invalid(Some(new)));
+        if !has_signature {
+            self.current_scope_mut().names.insert(name.name.clone(), Entity::Invalid(Some(new)));
             self.signatures.insert(new, Signature::default());
-        }
-        self.file.uses.entry(function).or_default().push(new);
-        if signature.is_ok() && function == new {
+        } else if function == new {
             self.refuse_operator_without_struct(name, function);
         }
         Ok((function, scope))
@@ -126,42 +141,49 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Fills in the function's result and parameters, and binds those in the current scope.
+    /// Fills in the result and the parameters of `function`, and declares the parameters in the current scope.
     pub fn signature(
         &mut self,
         function: FunctionId,
         specifiers: &'a Specifiers,
         declarator: &'a Declarator,
     ) -> Checked<()> {
-        let Some((Derived::Function(parameters), rest)) = declarator.derived.split_first() else {
+        let Some((Derived::Function(written), result_derivations)) = declarator.derived.split_first() else {
             return Err(Reported);
         };
-        let parameters = Vec::from_iter(parameters.iter().map(|parameter| {
-            self.parameter(parameter)
-                .inspect_err(|_| parameter.declarator.name.iter().for_each(|name| self.poison(name)))
-        }));
-        // Only `decltype` sees the parameters.
+        let mut parameters = Vec::new();
+        for parameter in written {
+            match (self.parameter(parameter), &parameter.declarator.name) {
+                (Ok(checked), _) => parameters.push(checked),
+                (Err(Reported), Some(name)) => self.poison(name),
+                (Err(Reported), None) => {}
+            }
+        }
+
+        // The parameters must not hide the name of the result's type, but a `decltype` may use them.
         let scope = if let Base::TypeOf(..) = specifiers.base { self.scope } else { self.outer_scope() };
         let result = self.within(scope, |this| {
             let base = this.base_type(specifiers, None)?;
             let base = this.vectorized(base, &declarator.attributes)?;
-            this.derive(base, rest, declarator.span)
+            this.derive(base, result_derivations, declarator.span)
         });
         self.program[function].returns = match &result {
             Ok(result) if result.is_reference => result.ty.clone().pointer(),
             Ok(result) => result.ty.unqualified(),
-            Err(_) => TypeKind::Unknown.into(),
+            Err(Reported) => TypeKind::Unknown.into(),
         };
-        // An extent may name a later parameter.
-        for (variable, _, attributes) in parameters.iter().flatten() {
-            self.declare_dimensions(*variable, attributes);
+        // An extent may name a later parameter, so this waits until they are all declared.
+        for parameter in &parameters {
+            self.declare_dimensions(parameter.variable, &parameter.attributes);
         }
-        let (variables, formals) =
-            all(parameters.into_iter())?.into_iter().map(|(variable, formal, _)| (variable, formal)).unzip();
-        self.program[function].parameters = variables;
+        if parameters.len() < written.len() {
+            return Err(Reported);
+        }
+
+        self.program[function].parameters = parameters.iter().map(|parameter| parameter.variable).collect();
         let result = result?;
         let signature = Signature {
-            formals,
+            formals: parameters.into_iter().map(|parameter| parameter.formal).collect(),
             returns_reference: result.is_reference,
             returns_const: !result.is_reference && result.ty.is_const() && result.ty.record().is_some(),
             tuning: self.tuning_attributes(specifiers.attributes.iter().chain(&declarator.attributes)),
@@ -171,89 +193,106 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn parameter(&mut self, parameter: &'a TypeName) -> Checked<(VarId, Formal, Attributes<'a>)> {
+    fn parameter(&mut self, parameter: &'a TypeName) -> Checked<Parameter<'a>> {
         let TypeName { specifiers, declarator } = parameter;
-        let own = self.screen(specifiers.attributes.iter().chain(&declarator.attributes), PARAMETER_ATTRIBUTES);
-        let base = self.base_type(specifiers, None)?;
-        let base = self.vectorized(base, &declarator.attributes)?;
-        // The first dimension of an array parameter means nothing, so it need not be constant.
-        let (is_array, derived) = match &declarator.derived[..] {
-            [Derived::Array(_), rest @ ..] => (true, rest),
-            derived => (false, derived),
-        };
-        let declared = self.derive(base, derived, declarator.span)?;
-        let attributes = Attributes([declared.attributes, own.0].concat());
-        let mut ty = match declared.ty {
-            ty if is_array => ty.pointer(),
-            ty if ty.is_array() && !declared.is_reference => ty.decayed(),
-            ty if ty.kind == TypeKind::Unknown => {
-                return Err(self.error(specifiers.span, "a parameter cannot be `auto`; use a template"));
-            }
-            ty => ty,
-        };
-        self.require_complete(&ty, declarator.span)?;
+        let own =
+            self.validate_attributes(specifiers.attributes.iter().chain(&declarator.attributes), PARAMETER_ATTRIBUTES);
+        let Declared { mut ty, is_reference, attributes: inherited, .. } = self.parameter_type(parameter)?;
+        let attributes = Attributes([inherited, own.0].concat());
         if let Some(restrict) = misplaced_restrict(&attributes, &ty) {
             return Err(
                 self.error(restrict, format!("`@restrict` applies to a pointer, not to {}", self.describe(&ty)))
             );
         }
         ty.qualifiers.restrict = ty.is_pointer() && (ty.qualifiers.restrict || attributes.get("restrict").is_some());
+
         let name = declarator.name.clone().unwrap_or(Ident { name: "unused".into(), span: specifiers.span });
-        let stored = if declared.is_reference { ty.clone().pointer() } else { ty.clone() };
+        let stored = if is_reference { ty.clone().pointer() } else { ty.clone() };
         let variable = self.program.local(name.name.clone(), stored, name.span);
         let default = self.declared_default(declarator, &ty)?;
         if declarator.name.is_some() {
-            self.bind(
-                &name,
-                if declared.is_reference { Entity::Reference(variable) } else { Entity::Variable(variable) },
-            )?;
+            let entity = if is_reference { Entity::Reference(variable) } else { Entity::Variable(variable) };
+            self.bind(&name, entity)?;
         }
-        Ok((variable, Formal { ty, is_reference: declared.is_reference, default }, attributes))
+        Ok(Parameter { variable, formal: Formal { ty, is_reference, default }, attributes })
     }
 
+    /// The type of a parameter. As in C, an array is a pointer to its first element.
+    fn parameter_type(&mut self, parameter: &'a TypeName) -> Checked<Declared<'a>> {
+        let TypeName { specifiers, declarator } = parameter;
+        let base = self.base_type(specifiers, None)?;
+        let base = self.vectorized(base, &declarator.attributes)?;
+        let declared = match &declarator.derived[..] {
+            // The first dimension means nothing, so it is not checked and need not be constant.
+            [Derived::Array(_), rest @ ..] => {
+                let element = self.derive(base, rest, declarator.span)?;
+                Declared { ty: element.ty.pointer(), ..element }
+            }
+            derived => {
+                let declared = self.derive(base, derived, declarator.span)?;
+                if declared.ty.is_array() && !declared.is_reference {
+                    Declared { ty: declared.ty.decayed(), ..declared }
+                } else {
+                    declared
+                }
+            }
+        };
+        if declared.ty.kind == TypeKind::Unknown {
+            return Err(self.error(specifiers.span, "a parameter cannot be `auto`; use a template"));
+        }
+        self.require_complete(&declared.ty, declarator.span)?;
+        Ok(declared)
+    }
+
+    /// Whether `a` and `b` are one overload. The qualifiers of a parameter that is passed by value do not count.
     pub fn take_same_parameters(&self, a: FunctionId, b: FunctionId) -> bool {
         let key = |formal: &Formal| {
-            (if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() }, formal.is_reference)
+            let ty = if formal.is_reference { formal.ty.clone() } else { formal.ty.unqualified() };
+            (ty, formal.is_reference)
         };
         let keys = |function| self.signatures[&function].formals.iter().map(key);
         keys(a).eq(keys(b))
     }
 
-    /// Adds `new` to the overloads of its name, unless it declares one of them again.
+    /// Adds `new` to the overloads of its name, unless it declares one of them again. Returns the function that it is.
     fn merge_declaration(&mut self, name: &Ident, new: FunctionId) -> FunctionId {
         let earlier = self.own_overloads(name).iter().find_map(|overload| match *overload {
-            Overload::Function(earlier) => self.take_same_parameters(earlier, new).then_some(earlier),
-            Overload::Template(_) => None,
+            Overload::Function(earlier) if self.take_same_parameters(earlier, new) => Some(earlier),
+            _ => None,
         });
         let Some(earlier) = earlier else {
             self.add_overload(name, Overload::Function(new));
             return new;
         };
+
+        // A body that follows uses the new declaration's parameters.
         if self.program[earlier].body.is_none() {
             self.program[earlier] = self.program[new].clone();
         }
-        let defaults: Vec<_> = self.signatures[&new].formals.iter().map(|formal| formal.default.clone()).collect();
-        for (formal, default) in self.signatures.entry(earlier).or_default().formals.iter_mut().zip(defaults) {
-            formal.default = formal.default.take().or(default);
+        let added = self.signatures[&new].clone();
+        let signature = self.signatures.entry(earlier).or_default();
+        for (formal, added) in signature.formals.iter_mut().zip(added.formals) {
+            if formal.default.is_none() {
+                formal.default = added.default;
+            }
         }
-        let tuning = self.signatures[&new].tuning.clone();
-        if !tuning.is_empty() {
-            self.signatures.entry(earlier).or_default().tuning = tuning;
+        if !added.tuning.is_empty() {
+            signature.tuning = added.tuning;
         }
         earlier
     }
 
+    /// The overloads of `name` that the current scope itself declares.
     pub fn own_overloads(&self, name: &Ident) -> &[Overload] {
-        if let Some(Entity::Functions(overloads)) = self.scopes[self.scope.0].names.get(&name.name) {
-            overloads
-        } else {
-            &[]
+        match self.current_scope().names.get(&name.name) {
+            Some(Entity::Functions(overloads)) => overloads,
+            _ => &[],
         }
     }
 
     pub fn add_overload(&mut self, name: &Ident, overload: Overload) {
         self.note_arrival(name, &[overload]);
-        match self.scopes[self.scope.0].names.get_mut(&name.name) {
+        match self.current_scope_mut().names.get_mut(&name.name) {
             Some(Entity::Functions(overloads)) => return overloads.push(overload),
             // A call may be meant for the overload whose header has errors, so every call must fail.
             Some(Entity::Invalid(Some(_))) => return,
@@ -282,6 +321,7 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Checks the body of `function`, whose parameters are in `scope`. A constructor makes the variable `constructed`.
     pub fn function_body(
         &mut self,
         function: FunctionId,
@@ -290,75 +330,96 @@ impl<'a> Checker<'a> {
         constructed: Option<VarId>,
     ) {
         if let Some(index) = definition.broken {
-            return self.broken_body(function, index);
+            self.broken_body(function, index);
+            return;
         }
         self.in_function(function, scope, |this| {
-            if this.program[function].body.is_some() {
-                let Function { name, span, .. } = &this.program[function];
-                let error = Diagnostic::error(definition.declarator.span, format!("`{name}` is defined twice"));
-                this.report(error.related(*span, "first defined here"));
-                return;
-            }
-            if this.file.kernels.contains(&function) {
-                this.take_references_by_value(function);
-            }
             this.context.constructed = constructed;
-            let mut body = this.scoped(|this| this.statements(&definition.body));
-            if let Some(made) = constructed {
-                body = this.constructor_body(made, definition, body).unwrap_or_default();
-            }
-            let mut missing: Vec<_> =
-                this.context.labels.values().filter(|label| !label.1).map(|label| label.0).collect();
-            missing.sort_unstable();
-            for label in missing {
-                this.error(this.program[label].span, format!("there is no label `{}`", this.program[label].name));
-            }
-            // A default value brings along calls that were checked elsewhere.
-            body.walk_exprs(&mut |expr| {
-                if let ExprKind::Call(Callee::Function(helper), _) = expr.kind {
-                    this.depend_on(helper);
-                }
-            });
-            this.return_zero_at_end(function, &mut body);
-            jumps::allow_past_declarations(&mut this.program, &mut body);
-            let checked = &mut this.program[function];
-            checked.body = Some(body);
-            if checked.returns.kind == TypeKind::Unknown && !this.signatures[&function].returns_reference {
-                checked.returns = TypeKind::Void.into();
-            }
+            this.define_function(function, definition);
         });
     }
 
-    /// C lets a function end with no value if its caller uses none, but a C++ compiler takes that end to be unreachable.
+    fn define_function(&mut self, function: FunctionId, definition: &'a syntax::Function) {
+        if self.program[function].body.is_some() {
+            let Function { name, span, .. } = &self.program[function];
+            let error = Diagnostic::error(definition.declarator.span, format!("`{name}` is defined twice"));
+            self.report(error.related(*span, "first defined here"));
+            return;
+        }
+        if self.file.kernels.contains(&function) {
+            self.take_references_by_value(function);
+        }
+
+        let mut body = self.scoped(|this| this.statements(&definition.body));
+        if let Some(constructed) = self.context.constructed {
+            body = self.constructor_body(constructed, definition, body).unwrap_or_default();
+        }
+        self.report_missing_labels();
+        // A default value brings along calls that were checked elsewhere.
+        body.walk_exprs(&mut |expr| {
+            if let ExprKind::Call(Callee::Function(helper), _) = expr.kind {
+                self.depend_on(helper);
+            }
+        });
+        self.return_zero_at_end(function, &mut body);
+        jumps::allow_past_declarations(&mut self.program, &mut body);
+
+        let checked = &mut self.program[function];
+        checked.body = Some(body);
+        // If no `return` has given an `auto` result a type, there is no result.
+        if checked.returns.kind == TypeKind::Unknown && !self.signatures[&function].returns_reference {
+            checked.returns = TypeKind::Void.into();
+        }
+    }
+
+    fn report_missing_labels(&mut self) {
+        let unplaced = self.context.labels.values().filter(|label| !label.is_placed);
+        let mut missing: Vec<_> = unplaced.map(|label| label.variable).collect();
+        missing.sort_unstable();
+        for label in missing {
+            self.error(self.program[label].span, format!("there is no label `{}`", self.program[label].name));
+        }
+    }
+
+    /// Adds a `return` if the body may end without one. C allows that as long as the caller uses no value, but a C++
+    /// compiler takes such an end to be unreachable.
     fn return_zero_at_end(&mut self, function: FunctionId, body: &mut Vec<Stmt>) {
         let Function { returns, span, .. } = &self.program[function];
         if self.program.layout(returns).is_some() && jumps::may_reach_end(body) {
-            body.push(Stmt::new(StmtKind::Return(Some(self.program.zero(returns))), *span));
+            let zero = self.program.zero(returns);
+            body.push(Stmt::new(StmtKind::Return(Some(zero)), *span));
         }
     }
 
     /// A kernel is given everything by value, so a reference parameter, as in `const int &n`, becomes a plain one.
     fn take_references_by_value(&mut self, kernel: FunctionId) {
-        let signature = self.signatures.entry(kernel).or_default();
-        for (formal, &parameter) in signature.formals.iter_mut().zip(&self.program[kernel].parameters.clone()) {
-            if mem::take(&mut formal.is_reference) {
+        let parameters = self.program[kernel].parameters.clone();
+        let formals = &mut self.signatures.entry(kernel).or_default().formals;
+        for (formal, parameter) in formals.iter_mut().zip(parameters) {
+            if formal.is_reference {
+                formal.is_reference = false;
                 self.program[parameter].ty = formal.ty.clone();
-                self.scopes[self.scope.0]
-                    .names
-                    .insert(self.program[parameter].name.clone(), Entity::Variable(parameter));
+                let name = self.program[parameter].name.clone();
+                self.scopes[self.scope.0].names.insert(name, Entity::Variable(parameter));
             }
         }
     }
 
-    pub fn label(&mut self, name: &Ident, is_placed: bool) -> Checked<VarId> {
-        let program = &mut self.program;
-        let (label, was_placed) = self
-            .context
+    /// The label `name` of the current function, which a `goto` may name before it is placed.
+    pub fn label(&mut self, name: &Ident) -> &mut Label {
+        self.context
             .labels
             .entry(name.name.clone())
-            .or_insert_with(|| (program.label(name.name.clone(), name.span), false));
-        let (label, is_repeat) = (*label, *was_placed && is_placed);
-        *was_placed |= is_placed;
-        if is_repeat { Err(self.error(name.span, format!("there are two labels `{}`", name.name))) } else { Ok(label) }
+            .or_insert_with(|| Label { variable: self.program.label(name.name.clone(), name.span), is_placed: false })
+    }
+
+    /// Checks `name:`.
+    pub fn place_label(&mut self, name: &Ident) -> Checked<VarId> {
+        let label = self.label(name);
+        if label.is_placed {
+            return Err(self.error(name.span, format!("there are two labels `{}`", name.name)));
+        }
+        label.is_placed = true;
+        Ok(label.variable)
     }
 }

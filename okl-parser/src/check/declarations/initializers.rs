@@ -1,4 +1,6 @@
-//! Initialisers, brought to one form: fully braced, by position, with zeros in the gaps.
+//! Initialisers, which are all brought to one form: fully braced, by position, with zeros in the gaps.
+//!
+//! A *path* names a part of an aggregate by its positions from the outside in, so `[1, 2]` is `a[1].z`.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +9,16 @@ use okl_ir::constant::Constant;
 use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
-use crate::check::{Checked, Checker};
+use crate::check::{Checked, Checker, all};
 use crate::limits;
 use crate::syntax::{self, Declarator, Designator};
 
+/// A position that no struct or union has.
+const PAST_EVERY_FIELD: usize = usize::MAX / 2;
+
 type Items = [(Vec<Designator>, syntax::Expr)];
 
-/// An aggregate while its parts are being given.
+/// An aggregate whose parts are being given one by one.
 enum Partial {
     Whole(Expr),
     Parts(BTreeMap<usize, Partial>),
@@ -26,20 +31,27 @@ impl<'a> Checker<'a> {
             let value = self.expr(init)?;
             return self.initial_value(ty, value);
         };
+        if !self.constructors(ty).is_empty() {
+            let arguments = self.item_values(items)?;
+            return self.construct(ty, arguments, init.span);
+        }
+        if ty.is_aggregate() {
+            return self.aggregate(ty, items, init.span);
+        }
+        if ty.is_opaque() {
+            let values = self.item_values(items)?;
+            return Ok(Expr::new(ExprKind::List(values), ty.unqualified(), init.span));
+        }
         match &items[..] {
-            _ if !self.constructors(ty).is_empty() => {
-                let arguments = crate::check::all(items.iter().map(|(_, item)| self.expr(item)))?;
-                self.construct(ty, arguments, init.span)
-            }
-            _ if ty.is_aggregate() => self.aggregate(ty, items, init.span),
-            _ if ty.is_opaque() => {
-                let values = crate::check::all(items.iter().map(|(_, item)| self.expr(item)))?;
-                Ok(Expr::new(ExprKind::List(values), ty.unqualified(), init.span))
-            }
             [] => Ok(self.program.zero(ty).at(init.span)),
             [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
             _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
         }
+    }
+
+    /// Checks the items of a list as plain values.
+    pub fn item_values(&mut self, items: &'a Items) -> Checked<Vec<Expr>> {
+        all(items.iter().map(|(_, item)| self.expr(item)))
     }
 
     /// The default value of a parameter, which is copied to each use.
@@ -49,7 +61,7 @@ impl<'a> Checker<'a> {
         self.usable_as_default(value, None, init.span).map(Some)
     }
 
-    /// Passes a default value that uses no variable but constants and the struct `own`.
+    /// Returns a default value, or fails if it uses a variable other than a constant or the struct `own`.
     pub fn usable_as_default(&mut self, value: Expr, own: Option<VarId>, span: Span) -> Checked<Expr> {
         if let Some(variable) = self.first_run_time_variable(&value, own) {
             return Err(self.error(span, format!("a default value cannot use `{}`", self.program[variable].name)));
@@ -57,56 +69,66 @@ impl<'a> Checker<'a> {
         self.copyable(value)
     }
 
+    /// Converts a value that is no list to the type `ty`. Of such values, only a string can initialise an array.
     fn initial_value(&mut self, ty: &Type, value: Expr) -> Checked<Expr> {
-        let TypeKind::Array(element, length) = &ty.kind else { return self.convert(value, ty) };
+        let TypeKind::Array(element, length) = &ty.kind else {
+            return self.convert(value, ty);
+        };
         let (ExprKind::String(text), Some(scalar @ (Scalar::I8 | Scalar::U8))) = (&value.kind, element.scalar()) else {
             return Err(self.error(value.span, "an array is initialised with a list in braces"));
         };
         let bytes = self.string_bytes(text, value.span)?;
-        if length.is_some_and(|length| length < bytes.len() as u64) {
+        let length = length.unwrap_or(bytes.len() as u64 + 1);
+        if length < bytes.len() as u64 {
             return Err(self.error(value.span, format!("this string is too long for {}", self.describe(ty))));
         }
-        let ty = element.unqualified().array(length.unwrap_or(bytes.len() as u64 + 1));
         let characters = bytes.into_iter().map(|byte| Constant::from_integer(scalar, byte.into()).into()).collect();
-        Ok(Expr::new(ExprKind::List(characters), ty, value.span))
+        Ok(Expr::new(ExprKind::List(characters), element.unqualified().array(length), value.span))
     }
 
-    /// Braces around inner aggregates may be left out, so `path` tracks the part that the next value is for.
+    /// Checks the braced initialiser of an array or a struct.
     fn aggregate(&mut self, ty: &Type, items: &'a Items, span: Span) -> Checked<Expr> {
         let mut whole = Partial::Parts(BTreeMap::new());
+        // This is the part that the next item is for.
         let mut path = vec![0];
         for (designators, item) in items {
             if !designators.is_empty() {
-                let next = self.designated(ty, designators)?;
-                let common = path.iter().zip(&next).take_while(|(old, new)| old == new).count();
-                let reached = next[common..].iter().fold(0, |sum: usize, &position| sum.saturating_add(position));
-                self.imply(reached.saturating_sub(path.get(common).copied().unwrap_or(0)) as u64, item.span)?;
-                path = next;
+                let designated = self.designated(ty, designators)?;
+                self.imply(skipped_parts(&path, &designated) as u64, item.span)?;
+                path = designated;
             }
-            let mut part = self.part_type(ty, &path);
-            let too_many =
-                |this: &mut Self| this.error(item.span, format!("too many values for {}", this.describe(ty)));
             let value = if let syntax::ExprKind::List(_) = item.kind {
-                let part = part.ok_or_else(|| too_many(self))?;
+                let part = self.existing_part(ty, &path, item.span)?;
                 self.initializer(&part, item)?
             } else {
                 let value = self.expr(item)?;
                 if items.len() == 1 && designators.is_empty() && fills(&value, ty) {
                     return self.initial_value(ty, value);
                 }
-                let is_opened = |part: &Type| part.is_aggregate() && self.constructors(part).is_empty();
-                while part.as_ref().is_some_and(|part| is_opened(part) && !fills(&value, part)) {
-                    path.push(0);
-                    part = self.part_type(ty, &path);
-                }
-                let part = part.ok_or_else(|| too_many(self))?;
+                self.enter_unbraced_parts(ty, &mut path, &value);
+                let part = self.existing_part(ty, &path, item.span)?;
                 self.initial_value(&part, value)?
             };
-            let is_union = |depth| self.is_union(ty, &path[..depth]);
-            whole.set(&path, 0, &is_union, value);
+            whole.set(&path, 0, &|depth| self.is_union(ty, &path[..depth]), value);
             self.advance(ty, &mut path);
         }
         Ok(self.complete(ty, whole, span))
+    }
+
+    /// The braces around an inner aggregate may be left out, so this moves `path` in to the first part that `value` fits.
+    fn enter_unbraced_parts(&self, ty: &Type, path: &mut Vec<usize>, value: &Expr) {
+        while let Some(part) = self.part_type(ty, path)
+            && part.is_aggregate()
+            && self.constructors(&part).is_empty()
+            && !fills(value, &part)
+        {
+            path.push(0);
+        }
+    }
+
+    /// The type of the part at `path`, for which the item at `span` is one too many if there is no such part.
+    fn existing_part(&mut self, ty: &Type, path: &[usize], span: Span) -> Checked<Type> {
+        self.part_type(ty, path).ok_or_else(|| self.error(span, format!("too many values for {}", self.describe(ty))))
     }
 
     /// Counts values that the tree spells out although the source does not.
@@ -118,6 +140,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// The path that designators such as `.a[2]` name.
     fn designated(&mut self, ty: &Type, designators: &'a [Designator]) -> Checked<Vec<usize>> {
         let mut path = Vec::new();
         for designator in designators {
@@ -127,12 +150,9 @@ impl<'a> Checker<'a> {
                 Designator::Index(index) => {
                     let position = self.integer_constant(index, "an index")?;
                     path.push(position as usize);
-                    let exists = current.is_array() && self.part_type(ty, &path).is_some();
-                    if !exists || position < 0 {
-                        return Err(self.error(
-                            index.span,
-                            format!("cannot set element {position} of {}", self.describe(&current)),
-                        ));
+                    if position < 0 || !current.is_array() || self.part_type(ty, &path).is_none() {
+                        let message = format!("cannot set element {position} of {}", self.describe(&current));
+                        return Err(self.error(index.span, message));
                     }
                 }
             }
@@ -140,25 +160,31 @@ impl<'a> Checker<'a> {
         Ok(path)
     }
 
+    /// The type of the part of `ty` at `path`, if there is such a part.
     fn part_type(&self, ty: &Type, path: &[usize]) -> Option<Type> {
-        let part = path.iter().try_fold(ty, |ty, &position| match &ty.kind {
-            TypeKind::Array(element, length) => {
-                length.is_none_or(|length| (position as u64) < length).then_some(&**element)
-            }
-            TypeKind::Record(record) => self.program[*record].fields.get(position).map(|field| &field.ty),
-            _ => None,
-        });
-        part.cloned()
+        let mut part = ty;
+        for &position in path {
+            part = match &part.kind {
+                TypeKind::Array(_, Some(length)) if position as u64 >= *length => return None,
+                TypeKind::Array(element, _) => element,
+                TypeKind::Record(record) => &self.program[*record].fields.get(position)?.ty,
+                _ => return None,
+            };
+        }
+        Some(part.clone())
     }
 
     fn is_union(&self, ty: &Type, path: &[usize]) -> bool {
-        self.part_type(ty, path).and_then(|part| part.record()).is_some_and(|record| self.program[record].is_union)
+        let record = self.part_type(ty, path).and_then(|part| part.record());
+        record.is_some_and(|record| self.program[record].is_union)
     }
 
-    /// Moves to the next part, leaving each aggregate that is full.
+    /// Moves `path` to the next part of `ty`, and out of each inner aggregate that is full.
     fn advance(&self, ty: &Type, path: &mut Vec<usize>) {
         while let Some(position) = path.pop() {
-            path.push(if self.is_union(ty, path) { usize::MAX >> 1 } else { position + 1 });
+            // A union is full after one value.
+            let next = if self.is_union(ty, path) { PAST_EVERY_FIELD } else { position + 1 };
+            path.push(next);
             if path.len() == 1 || self.part_type(ty, path).is_some() {
                 return;
             }
@@ -166,44 +192,55 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// An aggregate with these of its parts given, and the rest as they are by default.
+    /// The aggregate that has the `given` parts, and default values for the rest.
     pub fn with_parts(&self, ty: &Type, given: BTreeMap<usize, Expr>, span: Span) -> Expr {
-        self.complete(
-            ty,
-            Partial::Parts(given.into_iter().map(|(at, part)| (at, Partial::Whole(part))).collect()),
-            span,
-        )
+        let parts = given.into_iter().map(|(position, part)| (position, Partial::Whole(part)));
+        self.complete(ty, Partial::Parts(parts.collect()), span)
     }
 
+    /// Fills the gaps of `partial` with default values and zeros.
     fn complete(&self, ty: &Type, partial: Partial, span: Span) -> Expr {
         let mut parts = match partial {
             Partial::Whole(value) => return value,
             Partial::Parts(parts) => parts,
         };
-        let part_type = |position| self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
-        let count = parts.last_key_value().map_or(0, |(last, _)| last + 1).max(self.parts_with_defaults(ty));
-        let setters: Vec<_> = self.setters(ty).iter().filter(|(position, _)| !parts.contains_key(position)).collect();
-        let mut value_at = |position| match parts.remove(&position) {
-            Some(part) => self.complete(&part_type(position), part, span),
-            None => self.part_default(ty, position).unwrap_or_else(|| self.program.zero(&part_type(position))),
-        };
-        let kind = match ty.record() {
-            Some(record) if self.program[record].is_union && count > 1 => {
-                ExprKind::Union(count - 1, Box::new(value_at(count - 1)))
+        let given = parts.last_key_value().map_or(0, |(last, _)| last + 1);
+        let count = given.max(self.parts_with_defaults(ty));
+        let setters: Vec<_> = self.setters(ty).iter().filter(|setter| !parts.contains_key(&setter.position)).collect();
+
+        let mut value_at = |position| {
+            let part_type = self.part_type(ty, &[position]).unwrap_or(TypeKind::Unknown.into());
+            match parts.remove(&position) {
+                Some(part) => self.complete(&part_type, part, span),
+                None => self.part_default(ty, position).unwrap_or_else(|| self.program.zero(&part_type)),
             }
-            _ => ExprKind::List((0..count).map(value_at).collect()),
+        };
+        let kind = if self.is_union(ty, &[]) && count > 1 {
+            ExprKind::Union(count - 1, Box::new(value_at(count - 1)))
+        } else {
+            ExprKind::List((0..count).map(value_at).collect())
         };
         let ty = match &ty.kind {
             TypeKind::Array(element, None) => element.unqualified().array(count as u64),
             _ => ty.unqualified(),
         };
-        let set =
-            |value, &(_, setter)| Expr::new(ExprKind::Call(Callee::Function(setter), vec![value]), ty.clone(), span);
-        setters.into_iter().fold(Expr::new(kind, ty.clone(), span), set)
+
+        let mut value = Expr::new(kind, ty.clone(), span);
+        for setter in setters {
+            value = Expr::new(ExprKind::Call(Callee::Function(setter.function), vec![value]), ty.clone(), span);
+        }
+        value
     }
 }
 
-/// Whether `value` stands for the whole of an aggregate.
+/// About how many parts a designator passes over when it moves from the path `from` to the path `to`.
+fn skipped_parts(from: &[usize], to: &[usize]) -> usize {
+    let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let reached = to[common..].iter().fold(0, |sum: usize, &position| sum.saturating_add(position));
+    reached.saturating_sub(from.get(common).copied().unwrap_or(0))
+}
+
+/// Whether `value` initialises the whole of `aggregate`, and not just its first part.
 fn fills(value: &Expr, aggregate: &Type) -> bool {
     match (&value.kind, &aggregate.kind) {
         (ExprKind::String(_), TypeKind::Array(element, _)) => element.is_integer(),
@@ -214,16 +251,21 @@ fn fills(value: &Expr, aggregate: &Type) -> bool {
 impl Partial {
     /// Sets the part that `path` leads to from `depth` on. A union keeps only the member that was set last.
     fn set(&mut self, path: &[usize], depth: usize, is_union: &dyn Fn(usize) -> bool, value: Expr) {
-        let Some(&position) = path.get(depth) else { return *self = Self::Whole(value) };
+        let Some(&position) = path.get(depth) else {
+            *self = Self::Whole(value);
+            return;
+        };
+        // A later designator may change one part of what an earlier list has set.
         if let Self::Whole(earlier) = self {
             let listed = earlier.parts().into_iter().flatten();
-            *self = Self::Parts(listed.map(|(at, part)| (at, Self::Whole(part.clone()))).collect());
+            *self = Self::Parts(listed.map(|(position, part)| (position, Self::Whole(part.clone()))).collect());
         }
         if let Self::Parts(parts) = self {
             if is_union(depth) {
-                parts.retain(|&at, _| at == position);
+                parts.retain(|&kept, _| kept == position);
             }
-            parts.entry(position).or_insert(Self::Parts(BTreeMap::new())).set(path, depth + 1, is_union, value);
+            let part = parts.entry(position).or_insert(Self::Parts(BTreeMap::new()));
+            part.set(path, depth + 1, is_union, value);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Variables and typedefs.
+//! Declarations of variables and typedefs. Functions and initialisers have files of their own.
 
 mod broken;
 pub(super) mod functions;
@@ -11,7 +11,7 @@ use crate::check::attributes::Attributes;
 use crate::check::expressions::places::qualified_type;
 use crate::check::names::scope::Entity;
 use crate::check::types::Declared;
-use crate::check::{Checked, Checker};
+use crate::check::{Checked, Checker, Reported};
 use crate::syntax::{self, Base, Declaration, Declarator, Ident, Keyword, Specifiers};
 
 const VARIABLE_ATTRIBUTES: &[&str] =
@@ -21,39 +21,59 @@ pub(crate) const STATIC_MUST_BE_CONST: &str =
     "a `static` variable must be `const`, since no back end keeps it between launches";
 
 impl<'a> Checker<'a> {
-    /// The statements that declare the local variables, if there are any.
+    /// Declares each name of `declaration`, and returns the statements for those that are local variables.
     pub fn declaration(&mut self, declaration: &'a Declaration) -> Vec<Stmt> {
         let Declaration { specifiers, declarators, .. } = declaration;
         let first_name = declarators.first().and_then(|declarator| declarator.name.as_ref());
         let base = self.base_type(specifiers, first_name.map(|name| &name.name));
-        let common = match declarators.first() {
+        let common_attributes = match declarators.first() {
+            // A prototype validates its own attributes.
             Some(first) if first.is_function() => Attributes::default(),
-            _ => self.screen(&specifiers.attributes, VARIABLE_ATTRIBUTES),
+            _ => self.validate_attributes(&specifiers.attributes, VARIABLE_ATTRIBUTES),
         };
+
         let mut statements = Vec::new();
         for declarator in declarators {
-            let Some(name) = &declarator.name else { continue };
-            let result = base.clone().and_then(|base| {
-                if declarator.is_function() && !specifiers.has(Keyword::Typedef) {
-                    return self.prototype(specifiers, declarator).map(|()| None);
-                }
-                let base = self.vectorized(base, &declarator.attributes)?;
-                let mut declared = self.derive(base, &declarator.derived, declarator.span)?;
-                declared.attributes.extend(&common.0);
-                declared.attributes.extend(self.screen(&declarator.attributes, VARIABLE_ATTRIBUTES).0);
-                if specifiers.has(Keyword::Typedef) {
-                    return self.bind(name, Entity::Type(declared)).map(|()| None);
-                }
-                self.variable(specifiers, declarator, name, declared)
-            });
-            match result {
-                Ok(statement) => statements.extend(statement),
-                Err(_) => self.poison(name),
+            let Some(name) = &declarator.name else {
+                continue;
+            };
+            let declared =
+                base.clone().and_then(|base| self.declare(specifiers, declarator, name, base, &common_attributes));
+            match declared {
+                Ok(Some(statement)) => statements.push(statement),
+                Ok(None) => {}
+                Err(Reported) => self.poison(name),
             }
         }
         statements
     }
 
+    /// Declares one prototype, typedef or variable, whose `specifiers` give the type `base`.
+    fn declare(
+        &mut self,
+        specifiers: &'a Specifiers,
+        declarator: &'a Declarator,
+        name: &Ident,
+        base: Declared<'a>,
+        common_attributes: &Attributes<'a>,
+    ) -> Checked<Option<Stmt>> {
+        let is_typedef = specifiers.has(Keyword::Typedef);
+        if declarator.is_function() && !is_typedef {
+            self.prototype(specifiers, declarator)?;
+            return Ok(None);
+        }
+        let base = self.vectorized(base, &declarator.attributes)?;
+        let mut declared = self.derive(base, &declarator.derived, declarator.span)?;
+        declared.attributes.extend(&common_attributes.0);
+        declared.attributes.extend(self.validate_attributes(&declarator.attributes, VARIABLE_ATTRIBUTES).0);
+        if is_typedef {
+            self.bind(name, Entity::Type(declared))?;
+            return Ok(None);
+        }
+        self.variable(specifiers, declarator, name, declared)
+    }
+
+    /// Declares a variable. A static one has no statement, since it is a constant of the whole module.
     fn variable(
         &mut self,
         specifiers: &'a Specifiers,
@@ -63,20 +83,19 @@ impl<'a> Checker<'a> {
     ) -> Checked<Option<Stmt>> {
         let attributes = Attributes(std::mem::take(&mut declared.attributes));
         let storage = self.storage(specifiers, declarator, &attributes, name)?;
-        let is_assumed_constant = storage == Storage::Static
-            && self.context.function.is_some()
-            && !specifiers.has(Keyword::Constexpr)
-            && !declared.ty.is_const();
-        if specifiers.has(Keyword::Constexpr) || storage == Storage::Static {
+        let is_static = storage == Storage::Static;
+        let is_written_const = declared.ty.is_const() || specifiers.has(Keyword::Constexpr);
+        if is_written_const || is_static {
             declared.ty = declared.ty.constant();
         }
         if let Some(restrict) = misplaced_restrict(&attributes, &declared.ty) {
             self.warning(restrict, format!("`@restrict` is ignored on {}", self.describe(&declared.ty)));
         }
-        if storage == Storage::Static && declarator.init.is_none() {
-            self.scopes[self.scope.0].names.entry(name.name.clone()).or_insert(Entity::Valueless(name.span));
+        if is_static && declarator.init.is_none() {
+            self.current_scope_mut().names.entry(name.name.clone()).or_insert(Entity::Valueless(name.span));
             return Ok(None);
         }
+
         let is_inferred = declared.is_reference || matches!(specifiers.base, Base::Auto);
         let (variable, mut init) = match &declarator.init {
             Some(init) if is_inferred => self.inferred_variable(name, declared, init)?,
@@ -85,24 +104,19 @@ impl<'a> Checker<'a> {
             }
             init => self.typed_variable(name, declared.ty, init.as_ref())?,
         };
-        let alignment = self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?;
-        let is_constant = self.program[variable].ty.is_const() && matches!(storage, Storage::Private | Storage::Static);
-        let constant = init.as_ref().filter(|_| is_constant).and_then(|init| self.constant_value(init));
-        // The helpers that made a constant need not run on the device, where they may not recurse.
-        let calls_helper =
-            |init: &Expr| init.any(&mut |part| matches!(part.kind, ExprKind::Call(Callee::Function(_), _)));
-        if constant.is_some() && init.as_ref().is_some_and(calls_helper) {
-            init = constant.clone();
+        self.program[variable].storage = storage;
+        self.program[variable].alignment = self.declared_alignment(specifiers, declarator)?;
+        if let Some(init) = &mut init {
+            self.note_constant(variable, init);
         }
-        let stored = &mut self.program[variable];
         // `restrict` is kept only on parameters, where no transformation can change what it promises.
-        stored.ty = stored.ty.requalified(|qualifiers| qualifiers.restrict = false);
-        (stored.storage, stored.alignment, stored.constant) = (storage, alignment, constant);
+        self.program[variable].ty = self.program[variable].ty.requalified(|qualifiers| qualifiers.restrict = false);
         self.declare_dimensions(variable, &attributes);
-        if is_assumed_constant {
-            self.assumed_constant.insert(variable);
-        }
-        if storage == Storage::Static {
+
+        if is_static {
+            if !is_written_const && self.context.function.is_some() {
+                self.assumed_constant.insert(variable);
+            }
             if self.program[variable].constant.is_none()
                 && let Some(init) = init
             {
@@ -116,6 +130,22 @@ impl<'a> Checker<'a> {
         Ok(Some(Stmt::declare(variable, init, name.span)))
     }
 
+    /// Records the value of `variable` if it is `const` and its initialiser can be worked out now.
+    fn note_constant(&mut self, variable: VarId, init: &mut Expr) {
+        let declared = &self.program[variable];
+        if !declared.ty.is_const() || !matches!(declared.storage, Storage::Private | Storage::Static) {
+            return;
+        }
+        let Some(constant) = self.constant_value(init) else {
+            return;
+        };
+        // The helpers that made the constant need not run on the device, where they may not recurse.
+        if init.any(&mut |part| matches!(part.kind, ExprKind::Call(Callee::Function(_), _))) {
+            *init = constant.clone();
+        }
+        self.program[variable].constant = Some(constant);
+    }
+
     /// Deals with a static variable whose initialiser cannot be worked out. If that is because it names a constant of a
     /// system header, the variable's name comes to stand for the initialiser.
     fn static_without_value(&mut self, name: &Ident, variable: VarId, init: Expr) -> Checked<()> {
@@ -124,10 +154,11 @@ impl<'a> Checker<'a> {
             return Err(self.not_constant(&init, &format!("the value of `{}`", name.name)));
         }
         let value = self.copyable(init.cast(ty))?;
-        self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Value(value));
+        self.current_scope_mut().names.insert(name.name.clone(), Entity::Value(value));
         Ok(())
     }
 
+    /// Where a variable lives, going by its attributes, its keywords and its scope.
     fn storage(
         &mut self,
         specifiers: &Specifiers,
@@ -136,41 +167,58 @@ impl<'a> Checker<'a> {
         name: &Ident,
     ) -> Checked<Storage> {
         let is_local = self.context.function.is_some();
-        let is_constant = specifiers.qualifiers.constant || specifiers.has(Keyword::Constexpr);
-        let (span, problem) = match (attributes.get("shared"), attributes.get("exclusive")) {
-            (Some(_), Some(both)) => (both.span, "a variable cannot be both `@shared` and `@exclusive`"),
+        match (attributes.get("shared"), attributes.get("exclusive")) {
+            (Some(_), Some(exclusive)) => {
+                return Err(self.error(exclusive.span, "a variable cannot be both `@shared` and `@exclusive`"));
+            }
             (Some(attribute), None) | (None, Some(attribute)) if !is_local => {
-                (attribute.span, "this must be declared between an `@outer` loop and its `@inner` loops")
+                let message = "this must be declared between an `@outer` loop and its `@inner` loops";
+                return Err(self.error(attribute.span, message));
             }
             (Some(_), None) => return Ok(Storage::Shared),
             (None, Some(_)) => return Ok(Storage::Exclusive),
-            _ if specifiers.has(Keyword::Static) && is_local && !is_constant && declarator.init.is_none() => {
-                (name.span, STATIC_MUST_BE_CONST)
+            (None, None) => {}
+        }
+
+        if !is_local {
+            return Ok(Storage::Static);
+        }
+        if specifiers.has(Keyword::Static) {
+            let is_constant = specifiers.qualifiers.constant || specifiers.has(Keyword::Constexpr);
+            if !is_constant && declarator.init.is_none() {
+                return Err(self.error(name.span, STATIC_MUST_BE_CONST));
             }
-            _ if specifiers.has(Keyword::Static) || !is_local => return Ok(Storage::Static),
-            _ if specifiers.has(Keyword::Extern) => (name.span, "`extern` variables are not supported in OKL"),
-            _ => return Ok(Storage::Private),
-        };
-        Err(self.error(span, problem))
+            return Ok(Storage::Static);
+        }
+        if specifiers.has(Keyword::Extern) {
+            return Err(self.error(name.span, "`extern` variables are not supported in OKL"));
+        }
+        Ok(Storage::Private)
     }
 
-    /// The name is in scope in its own initialiser, as in C. A bad initialiser is reported and left out.
+    /// Declares a variable whose type is written out, and returns it with its first value. As in C, the name is in scope
+    /// in its own initialiser.
     fn typed_variable(
         &mut self,
         name: &Ident,
         ty: Type,
         init: Option<&'a syntax::Expr>,
     ) -> Checked<(VarId, Option<Expr>)> {
-        if init.is_none() || !matches!(ty.kind, TypeKind::Array(_, None)) {
+        let takes_length_from_init = init.is_some() && matches!(ty.kind, TypeKind::Array(_, None));
+        if !takes_length_from_init {
             self.require_complete(&ty, name.span)?;
         }
         let variable = self.program.local(name.name.clone(), ty.clone(), name.span);
         self.bind(name, Entity::Variable(variable))?;
-        let Some(init) = init else { return Ok((variable, self.default_value(&ty))) };
+        let Some(init) = init else {
+            return Ok((variable, self.default_value(&ty)));
+        };
+
         let Ok(init) = self.initializer(&ty, init) else {
+            // Without its value or its length, such a variable would cause further errors. Any other can still be used.
             if ty.is_const() || ty.is_array() {
-                self.scopes[self.scope.0].names.remove(&name.name);
-                return Err(crate::check::Reported);
+                self.current_scope_mut().names.remove(&name.name);
+                return Err(Reported);
             }
             return Ok((variable, None));
         };
@@ -180,6 +228,7 @@ impl<'a> Checker<'a> {
         Ok((variable, Some(init)))
     }
 
+    /// Declares a reference or an `auto` variable, whose initialiser is needed to know what it is.
     fn inferred_variable(
         &mut self,
         name: &Ident,
@@ -187,20 +236,18 @@ impl<'a> Checker<'a> {
         init: &'a syntax::Expr,
     ) -> Checked<(VarId, Option<Expr>)> {
         let value = match &init.kind {
-            syntax::ExprKind::List(items) if items.len() == 1 => self.expr(&items[0].1)?,
+            syntax::ExprKind::List(items) if let [(_, only)] = &items[..] => self.expr(only)?,
             _ => self.expr(init)?,
         };
         let source = if declared.is_reference { qualified_type(&value) } else { value.ty.decayed() };
-        let ty = deduce_auto(&declared.ty, &source).ok_or_else(|| {
-            self.error(
-                init.span,
-                format!("{} cannot be made from {}", self.describe(&declared.ty), self.describe(&source)),
-            )
-        })?;
+        let Some(ty) = deduce_auto(&declared.ty, &source) else {
+            let message = format!("{} cannot be made from {}", self.describe(&declared.ty), self.describe(&source));
+            return Err(self.error(init.span, message));
+        };
         self.bind_value(name, ty, declared.is_reference, value)
     }
 
-    /// Declares `name` as a copy of `value` or a reference to it.
+    /// Declares `name` as a copy of `value` or as a reference to it, and returns the variable with its first value.
     pub fn bind_value(
         &mut self,
         name: &Ident,
@@ -208,30 +255,33 @@ impl<'a> Checker<'a> {
         is_reference: bool,
         value: Expr,
     ) -> Checked<(VarId, Option<Expr>)> {
-        let (ty, init, entity): (_, _, fn(VarId) -> Entity<'a>) = if is_reference && !self.needs_temporary(&value, &ty)
-        {
+        if is_reference && !self.needs_temporary(&value, &ty) {
             let address = self.bind_reference(value, &ty)?;
             let pointer = if ty.kind == TypeKind::Unknown { ty } else { ty.pointer() };
-            (pointer.constant(), address, Entity::Reference)
-        } else {
-            self.require_complete(&ty, name.span)?;
-            (ty.clone(), self.convert(value, &ty)?, Entity::Variable)
-        };
+            let variable = self.program.local(name.name.clone(), pointer.constant(), name.span);
+            self.bind(name, Entity::Reference(variable))?;
+            return Ok((variable, Some(address)));
+        }
+        // A reference to a temporary keeps it alive, so it is the same as a variable.
+        self.require_complete(&ty, name.span)?;
+        let copy = self.convert(value, &ty)?;
         let variable = self.program.local(name.name.clone(), ty, name.span);
-        self.bind(name, entity(variable))?;
-        Ok((variable, Some(init)))
+        self.bind(name, Entity::Variable(variable))?;
+        Ok((variable, Some(copy)))
     }
 
-    /// `init` with every value worked out, if that can be done now.
+    /// Works out every value of `init`, if that can be done at compile time.
     pub fn constant_value(&mut self, init: &Expr) -> Option<Expr> {
         let kind = match &init.kind {
             ExprKind::Literal(..) | ExprKind::Null | ExprKind::String(_) => init.kind.clone(),
             ExprKind::Convert(text) if matches!(text.kind, ExprKind::String(_)) => init.kind.clone(),
             ExprKind::List(parts) => {
-                ExprKind::List(parts.iter().map(|part| self.constant_value(part)).collect::<Option<_>>()?)
+                let values: Option<Vec<_>> = parts.iter().map(|part| self.constant_value(part)).collect();
+                ExprKind::List(values?)
             }
             ExprKind::Union(position, part) => ExprKind::Union(*position, Box::new(self.constant_value(part)?)),
             _ if init.ty.is_aggregate() => {
+                // A copy of another constant spells all its values out again, so they count against the limit.
                 self.program.constant_part(init)?;
                 self.imply(self.program.layout(&init.ty)?.size, init.span).ok()?;
                 return self.program.constant_part(init).cloned();
@@ -248,7 +298,7 @@ fn misplaced_restrict(attributes: &Attributes, ty: &Type) -> Option<Span> {
     (ty.element().is_none() && !ty.is_opaque()).then_some(restrict.span)
 }
 
-/// `pattern` with its `auto` replaced so that it matches `value`.
+/// Replaces the `auto` in `pattern` so that it matches the type `value`. Returns `None` if it cannot match.
 pub(crate) fn deduce_auto(pattern: &Type, value: &Type) -> Option<Type> {
     match (&pattern.kind, &value.kind) {
         (TypeKind::Unknown, _) => Some(value.qualified(pattern.qualifiers)),

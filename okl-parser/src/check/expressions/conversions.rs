@@ -8,7 +8,7 @@ use okl_ir::tree::{Expr, ExprKind, Type, TypeKind};
 use crate::check::expressions::places::{is_lvalue, qualified_type};
 use crate::check::{Checked, Checker};
 
-/// How well an argument fits a parameter, best first.
+/// How well a value suits a type. The best comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fit {
     Exact,
@@ -20,6 +20,7 @@ pub(crate) enum Fit {
 }
 
 impl Checker<'_> {
+    /// How well `value` suits the type `to`, or `None` if it does not convert implicitly.
     pub fn fit(&self, value: &Expr, to: &Type) -> Option<Fit> {
         let from = value.ty.decayed();
         match (&from.kind, &to.kind) {
@@ -42,35 +43,37 @@ impl Checker<'_> {
         }
     }
 
+    /// Converts `value` implicitly to the type `to`.
     pub fn convert(&mut self, value: Expr, to: &Type) -> Checked<Expr> {
-        match self.fit(&value, to) {
-            None => {
-                let (from, to) = (self.describe(&value.ty), self.describe(to));
-                Err(self.error(value.span, format!("cannot convert {from} to {to}")))
-            }
-            Some(_) if to.is_pointer() && is_null(&value) => {
-                Ok(Expr::new(ExprKind::Null, to.unqualified(), value.span))
-            }
-            Some(Fit::Lenient) if to.is_pointer() => Ok(value.decay().cast(to.clone())),
-            Some(Fit::Lenient) => {
-                let span = value.span;
-                self.construct(to, vec![value], span)
-            }
-            Some(_) if to.kind == TypeKind::Unknown => Ok(value.decay()),
-            Some(_) => Ok(value.decay().convert(to.clone())),
+        let span = value.span;
+        let Some(fit) = self.fit(&value, to) else {
+            let message = format!("cannot convert {} to {}", self.describe(&value.ty), self.describe(to));
+            return Err(self.error(span, message));
+        };
+        if to.is_pointer() && is_null(&value) {
+            return Ok(Expr::new(ExprKind::Null, to.unqualified(), span));
+        }
+        match fit {
+            // The back end's compiler may not allow it implicitly, so it is written as a cast.
+            Fit::Lenient if to.is_pointer() => Ok(value.decay().cast(to.clone())),
+            Fit::Lenient => self.construct(to, vec![value], span),
+            _ if to.kind == TypeKind::Unknown => Ok(value.decay()),
+            _ => Ok(value.decay().convert(to.clone())),
         }
     }
 
+    /// Converts `value` explicitly to the type `to`.
     pub fn cast(&mut self, value: Expr, to: &Type, span: Span) -> Checked<Expr> {
         let from = value.ty.decayed();
-        let is_address = |ty: &Type| ty.is_pointer() || ty.is_integer();
         if self.program.vector(to).is_some() && from.scalar().is_some() {
             return self.make_vector(to, comma_operands(value), span);
         }
         if to.is_pointer() && is_null(&value) {
             return self.convert(value, to);
         }
-        if !(to.is_void() || is_address(&from) && is_address(to) || self.fit(&value, to).is_some()) {
+        let holds_address = |ty: &Type| ty.is_pointer() || ty.is_integer();
+        let is_allowed = to.is_void() || holds_address(&from) && holds_address(to) || self.fit(&value, to).is_some();
+        if !is_allowed {
             return Err(self.error(span, format!("cannot cast {} to {}", self.describe(&from), self.describe(to))));
         }
         if to.record().is_some() && !from.is_opaque() {
@@ -79,22 +82,30 @@ impl Checker<'_> {
         Ok(Expr::new(ExprKind::Cast(Box::new(value.decay())), to.unqualified(), span))
     }
 
+    /// How well `value` suits a reference to `to`, or `None` if the reference cannot bind to it.
     pub fn reference_fit(&self, value: &Expr, to: &Type) -> Option<Fit> {
         if self.needs_temporary(value, to) {
             return self.fit(value, to);
         }
-        let fit = if value.ty.is_opaque() { Some(Fit::Conversion) } else { pointee_fit(&qualified_type(value), to) };
-        fit.filter(|&fit| is_lvalue(value) && fit != Fit::Lenient)
+        if !is_lvalue(value) {
+            return None;
+        }
+        if value.ty.is_opaque() {
+            return Some(Fit::Conversion);
+        }
+        pointee_fit(&qualified_type(value), to).filter(|&fit| fit != Fit::Lenient)
     }
 
     /// Whether a reference to `to` binds to a copy of `value`, not to `value` itself.
     pub fn needs_temporary(&self, value: &Expr, to: &Type) -> bool {
+        if !to.is_const() || to.is_array() {
+            return false;
+        }
+        let is_other_type = value.ty.unqualified() != to.unqualified();
+        // A named constant is copied, so that it needs no storage of its own.
         let is_named_number =
-            value.variable().is_some_and(|id| self.program[id].constant.is_some()) && !to.is_aggregate();
-        let is_same_type = value.ty.unqualified() == to.unqualified();
-        to.is_const()
-            && !to.is_array()
-            && (!is_lvalue(value) || !is_same_type || is_named_number || self.program.bit_width(value).is_some())
+            !to.is_aggregate() && value.variable().is_some_and(|id| self.program[id].constant.is_some());
+        !is_lvalue(value) || is_other_type || is_named_number || self.program.bit_width(value).is_some()
     }
 
     /// Whether a cast to a reference to `to` makes a new value. Otherwise it gives the same bytes another type.
@@ -103,21 +114,23 @@ impl Checker<'_> {
         is_other_type && to.is_const() && self.program.vector(to).is_none() && self.fit(value, to).is_some()
     }
 
-    /// The pointer that stands for a reference to `to`.
+    /// Binds a reference to `to`, and returns the pointer that stands for it.
     pub fn bind_reference(&mut self, value: Expr, to: &Type) -> Checked<Expr> {
-        let (pointer, span) = (to.clone().pointer(), value.span);
+        let pointer = to.clone().pointer();
+        let span = value.span;
         if self.needs_temporary(&value, to) {
             let copy = self.convert(value, to)?;
             return Ok(Expr::new(ExprKind::Temporary(Box::new(copy)), pointer, span));
         }
         if self.reference_fit(&value, to).is_none() {
-            let (from, to) = (self.program.describe(&qualified_type(&value)), self.program.describe(to));
-            let what = if is_lvalue(&value) || value.ty.is_const() {
-                format!("`{from}`")
+            let found = if is_lvalue(&value) || value.ty.is_const() {
+                format!("`{}`", self.program.describe(&qualified_type(&value)))
             } else {
                 "a temporary value".to_owned()
             };
-            return Err(self.error(span, format!("a reference to `{to}` cannot refer to {what}")));
+            return Err(
+                self.error(span, format!("a reference to `{}` cannot refer to {found}", self.program.describe(to)))
+            );
         }
         let address = self.address(value)?;
         Ok(if address.ty.is_opaque() { address } else { address.convert(pointer) })
@@ -135,11 +148,16 @@ impl Checker<'_> {
         Ok(Expr::new(ExprKind::Temporary(Box::new(object)), pointer, span).cast(to.clone().pointer()))
     }
 
-    /// In arithmetic, a bit-field's type goes by its width, so a narrow `unsigned` one is an `int`.
+    /// Gives a bit-field the type that it has in arithmetic. That goes by its width, so a narrow `unsigned` is an `int`.
     pub fn promote_bit_field(&self, value: Expr) -> Expr {
-        match (self.program.bit_width(&value), value.ty.scalar().filter(|&scalar| scalar > Scalar::I32)) {
-            (Some(..32), Some(_)) | (Some(32), Some(Scalar::I64)) => value.cast(Scalar::I32),
-            (Some(32), Some(_)) => value.cast(Scalar::U32),
+        // The usual promotions already make an `int` of every smaller type.
+        let Some(scalar) = value.ty.scalar().filter(|&scalar| scalar > Scalar::I32) else {
+            return value;
+        };
+        match self.program.bit_width(&value) {
+            Some(..32) => value.cast(Scalar::I32),
+            Some(32) if scalar == Scalar::I64 => value.cast(Scalar::I32),
+            Some(32) => value.cast(Scalar::U32),
             _ => value,
         }
     }
@@ -147,29 +165,40 @@ impl Checker<'_> {
 
 /// How well a pointer to `from` serves as a pointer to `to`.
 pub(crate) fn pointee_fit(from: &Type, to: &Type) -> Option<Fit> {
-    let (had, has) = (from.innermost().qualifiers, to.innermost().qualifiers);
-    match (from.unqualified(), to.unqualified()) {
-        _ if had.constant && !has.constant => None,
-        (a, b) if a == b && had.volatile && !has.volatile => Some(Fit::Lenient),
-        (a, b) if a == b => Some(if (had.constant, had.volatile) == (has.constant, has.volatile) {
+    let before = from.innermost().qualifiers;
+    let after = to.innermost().qualifiers;
+    if before.constant && !after.constant {
+        return None;
+    }
+    let from = from.unqualified();
+    let to = to.unqualified();
+    if from == to {
+        return Some(if before.volatile && !after.volatile {
+            Fit::Lenient
+        } else if before.constant == after.constant && before.volatile == after.volatile {
             Fit::Exact
         } else {
             Fit::AddsQualifier
-        }),
-        (a, b) if b.is_void() || a.innermost().is_opaque() || b.innermost().is_opaque() => Some(Fit::Conversion),
-        (a, _) if a.is_void() => Some(Fit::Lenient),
-        (a, b) => {
-            pointee_fit(a.pointee()?, b.pointee()?).filter(|&fit| fit <= Fit::AddsQualifier).map(|_| Fit::Lenient)
-        }
+        });
     }
+    if to.is_void() || from.innermost().is_opaque() || to.innermost().is_opaque() {
+        return Some(Fit::Conversion);
+    }
+    if from.is_void() {
+        return Some(Fit::Lenient);
+    }
+    // What is left is a pointer to a pointer, such as `int **` for `const int **`.
+    let inner = pointee_fit(from.pointee()?, to.pointee()?)?;
+    (inner <= Fit::AddsQualifier).then_some(Fit::Lenient)
 }
 
+/// Whether `value` is `nullptr` or a literal zero, either of which converts to any pointer.
 pub(crate) fn is_null(value: &Expr) -> bool {
     let is_untyped = value.kind == ExprKind::Null && value.ty.pointee().is_some_and(Type::is_void);
     is_untyped || value.integer() == Some(0)
 }
 
-/// `(a, b, c)` as a list, for OpenCL's way of writing a vector: `(float3)(a, b, c)`.
+/// Splits `(a, b, c)` into its operands, because OpenCL writes a vector as `(float3)(a, b, c)`.
 fn comma_operands(value: Expr) -> Vec<Expr> {
     let ExprKind::Binary(BinaryOp::Comma, left, right) = value.kind else { return vec![value] };
     let mut operands = comma_operands(*left);

@@ -10,18 +10,20 @@ use crate::check::{Checked, Checker, Reported};
 
 impl Checker<'_> {
     pub fn unary(&mut self, op: UnaryOp, operand: Expr, span: Span) -> Checked<Expr> {
-        let ty = operand.ty.decayed();
-        // An extra `int` tells the postfix operator from the prefix one.
-        let operands = [&operand, &Expr::int(0)];
-        if let Some(call) = self.overloaded_operator(op.spelling(), &operands[..1 + usize::from(op.is_postfix())], span)
-        {
+        // An extra `int` parameter tells an overloaded postfix operator from the prefix one.
+        let marker = Expr::int(0);
+        let operands: &[&Expr] = if op.is_postfix() { &[&operand, &marker] } else { &[&operand] };
+        if let Some(call) = self.overloaded_operator(op.spelling(), operands, span) {
             return call;
         }
-        let is_number = ty.scalar().is_some() && (op != UnaryOp::Complement || ty.is_integer());
+
+        let ty = operand.ty.decayed();
+        let is_number = if op == UnaryOp::Complement { ty.is_integer() } else { ty.scalar().is_some() };
         let result = match op {
             UnaryOp::Address => self.address(operand)?,
             _ if op.writes() && (is_number || ty.is_pointer() || ty.is_opaque()) => {
-                Expr::new(ExprKind::Unary(op, Box::new(self.writable(operand)?)), ty, span)
+                let target = self.writable(operand)?;
+                Expr::new(ExprKind::Unary(op, Box::new(target)), ty, span)
             }
             _ if ty.is_opaque() => Expr::new(ExprKind::Unary(op, Box::new(operand)), TypeKind::Unknown.into(), span),
             UnaryOp::Deref if ty.pointee().is_some_and(|pointee| !pointee.is_void()) => operand.pointee(),
@@ -39,89 +41,129 @@ impl Checker<'_> {
         if let Some(call) = self.overloaded_operator(op.spelling(), &[&left, &right], span) {
             return call;
         }
-        let [left, right] = [left, right].map(|operand| {
-            if op == BinaryOp::Comma { operand.decay() } else { self.promote_bit_field(operand.decay()) }
-        });
         let node = |left, right, ty: Type| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, span);
+        if op == BinaryOp::Comma {
+            let ty = right.ty.decayed();
+            return Ok(node(left.decay(), right.decay(), ty));
+        }
+
+        let left = self.promote_bit_field(left.decay());
+        let right = self.promote_bit_field(right.decay());
+        let left_type = left.ty.unqualified();
+        let right_type = right.ty.unqualified();
         let boolean = Type::from(Scalar::Bool);
-        let (a, b) = (left.ty.unqualified(), right.ty.unqualified());
-        let is_offset =
-            |pointer: &Type, offset: &Type| pointer.is_pointer() && (offset.is_integer() || offset.is_opaque());
-        Ok(match op {
-            BinaryOp::Comma => node(left, right, b),
-            BinaryOp::And | BinaryOp::Or => {
-                node(self.convert(left, &boolean)?, self.convert(right, &boolean)?, boolean)
-            }
-            _ if is_arithmetic(op, &a, &b) => left.binary(op, right).at(span),
-            BinaryOp::Add if is_offset(&b, &a) => return self.binary(op, right, left, span),
-            BinaryOp::Add | BinaryOp::Sub if is_offset(&a, &b) => {
-                self.require_complete(a.pointee().unwrap_or(&a), span)?;
-                node(left, right, a)
-            }
-            _ if a.is_opaque() || b.is_opaque() => node(left, right, TypeKind::Unknown.into()),
-            _ if (op.is_comparison() || op == BinaryOp::Sub) && (a.is_pointer() || b.is_pointer()) => {
-                let common =
-                    self.common_pointer(&left, &right).ok_or_else(|| self.mismatch(op.spelling(), &a, &b, span))?;
-                let result = if op == BinaryOp::Sub { Scalar::I64.into() } else { boolean };
-                node(self.convert(left, &common)?, self.convert(right, &common)?, result)
-            }
-            _ if !op.is_comparison() && self.vector_shape(&[&left, &right]).is_some() => {
-                self.vector_binary(op, left, right, span)?
-            }
-            _ => return Err(self.mismatch(op.spelling(), &a, &b, span)),
-        })
+        if matches!(op, BinaryOp::And | BinaryOp::Or) {
+            let left = self.convert(left, &boolean)?;
+            let right = self.convert(right, &boolean)?;
+            return Ok(node(left, right, boolean));
+        }
+        if is_arithmetic(op, &left_type, &right_type) {
+            return Ok(left.binary(op, right).at(span));
+        }
+
+        // In pointer arithmetic, the typed tree has the pointer on the left.
+        if op == BinaryOp::Add && is_pointer_and_offset(&right_type, &left_type) {
+            return self.binary(op, right, left, span);
+        }
+        if matches!(op, BinaryOp::Add | BinaryOp::Sub) && is_pointer_and_offset(&left_type, &right_type) {
+            self.require_complete(left_type.pointee().unwrap_or(&left_type), span)?;
+            return Ok(node(left, right, left_type));
+        }
+        if left_type.is_opaque() || right_type.is_opaque() {
+            return Ok(node(left, right, TypeKind::Unknown.into()));
+        }
+        if (op.is_comparison() || op == BinaryOp::Sub)
+            && let Some(common) = self.common_pointer(&left, &right)
+        {
+            let left = self.convert(left, &common)?;
+            let right = self.convert(right, &common)?;
+            return Ok(node(left, right, if op == BinaryOp::Sub { Scalar::I64.into() } else { boolean }));
+        }
+        if !op.is_comparison() && self.vector_shape(&[&left, &right]).is_some() {
+            return self.vector_binary(op, left, right, span);
+        }
+        Err(self.mismatch(op.spelling(), &left_type, &right_type, span))
     }
 
     fn mismatch(&mut self, operator: &str, a: &Type, b: &Type, span: Span) -> Reported {
         self.error(span, format!("cannot apply `{operator}` to {} and {}", self.describe(a), self.describe(b)))
     }
 
-    /// The pointer type to which both values convert.
+    /// The pointer type to which both values convert, if there is one. It has the qualifiers of both.
     fn common_pointer(&self, a: &Expr, b: &Expr) -> Option<Type> {
+        // A null pointer takes the type of the other value.
         let (first, second) = if is_null(a) { (b, a) } else { (a, b) };
+        let pointee = first.ty.pointee().or(second.ty.pointee())?;
         let qualifiers = second.ty.pointee().map(|pointee| pointee.innermost().qualifiers).unwrap_or_default();
-        let common = first.ty.pointee().or(second.ty.pointee())?.qualified(qualifiers).pointer();
-        self.fit(first, &common).and(self.fit(second, &common)).map(|_| common)
+        let common = pointee.qualified(qualifiers).pointer();
+        let both_fit = self.fit(first, &common).is_some() && self.fit(second, &common).is_some();
+        both_fit.then_some(common)
     }
 
+    /// Checks `target = value`, or `target op= value`.
     pub fn assign(&mut self, op: Option<BinaryOp>, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
         let spelling = format!("{}=", op.map_or("", BinaryOp::spelling));
         if let Some(call) = self.overloaded_operator(&spelling, &[&target, &value], span) {
             return call;
         }
         let target = self.writable(target)?;
-        let value = if op.is_some() { self.promote_bit_field(value) } else { value };
-        let (a, b) = (target.ty.unqualified(), value.ty.decayed());
-        let value = match op {
-            None => self.convert(value, &a)?,
-            Some(op) if is_arithmetic(op, &a, &b) => return Ok(target.update(op, value).at(span)),
-            Some(BinaryOp::Add | BinaryOp::Sub) if a.is_pointer() && b.is_integer() => value,
-            Some(_) if a.is_opaque() || b.is_opaque() => value,
-            Some(op) if self.program.vector(&a).is_some() => return self.vector_update(op, target, value, span),
-            Some(_) => return Err(self.mismatch(&spelling, &a, &b, span)),
+        let ty = target.ty.unqualified();
+        let Some(op) = op else {
+            let value = self.convert(value, &ty)?;
+            return Ok(Expr::new(ExprKind::Assign(None, Box::new(target), Box::new(value)), ty, span));
         };
-        Ok(Expr::new(ExprKind::Assign(op, Box::new(target), Box::new(value)), a, span))
+
+        let value = self.promote_bit_field(value);
+        let value_type = value.ty.decayed();
+        if is_arithmetic(op, &ty, &value_type) {
+            return Ok(target.update(op, value).at(span));
+        }
+        let moves_pointer = matches!(op, BinaryOp::Add | BinaryOp::Sub) && ty.is_pointer() && value_type.is_integer();
+        if moves_pointer || ty.is_opaque() || value_type.is_opaque() {
+            return Ok(Expr::new(ExprKind::Assign(Some(op), Box::new(target), Box::new(value)), ty, span));
+        }
+        if self.program.vector(&ty).is_some() {
+            return self.vector_update(op, target, value, span);
+        }
+        Err(self.mismatch(&spelling, &ty, &value_type, span))
     }
 
+    /// Checks `condition ? then : otherwise`.
     pub fn conditional(&mut self, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> Checked<Expr> {
         let is_mixed = then.ty.kind != otherwise.ty.kind;
-        let [then, otherwise] =
-            [then, otherwise].map(|value| if is_mixed { self.promote_bit_field(value.decay()) } else { value.decay() });
-        let (a, b) = (then.ty.unqualified(), otherwise.ty.unqualified());
-        if a == b || a.scalar().and(b.scalar()).is_some() {
+        let mut then = then.decay();
+        let mut otherwise = otherwise.decay();
+        if is_mixed {
+            then = self.promote_bit_field(then);
+            otherwise = self.promote_bit_field(otherwise);
+        }
+
+        let then_type = then.ty.unqualified();
+        let otherwise_type = otherwise.ty.unqualified();
+        let are_numbers = then_type.scalar().is_some() && otherwise_type.scalar().is_some();
+        if then_type == otherwise_type || are_numbers {
             return Ok(condition.select(then, otherwise).at(span));
         }
-        if a.is_opaque() || b.is_opaque() {
+        if then_type.is_opaque() || otherwise_type.is_opaque() {
             let kind = ExprKind::Conditional(Box::new(condition), Box::new(then), Box::new(otherwise));
             return Ok(Expr::new(kind, TypeKind::Unknown.into(), span));
         }
-        let common = self.common_pointer(&then, &otherwise).ok_or_else(|| self.mismatch("?:", &a, &b, span))?;
-        Ok(condition.select(self.convert(then, &common)?, self.convert(otherwise, &common)?).at(span))
+        let Some(common) = self.common_pointer(&then, &otherwise) else {
+            return Err(self.mismatch("?:", &then_type, &otherwise_type, span));
+        };
+        let then = self.convert(then, &common)?;
+        let otherwise = self.convert(otherwise, &common)?;
+        Ok(condition.select(then, otherwise).at(span))
     }
 }
 
+/// Whether `a` and `b` are numbers of a kind that `op` takes.
 fn is_arithmetic(op: BinaryOp, a: &Type, b: &Type) -> bool {
-    let takes_floats =
-        op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
-    [a, b].iter().all(|ty| ty.is_integer() || takes_floats && ty.scalar().is_some())
+    let takes_reals = op.is_comparison() || matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div);
+    let is_operand = |ty: &Type| if takes_reals { ty.scalar().is_some() } else { ty.is_integer() };
+    is_operand(a) && is_operand(b)
+}
+
+fn is_pointer_and_offset(pointer: &Type, offset: &Type) -> bool {
+    pointer.is_pointer() && (offset.is_integer() || offset.is_opaque())
 }

@@ -28,12 +28,13 @@ impl ScopeId {
 pub(crate) struct Scope<'a> {
     pub parent: Option<ScopeId>,
     pub names: FxHashMap<Name, Entity<'a>>,
-    /// Structs, unions and enums. Another name of the same scope hides one, except after its keyword.
+    /// The names of structs, unions and enums. An ordinary name hides one of these, except after a keyword like `struct`.
     pub tags: FxHashMap<Name, Tag>,
     pub used: Vec<UsedNamespace>,
     pub kind: ScopeKind,
-    /// For each name and overload, the first scope to be made after its declaration.
+    /// When each name was declared, as the number of scopes that existed then. See [`Checker::horizon`].
     pub name_arrivals: FxHashMap<Name, usize>,
+    /// The same for each overload of a function.
     pub overload_arrivals: FxHashMap<Overload, usize>,
 }
 
@@ -43,7 +44,7 @@ pub(crate) enum ScopeKind {
     Block,
     Namespace,
     Struct,
-    /// Holds no names, and marks where a template was written.
+    /// A scope that holds no names, and only marks where a template was written.
     Template,
 }
 
@@ -51,23 +52,26 @@ pub(crate) enum ScopeKind {
 #[derive(Clone, Copy)]
 pub(crate) struct UsedNamespace {
     pub namespace: ScopeId,
-    /// Its names count as this scope's: the innermost that holds both the namespace and the `using`.
+    /// The scope whose names those of the namespace count as: the innermost that holds both it and the `using`.
     pub host: ScopeId,
+    /// The number of scopes that existed at the `using`.
     pub arrival: usize,
 }
 
 #[derive(Clone)]
 pub(crate) struct Tag {
     pub ty: Type,
+    /// The scope that holds the enumerators of an enum.
     pub enumerators: Option<ScopeId>,
 }
 
+/// What a name means.
 #[derive(Clone)]
 pub(crate) enum Entity<'a> {
     Variable(VarId),
-    /// The variable is a pointer to what the name means.
+    /// A reference. Its variable is a pointer to what the name means.
     Reference(VarId),
-    /// A template's value parameter; in a member function, `this` or a field.
+    /// A name that stands for an expression, such as a template's value parameter, `this`, or a field in a member function.
     Value(Expr),
     Type(Declared<'a>),
     Functions(Vec<Overload>),
@@ -77,7 +81,7 @@ pub(crate) enum Entity<'a> {
     /// A variable at file scope that is declared here with no value, which is an error only if it is used.
     Valueless(Span),
     Namespace(ScopeId),
-    /// Its declaration failed, in this function if any.
+    /// A name whose declaration has failed, with the function that owns that error.
     Invalid(Option<FunctionId>),
 }
 
@@ -97,8 +101,16 @@ impl<'a> Checker<'a> {
         ScopeId(self.scopes.len() - 1)
     }
 
+    pub fn current_scope(&self) -> &Scope<'a> {
+        &self.scopes[self.scope.0]
+    }
+
+    pub fn current_scope_mut(&mut self) -> &mut Scope<'a> {
+        &mut self.scopes[self.scope.0]
+    }
+
     pub fn outer_scope(&self) -> ScopeId {
-        self.scopes[self.scope.0].parent.unwrap_or(ScopeId::FILE)
+        self.current_scope().parent.unwrap_or(ScopeId::FILE)
     }
 
     pub fn within<T>(&mut self, scope: ScopeId, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -113,62 +125,71 @@ impl<'a> Checker<'a> {
         self.within(scope, work)
     }
 
+    /// Declares `name` in the current scope. Only a typedef may be declared twice, and only as the same type.
     pub fn bind(&mut self, name: &Ident, entity: Entity<'a>) -> Checked<()> {
         self.note_arrival(name, entity.overloads());
-        let earlier = self.scopes[self.scope.0].names.insert(name.name.clone(), entity.clone());
-        let earlier_span = match (earlier, entity) {
+        let earlier = self.current_scope_mut().names.insert(name.name.clone(), entity.clone());
+        match (&earlier, &entity) {
             (None | Some(Entity::Invalid(_) | Entity::Valueless(_)), _) => return Ok(()),
-            (Some(Entity::Type(a)), Entity::Type(b)) if a.ty == b.ty => return Ok(()),
-            (Some(Entity::Variable(variable) | Entity::Reference(variable)), _) => Some(self.program[variable].span),
-            _ => None,
-        };
-        let error = Diagnostic::error(name.span, format!("`{}` is declared twice in one scope", name.name));
-        Err(self.report(earlier_span.into_iter().fold(error, |error, span| error.related(span, "first declared here"))))
+            (Some(Entity::Type(earlier)), Entity::Type(new)) if earlier.ty == new.ty => return Ok(()),
+            _ => {}
+        }
+        let mut error = Diagnostic::error(name.span, format!("`{}` is declared twice in one scope", name.name));
+        if let Some(Entity::Variable(variable) | Entity::Reference(variable)) = earlier {
+            error = error.related(self.program[variable].span, "first declared here");
+        }
+        Err(self.report(error))
     }
 
     /// What `path` means, or `None` if the file does not declare it.
     pub fn resolve(&mut self, path: &'a Path) -> Checked<Option<Entity<'a>>> {
-        let entity = match self.qualifying_scope(&path.scopes) {
-            _ if path.scopes.is_empty() => self.find(&path.name.name),
-            Some(scope) => {
-                let (scope, name) = (&self.scopes[scope.0], &path.name.name);
-                scope.get_before(name, self.horizon()).or_else(|| scope.get(name))
-            }
-            None => None,
+        let Some(mut entity) = self.find_path(path) else {
+            return Ok(None);
         };
-        let entity = match (entity, &path.arguments) {
-            // Within a template its name means the instance, unless it is given arguments.
-            (Some(Entity::Type(own)), Some(_)) if let Some(template) = self.template_of(&own.ty) => {
-                Some(Entity::RecordTemplate(template))
-            }
-            (entity, _) => entity,
-        };
-        match (entity, &path.member) {
-            (Some(Entity::RecordTemplate(template)), Some(member)) => {
-                let ty = self.record_instance(template, path)?;
-                self.named_member(&ty, member).map(Some)
-            }
-            (entity, _) => entity.map(|entity| self.usable(entity, &path.name)).transpose(),
+        // Within a struct template, its name means the instance unless it is given arguments.
+        if path.arguments.is_some()
+            && let Entity::Type(instance) = &entity
+            && let Some(template) = self.template_of(&instance.ty)
+        {
+            entity = Entity::RecordTemplate(template);
         }
+        if let (Entity::RecordTemplate(template), Some(member)) = (&entity, &path.member) {
+            let instance = self.record_instance(*template, path)?;
+            return self.named_member(&instance, member).map(Some);
+        }
+        self.usable(entity, &path.name).map(Some)
     }
 
-    /// Fails if `name` means something that was not declared properly.
+    fn find_path(&self, path: &Path) -> Option<Entity<'a>> {
+        let name = &path.name.name;
+        if path.scopes.is_empty() {
+            return self.find(name);
+        }
+        let scope = &self.scopes[self.qualifying_scope(&path.scopes)?.0];
+        scope.get_before(name, self.horizon()).or_else(|| scope.get(name))
+    }
+
+    /// Returns `entity`, which is what `name` means, unless it was not declared properly.
     pub fn usable(&mut self, entity: Entity<'a>, name: &Ident) -> Checked<Entity<'a>> {
         match entity {
             Entity::Invalid(owner) => {
-                owner.into_iter().for_each(|owner| self.depend_on(owner));
+                if let Some(owner) = owner {
+                    self.depend_on(owner);
+                }
                 Err(Reported)
             }
             Entity::Valueless(declared) => {
                 self.poison(name);
-                let error = Diagnostic::error(name.span, format!("`{}` has no value", name.name));
-                Err(self.report(error.related(declared, "declared here").help(FILE_SCOPE_IS_CONSTANT)))
+                let error = Diagnostic::error(name.span, format!("`{}` has no value", name.name))
+                    .related(declared, "declared here")
+                    .help(FILE_SCOPE_IS_CONSTANT);
+                Err(self.report(error))
             }
             entity => Ok(entity),
         }
     }
 
-    /// The scope that `name::` leads to from `scope`.
+    /// The scope that `name::` leads to, if `scope` declares that name.
     fn inner_scope(&self, scope: &Scope, name: &str) -> Option<ScopeId> {
         match scope.get(name)? {
             Entity::Namespace(namespace) => Some(namespace),
@@ -177,46 +198,64 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn qualifying_scope<'n>(&self, names: impl IntoIterator<Item = &'n Ident>) -> Option<ScopeId> {
-        let mut names = names.into_iter();
-        let first = &names.next()?.name;
-        let outermost = self.enclosing().find_map(|scope| self.inner_scope(scope, first))?;
-        names.try_fold(outermost, |scope, name| self.inner_scope(&self.scopes[scope.0], &name.name))
+    /// The scope that the qualifiers `a::b::` lead to.
+    fn qualifying_scope<'n>(&self, qualifiers: impl IntoIterator<Item = &'n Ident>) -> Option<ScopeId> {
+        let mut qualifiers = qualifiers.into_iter();
+        let first = qualifiers.next()?;
+        let mut scope = self.enclosing().find_map(|scope| self.inner_scope(scope, &first.name))?;
+        for qualifier in qualifiers {
+            scope = self.inner_scope(&self.scopes[scope.0], &qualifier.name)?;
+        }
+        Some(scope)
     }
 
+    /// The scope of the namespace `name`, which is declared now unless it is being opened again.
     pub fn namespace(&mut self, name: &Ident) -> ScopeId {
-        self.inner_scope(&self.scopes[self.scope.0], &name.name).unwrap_or_else(|| {
-            let namespace = self.new_scope_of_kind(self.scope, ScopeKind::Namespace);
-            _ = self.bind(name, Entity::Namespace(namespace));
-            namespace
-        })
+        if let Some(namespace) = self.inner_scope(self.current_scope(), &name.name) {
+            return namespace;
+        }
+        let namespace = self.new_scope_of_kind(self.scope, ScopeKind::Namespace);
+        _ = self.bind(name, Entity::Namespace(namespace));
+        namespace
     }
 
-    /// A namespace that the file does not declare, such as `std`, adds nothing: its library is built in.
+    /// Obeys `using namespace`. One that the file does not declare, such as `std`, adds nothing.
     pub fn use_namespace(&mut self, path: &Path) {
-        let Some(namespace) = self.qualifying_scope(path.scopes.iter().chain([&path.name])) else { return };
-        let (mut host, mut other) = (self.scope, namespace);
-        // A scope is made after its parent, so the later of two cannot hold the other.
-        while host != other {
-            let later = if host.0 > other.0 { &mut host } else { &mut other };
+        let Some(namespace) = self.qualifying_scope(path.scopes.iter().chain([&path.name])) else {
+            return;
+        };
+        let host = self.common_ancestor(self.scope, namespace);
+        let arrival = self.scopes.len();
+        self.current_scope_mut().used.push(UsedNamespace { namespace, host, arrival });
+    }
+
+    /// The innermost scope that holds both `a` and `b`.
+    fn common_ancestor(&self, mut a: ScopeId, mut b: ScopeId) -> ScopeId {
+        // A scope is made after its parent, so the later of the two cannot hold the other.
+        while a != b {
+            let later = if a.0 > b.0 { &mut a } else { &mut b };
             *later = self.scopes[later.0].parent.unwrap_or(ScopeId::FILE);
         }
-        let arrival = self.scopes.len();
-        self.scopes[self.scope.0].used.push(UsedNamespace { namespace, host, arrival });
+        a
     }
 
+    /// Obeys `using a::b;`. A function joins the overloads that the current scope already has.
     pub fn use_name(&mut self, path: &'a Path) {
-        if let Ok(Some(entity)) = self.resolve(path) {
-            let tag =
-                self.qualifying_scope(&path.scopes).and_then(|scope| self.scopes[scope.0].tags.get(&path.name.name));
-            if let Some(tag) = tag.cloned() {
-                self.declare_tag(Some(&path.name), tag);
-            }
-            self.note_arrival(&path.name, entity.overloads());
-            let names = &mut self.scopes[self.scope.0].names;
-            let entity = names.remove(&path.name.name).into_iter().fold(entity, Entity::with_overloads_of);
-            names.insert(path.name.name.clone(), entity);
+        let Ok(Some(mut entity)) = self.resolve(path) else {
+            return;
+        };
+        let name = &path.name;
+        if let Some(home) = self.qualifying_scope(&path.scopes)
+            && let Some(tag) = self.scopes[home.0].tags.get(&name.name).cloned()
+        {
+            self.declare_tag(Some(name), tag);
         }
+        self.note_arrival(name, entity.overloads());
+        let names = &mut self.current_scope_mut().names;
+        if let Some(earlier) = names.remove(&name.name) {
+            entity = entity.with_overloads_of(earlier);
+        }
+        names.insert(name.name.clone(), entity);
     }
 
     /// Whether a name that nothing declares is left for the back end's compiler.
@@ -225,27 +264,31 @@ impl<'a> Checker<'a> {
         name.starts_with("__") || (self.is_builtin)(name) || !self.program.system_headers.is_empty()
     }
 
-    /// The visible name, or the one of `more`, that `name` looks most like.
-    pub fn suggestion(&self, name: &str, more: &[&str]) -> Option<String> {
+    /// Suggests the visible or `built_in` name that `name` may be a misspelling of.
+    pub fn suggestion(&self, name: &str, built_in: &[&str]) -> Option<String> {
         if self.file.diagnostics.len() > SUGGESTION_CUTOFF {
             return None;
         }
-        let visible = self.enclosing().flat_map(|scope| scope.names.keys().chain(scope.tags.keys()));
-        let mut candidates: Vec<&str> = visible.map(|name| &**name).chain(more.iter().copied()).collect();
+        let mut candidates = built_in.to_vec();
+        for scope in self.enclosing() {
+            candidates.extend(scope.names.keys().chain(scope.tags.keys()).map(|name| &**name));
+        }
         candidates.sort_unstable();
-        closest(name, candidates).map(|close| format!("did you mean `{close}`?"))
+        let meant = closest(name, candidates)?;
+        Some(format!("did you mean `{meant}`?"))
     }
 
-    /// Reports a name that nothing declares, once for each scope. `kind` is what was wanted.
+    /// Reports a name that nothing declares, once for each scope. `kind` says whether a type or a variable was wanted.
     pub fn undeclared(&mut self, path: &Path, kind: &str, built_in: &[&str]) -> Reported {
         let name = spelling(path);
-        let help = self.suggestion(&path.name.name, built_in).or_else(|| {
-            let is_plain = path.scopes.is_empty() && path.arguments.is_none();
-            is_plain.then(|| format!("if it is a build-time setting, define it: `-D {name}=...`"))
-        });
+        let mut error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
+        if let Some(suggestion) = self.suggestion(&path.name.name, built_in) {
+            error = error.help(suggestion);
+        } else if path.scopes.is_empty() && path.arguments.is_none() {
+            error = error.help(format!("if it is a build-time setting, define it: `-D {name}=...`"));
+        }
         self.poison(&path.name);
-        let error = Diagnostic::error(path.span, format!("cannot find {kind} `{name}`")).label("not declared");
-        self.report(error.optional_help(help))
+        self.report(error)
     }
 }
 
@@ -254,7 +297,7 @@ impl Entity<'_> {
         if let Self::Functions(overloads) = self { overloads } else { &[] }
     }
 
-    /// Where two meanings of a name meet, functions join and anything else yields to the first.
+    /// Merges two meanings of a name. Functions form one set of overloads, and otherwise the first meaning wins.
     pub fn with_overloads_of(mut self, other: Self) -> Self {
         if let (Self::Functions(own), Self::Functions(mut more)) = (&mut self, other) {
             more.retain(|overload| !own.contains(overload));
@@ -265,17 +308,23 @@ impl Entity<'_> {
 }
 
 impl<'a> Scope<'a> {
+    /// What `name` means in this scope alone.
     pub fn get(&self, name: &str) -> Option<Entity<'a>> {
-        self.names.get(name).cloned().or_else(|| Some(Entity::Type(self.tags.get(name)?.ty.clone().into())))
+        if let Some(entity) = self.names.get(name) {
+            return Some(entity.clone());
+        }
+        let tag = self.tags.get(name)?;
+        Some(Entity::Type(tag.ty.clone().into()))
     }
 }
 
-/// `path` as it was written, without template arguments.
+/// The text of `path`, without template arguments.
 pub(crate) fn spelling(path: &Path) -> Name {
-    path.scopes.iter().chain([&path.name]).map(|part| &*part.name).collect::<Vec<_>>().join("::").into()
+    let names: Vec<&str> = path.scopes.iter().chain([&path.name]).map(|part| &*part.name).collect();
+    names.join("::").into()
 }
 
-/// The name within `path` if it may be one of the standard library's.
+/// The last name of `path`, if it has no qualifier but `std` and so may be built in.
 pub(crate) fn standard_name(path: &Path) -> Option<&str> {
     path.scopes.iter().all(|scope| &*scope.name == "std").then_some(&path.name.name)
 }

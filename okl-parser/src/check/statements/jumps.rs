@@ -1,5 +1,12 @@
-//! Control flow that C allows and C++ does not: a jump past a declaration, whose initialiser is made an assignment, and
-//! a function that ends without its `return`.
+//! Control flow that C allows and C++ does not: a jump past a declaration, and a function that ends without `return`.
+//!
+//! C++ allows a jump past a declaration that has no initialiser, so the initialiser is made an assignment:
+//!
+//! ```c
+//! goto done;               goto done;
+//! const int n = f();       int n; n = f();
+//! done: ...                done: ...
+//! ```
 
 use std::mem;
 
@@ -7,14 +14,15 @@ use okl_ir::tree::{Body, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt>) {
-    let (mut gotos, mut has_switch) = (FxHashMap::default(), false);
+    let mut gotos = FxHashMap::default();
+    let mut has_switch = false;
     body.walk_stmts(&mut |stmt| match stmt.kind {
         StmtKind::Goto(label) => *gotos.entry(label).or_default() += 1,
         StmtKind::Switch(..) => has_switch = true,
         _ => {}
     });
     if has_switch || !gotos.is_empty() {
-        split(program, body, &gotos);
+        split_declarations(program, body, &gotos);
     }
 }
 
@@ -22,31 +30,36 @@ pub(crate) fn allow_past_declarations(program: &mut Program, body: &mut Vec<Stmt
 #[derive(Default)]
 struct Entrances {
     has_case: bool,
-    /// For each label: how many of its `goto`s are elsewhere if it is here, or else minus how many are here.
+    /// For a label among the statements, how many of its `goto`s are elsewhere. For a label that is elsewhere, minus the
+    /// number of its `goto`s that are among the statements.
     labels: FxHashMap<VarId, isize>,
 }
 
-/// `gotos` has the number of jumps to each label in the whole function.
-fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &FxHashMap<VarId, isize>) -> Entrances {
+/// Splits each declaration of `body` that a jump passes, and returns the ways into `body`. It works from the last
+/// statement to the first. `gotos` has the number of jumps to each label in the whole function.
+fn split_declarations(program: &mut Program, body: &mut Vec<Stmt>, gotos: &FxHashMap<VarId, isize>) -> Entrances {
     let mut later = Entrances::default();
     for mut stmt in mem::take(body).into_iter().rev() {
         move_init_out_if_entered(&mut stmt);
         let is_switch = matches!(stmt.kind, StmtKind::Switch(..));
         for inner in stmt.bodies_mut() {
-            let within = split(program, inner, gotos);
+            let within = split_declarations(program, inner, gotos);
+            // The cases of a switch are entered from the switch itself, and so pass nothing before it.
             later.has_case |= within.has_case && !is_switch;
-            within.labels.into_iter().for_each(|(label, count)| later.add(label, count));
+            for (label, count) in within.labels {
+                later.add(label, count);
+            }
         }
         match &mut stmt.kind {
             StmtKind::Case(_) => later.has_case = true,
             StmtKind::Label(label) => later.add(*label, gotos.get(label).copied().unwrap_or(0)),
             StmtKind::Goto(label) => later.add(*label, -1),
-            StmtKind::Declare(variable, init)
-                if program[*variable].storage == Storage::Private
-                    && !program[*variable].ty.is_opaque()
-                    && (later.has_case || later.labels.values().any(|&count| count > 0)) =>
-            {
-                body.extend(init.take().map(|init| program.initializer_as_assignment(*variable, init)));
+            StmtKind::Declare(variable, init) if later.is_entered() => {
+                let declared = &program[*variable];
+                let can_be_assigned = declared.storage == Storage::Private && !declared.ty.is_opaque();
+                if can_be_assigned && let Some(init) = init.take() {
+                    body.push(program.initializer_as_assignment(*variable, init));
+                }
             }
             _ => {}
         }
@@ -56,7 +69,7 @@ fn split(program: &mut Program, body: &mut Vec<Stmt>, gotos: &FxHashMap<VarId, i
     later
 }
 
-/// A jump into a `for` loop passes the declarations of its header.
+/// A jump into a `for` loop passes the declaration in its header, so that is moved into a block around the loop.
 fn move_init_out_if_entered(stmt: &mut Stmt) {
     let is_entered = |stmt: &Stmt| stmt.has_case() || stmt.any(&mut |inner| matches!(inner.kind, StmtKind::Label(_)));
     if let StmtKind::Loop(serial) = &mut stmt.kind
@@ -81,8 +94,15 @@ pub(crate) fn may_reach_end(body: &[Stmt]) -> bool {
 }
 
 impl Entrances {
+    /// Whether a jump from outside the statements lands within them.
+    fn is_entered(&self) -> bool {
+        self.has_case || self.labels.values().any(|&count| count > 0)
+    }
+
     fn add(&mut self, label: VarId, count: isize) {
-        let count = count + self.labels.remove(&label).unwrap_or(0);
-        self.labels.extend((count != 0).then_some((label, count)));
+        let total = count + self.labels.remove(&label).unwrap_or(0);
+        if total != 0 {
+            self.labels.insert(label, total);
+        }
     }
 }

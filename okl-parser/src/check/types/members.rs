@@ -1,162 +1,111 @@
-//! Member functions, constructors and default values.
+//! Member functions and constructors.
 //!
-//! A member function becomes a helper that is given the struct's address, and a constructor one that returns the struct.
-
-use std::collections::BTreeMap;
+//! A member function becomes a helper that is given the struct's address, and a constructor becomes one that returns
+//! the struct.
 
 use okl_ir::source::Span;
-use okl_ir::tree::{Callee, Expr, ExprKind, Function, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, RecordId, Stmt, StmtKind, Type, TypeKind, VarId};
 
 use crate::check::declarations::functions::Formal;
 use crate::check::names::scope::{Entity, Overload, ScopeId};
+use crate::check::types::defaults::Defaults;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, Ident, Item, Keyword};
 
-/// What a struct has besides its fields.
+/// What the checker knows of a struct, beyond the fields that the typed tree has.
 pub(crate) struct Structure {
+    /// The scope that holds its member functions, static members and nested types.
     pub scope: ScopeId,
-    /// How deep its type is.
+    /// How many pointers, arrays and structs deep it is.
     pub nesting: usize,
     constructors: Vec<Overload>,
-    /// For each field, what it is when nothing sets it.
-    defaults: Vec<Option<Expr>>,
-    /// For each field whose default uses other members, a helper that takes the struct and returns it with that set.
-    setters: Vec<(usize, FunctionId)>,
-    /// What a variable is when it has no initialiser.
-    default: Option<Expr>,
+    pub defaults: Defaults,
 }
 
+/// A member function whose body is yet to be checked.
 pub(crate) struct Method<'a> {
     record: RecordId,
     definition: &'a syntax::Function,
-    /// Holds its parameters.
+    /// The scope that holds its parameters.
     scope: ScopeId,
+    /// The variable that holds the new struct, if it is a constructor.
     constructed: Option<VarId>,
 }
 
 impl Structure {
     pub fn new(scope: ScopeId) -> Self {
-        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Vec::new(), setters: Vec::new(), default: None }
+        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Defaults::default() }
     }
 }
 
 impl<'a> Checker<'a> {
-    /// Completes a struct whose fields are defined, from within its scope.
+    /// Completes a struct whose fields are defined, from within its scope. `defaults` has an entry for each field.
     pub fn declare_members(
         &mut self,
         record: RecordId,
         members: &'a [Item],
-        given: Vec<Option<&'a syntax::Expr>>,
+        defaults: &[Option<&'a syntax::Expr>],
     ) -> Checked<()> {
-        let (ty, span) = (Type::from(TypeKind::Record(record)), self.program[record].span);
-        let given = all(given.into_iter().enumerate().map(|(position, init)| {
-            init.map(|init| self.scoped(|this| this.field_default(record, position, members, init))).transpose()
-        }))?;
-        let fields = self.program[record].fields.iter().zip(given);
-        let defaults: Vec<_> = fields.map(|(field, given)| given.or_else(|| self.default_value(&field.ty))).collect();
-        let has_defaults = defaults.iter().any(Option::is_some);
-        if has_defaults && self.program[record].is_union {
-            return Err(self.error(span, "a union's members cannot have default values in OKL"));
-        }
+        self.declare_field_defaults(record, members, defaults)?;
         let deepest = self.program[record].fields.iter().map(|field| self.nesting_of(&field.ty)).max();
-        let structure = self.structure(record)?;
-        (structure.defaults, structure.nesting) = (defaults, 1 + deepest.unwrap_or(0));
-        all(members
-            .iter()
-            .map(|member| if let Item::Function(method) = member { self.method(record, method) } else { Ok(()) }))?;
-        let needs_nothing = |constructor: &Overload| match constructor {
-            Overload::Function(id) => self.signatures[id].formals.iter().all(|formal| formal.default.is_some()),
-            Overload::Template(_) => false,
-        };
-        let constructors: Vec<_> = self.constructors(&ty).iter().copied().filter(needs_nothing).collect();
-        self.structure(record)?.default = match constructors[..] {
-            [] => has_defaults.then(|| self.with_parts(&ty, BTreeMap::new(), span)),
-            _ => Some(self.call_best(&self.program.describe(&ty), &constructors, Vec::new(), span)?),
-        };
-        Ok(())
+        self.structure_mut(record)?.nesting = 1 + deepest.unwrap_or(0);
+        all(members.iter().map(|member| match member {
+            Item::Function(method) => self.method(record, method),
+            _ => Ok(()),
+        }))?;
+        self.declare_default_value(record)
     }
 
-    /// The default value of a field, or zero if it takes a setter.
-    fn field_default(
-        &mut self,
-        record: RecordId,
-        position: usize,
-        members: &[Item],
-        init: &'a syntax::Expr,
-    ) -> Checked<Expr> {
-        let (ty, span) = (Type::from(TypeKind::Record(record)), init.span);
-        let own = self.program.local("self", ty.clone(), span);
-        let object = self.program.use_of(own);
-        self.bind_fields(self.scope, &object);
-        // Member functions cannot be called yet, but they hide outer names.
-        for member in members {
-            if let Item::Function(method) = member
-                && let Some(name) = &method.declarator.name
-                && self.find_tag(&name.name).is_none_or(|tag| tag.ty != ty)
-            {
-                self.scopes[self.scope.0].names.insert(name.name.clone(), Entity::Methods(Vec::new()));
-            }
-        }
-        let field = self.program.member(object.clone(), position);
-        let value = self.initializer(&field.ty, init)?;
-        let value = self.usable_as_default(value, Some(own), span)?;
-        if !value.mentions(own) {
-            return Ok(value);
-        }
-        if field.ty.scalar().is_none() || field.ty.is_const() {
-            return Err(self.error(span, "only a number that is not `const` can take its default from other members"));
-        }
-        let (name, zero) = (format!("{}_default", self.program[record].name).into(), self.program.zero(&field.ty));
-        let body = Some(vec![field.assign(value).into_stmt(), Stmt::new(StmtKind::Return(Some(object)), span)]);
-        let setter = self.program.add_function(Function { name, span, parameters: vec![own], returns: ty, body });
-        self.structure(record)?.setters.push((position, setter));
-        Ok(zero)
-    }
-
-    pub fn setters(&self, ty: &Type) -> &[(usize, FunctionId)] {
-        ty.record().and_then(|record| self.structures.get(&record)).map_or(&[], |structure| &structure.setters)
-    }
-
-    fn structure(&mut self, record: RecordId) -> Checked<&mut Structure> {
+    pub(super) fn structure_mut(&mut self, record: RecordId) -> Checked<&mut Structure> {
         self.structures.get_mut(&record).ok_or(Reported)
     }
 
+    /// What is known of `ty`, if it is a struct that the file defines.
+    pub(super) fn structure_of(&self, ty: &Type) -> Option<&Structure> {
+        self.structures.get(&ty.record()?)
+    }
+
+    /// Declares a member function or a constructor. Its body is checked at its first call.
     fn method(&mut self, record: RecordId, definition: &'a syntax::Function) -> Checked<()> {
         let syntax::Function { specifiers, declarator, .. } = definition;
-        let (name, ty) = (declarator.name.as_ref().ok_or(Reported)?, Type::from(TypeKind::Record(record)));
-        let is_constructor = self.scopes[self.scope.0].tags.contains_key(&name.name);
+        let name = declarator.name.as_ref().ok_or(Reported)?;
+        let ty = Type::from(TypeKind::Record(record));
+        let is_constructor = self.current_scope().tags.contains_key(&name.name);
         let full_name = if is_constructor {
             format!("make {}", self.program[record].name)
         } else {
             format!("{}::{}", self.program[record].name, name.name)
         };
         let function = self.new_function(&Ident { name: full_name.into(), span: name.span });
+
+        // The fields and `this` have a scope of their own, so that a parameter can hide them.
         let object_scope = self.new_scope(self.scope);
         let scope = self.new_scope(object_scope);
-        self.screen(specifiers.attributes.iter().chain(&declarator.attributes), &["restrict", "global", "globalPtr"]);
+        let attributes = specifiers.attributes.iter().chain(&declarator.attributes);
+        self.validate_attributes(attributes, &["restrict", "global", "globalPtr"]);
         self.within(scope, |this| this.signature(function, specifiers, declarator))?;
+
         let formals = &self.signatures[&function].formals;
-        if matches!(&formals[..], [only] if only.ty.kind == ty.kind) && (is_constructor || &*name.name == "operator=") {
+        let takes_own_type = matches!(&formals[..], [only] if only.ty.kind == ty.kind);
+        if takes_own_type && (is_constructor || &*name.name == "operator=") {
             return Err(self.error(name.span, "a struct is always copied member by member in OKL"));
         }
-        if is_constructor
-            && formals.is_empty()
-            && definition.member_initializers.is_empty()
-            && definition.body.is_empty()
-            && definition.broken.is_none()
-        {
+        let does_nothing =
+            definition.member_initializers.is_empty() && definition.body.is_empty() && definition.broken.is_none();
+        if is_constructor && formals.is_empty() && does_nothing {
             return Ok(());
         }
+
         let constructed = is_constructor.then(|| self.program.local("self", ty.clone(), name.span));
         self.unchecked_methods.insert(function, Method { record, definition, scope, constructed });
+        if specifiers.has(Keyword::Static) {
+            self.add_overload(name, Overload::Function(function));
+            return Ok(());
+        }
         let object = match constructed {
-            _ if specifiers.has(Keyword::Static) => {
-                self.add_overload(name, Overload::Function(function));
-                return Ok(());
-            }
-            Some(made) => {
-                self.structure(record)?.constructors.push(Overload::Function(function));
-                self.program.use_of(made)
+            Some(constructed) => {
+                self.structure_mut(record)?.constructors.push(Overload::Function(function));
+                self.program.use_of(constructed)
             }
             None => self.add_method(function, name, if definition.is_const { ty.constant() } else { ty })?,
         };
@@ -166,27 +115,31 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// Makes `function` take a struct of type `ty` first, and gives that struct.
+    /// Gives `function` a first parameter that points to a struct of type `ty`, and returns that struct.
     fn add_method(&mut self, function: FunctionId, name: &Ident, ty: Type) -> Checked<Expr> {
         let this = self.program.local("self", ty.clone().pointer(), name.span);
         self.program[function].parameters.insert(0, this);
         let signature = self.signatures.entry(function).or_default();
         signature.formals.insert(0, Formal { ty, is_reference: true, default: None });
         signature.is_method = true;
-        match self.scopes[self.scope.0].names.get_mut(&name.name) {
+        match self.current_scope_mut().names.get_mut(&name.name) {
             Some(Entity::Methods(overloads)) => overloads.push(Overload::Function(function)),
             _ => self.bind(name, Entity::Methods(vec![Overload::Function(function)]))?,
         }
         Ok(self.program.use_of(this).pointee())
     }
 
+    /// Makes the name of each field of `object` stand for that field in `scope`.
     pub fn bind_fields(&mut self, scope: ScopeId, object: &Expr) {
-        let Some(record) = object.ty.record() else { return };
+        let Some(record) = object.ty.record() else {
+            return;
+        };
         for position in 0..self.program[record].fields.len() {
             let field = self.program.member(object.clone(), position);
-            match self.program[record].fields[position].name.clone() {
-                Some(name) => _ = self.scopes[scope.0].names.insert(name, Entity::Value(field)),
-                None => self.bind_fields(scope, &field),
+            if let Some(name) = self.program[record].fields[position].name.clone() {
+                self.scopes[scope.0].names.insert(name, Entity::Value(field));
+            } else {
+                self.bind_fields(scope, &field);
             }
         }
     }
@@ -206,24 +159,27 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Puts the declaration of the struct `made` before a constructor's statements, and its return after them.
+    /// Puts the declaration of the struct `constructed` before a constructor's `body`, and its return after it.
     pub fn constructor_body(
         &mut self,
-        made: VarId,
+        constructed: VarId,
         definition: &'a syntax::Function,
         body: Vec<Stmt>,
     ) -> Checked<Vec<Stmt>> {
-        let (object, span) = (self.program.use_of(made), self.program[made].span);
+        let object = self.program.use_of(constructed);
+        let span = object.span;
         let first_value = match self.delegation(&object.ty, definition) {
             Some(arguments) => self.delegate(&object.ty, definition, arguments)?,
             None => {
                 let initializers = definition.member_initializers.iter();
-                let given = all(initializers.map(|(name, init)| self.member_initializer(made, name, init)))?;
+                let given = all(initializers.map(|(name, init)| self.member_initializer(constructed, name, init)))?;
                 self.with_parts(&object.ty, given.into_iter().collect(), span)
             }
         };
-        let start = Stmt::declare(made, Some(first_value), span);
-        Ok([vec![start], body, vec![Stmt::new(StmtKind::Return(Some(object)), span)]].concat())
+        let mut statements = vec![Stmt::declare(constructed, Some(first_value), span)];
+        statements.extend(body);
+        statements.push(Stmt::new(StmtKind::Return(Some(object)), span));
+        Ok(statements)
     }
 
     /// Checks `name(init)` in a constructor of the struct `made`, and returns the field's position and value.
@@ -254,7 +210,7 @@ impl<'a> Checker<'a> {
             return Err(self.error(arguments.span, "a constructor that calls another cannot initialise members too"));
         }
         let values = match &arguments.kind {
-            syntax::ExprKind::List(items) => all(items.iter().map(|(_, item)| self.expr(item)))?,
+            syntax::ExprKind::List(items) => self.item_values(items)?,
             _ => vec![self.expr(arguments)?],
         };
         let value = self.construct(ty, values, arguments.span)?;
@@ -264,7 +220,7 @@ impl<'a> Checker<'a> {
         Ok(value)
     }
 
-    /// `object.name(arguments)`
+    /// Checks `object.name(arguments)`.
     pub fn method_call(
         &mut self,
         object: &'a syntax::Expr,
@@ -273,11 +229,21 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Expr> {
         let object = self.expr(object)?;
-        let (overloads, mut values) = match self.member_entity(&object.ty, &name.name) {
-            _ if object.ty.is_opaque() => return self.foreign_method_call(object, name.name.clone(), arguments, span),
-            Some(Entity::Methods(overloads)) => (overloads, vec![object]),
-            Some(Entity::Functions(overloads)) if self.program.assume_pure(&object) => (overloads, Vec::new()),
-            _ => return self.member(object, name, span).and_then(|field| self.call_value(field, arguments, span)),
+        if object.ty.is_opaque() {
+            return self.foreign_method_call(object, name.name.clone(), arguments, span);
+        }
+        let mut values = Vec::new();
+        let overloads = match self.member_entity(&object.ty, &name.name) {
+            Some(Entity::Methods(overloads)) => {
+                values.push(object);
+                overloads
+            }
+            // A static member function has no use for the object.
+            Some(Entity::Functions(overloads)) if self.program.assume_pure(&object) => overloads,
+            _ => {
+                let field = self.member(object, name, span)?;
+                return self.call_value(field, arguments, span);
+            }
         };
         values.extend(all(arguments.iter().map(|argument| self.expr(argument)))?);
         self.call_best(&name.name, &overloads, values, span)
@@ -285,10 +251,11 @@ impl<'a> Checker<'a> {
 
     /// What `name` means in the struct `ty`, unless it is a field.
     pub fn member_entity(&self, ty: &Type, name: &str) -> Option<Entity<'a>> {
-        self.scopes[self.structures.get(&ty.record()?)?.scope.0].get(name)
+        let structure = self.structure_of(ty)?;
+        self.scopes[structure.scope.0].get(name)
     }
 
-    /// `T::name`
+    /// What `T::name` means, where `T` is `ty`.
     pub fn named_member(&mut self, ty: &Type, name: &Ident) -> Checked<Entity<'a>> {
         match self.member_entity(ty, &name.name) {
             Some(entity) => self.usable(entity, name),
@@ -297,52 +264,21 @@ impl<'a> Checker<'a> {
     }
 
     pub fn constructors(&self, ty: &Type) -> &[Overload] {
-        ty.record().and_then(|record| self.structures.get(&record)).map_or(&[], |structure| &structure.constructors)
+        self.structure_of(ty).map_or(&[], |structure| &structure.constructors)
     }
 
-    /// Whether a constructor takes just one value like `from`.
+    /// Whether `record` has a constructor that converts a single value of the type `from`.
     pub fn is_constructible(&self, record: RecordId, from: &Type) -> bool {
-        self.constructors(&TypeKind::Record(record).into()).iter().any(|constructor| {
-            let Overload::Function(function) = constructor else { return false };
-            let Some((first, rest)) = self.signatures[function].formals.split_first() else { return false };
-            let takes_it = first.ty.kind == from.kind || first.ty.scalar().and(from.scalar()).is_some();
-            takes_it && rest.iter().all(|formal| formal.default.is_some())
-        })
-    }
-
-    /// What a variable with no initialiser holds, if its type says.
-    pub fn default_value(&self, ty: &Type) -> Option<Expr> {
-        match ty.record() {
-            Some(record) => self.structures.get(&record)?.default.clone(),
-            None => (self.parts_with_defaults(ty) > 0).then(|| self.with_parts(ty, BTreeMap::new(), Span::default())),
-        }
-    }
-
-    /// What the element or field at `position` holds when an initialiser leaves it out, unless that is zero.
-    pub fn part_default(&self, ty: &Type, position: usize) -> Option<Expr> {
-        match ty.record() {
-            Some(record) => self.structures.get(&record)?.defaults.get(position)?.clone(),
-            None => self.default_value(ty.element()?),
-        }
-    }
-
-    /// How many of the first elements or fields it takes to reach every one that has a default.
-    pub fn parts_with_defaults(&self, ty: &Type) -> usize {
-        let structure = ty.innermost().record().and_then(|record| self.structures.get(&record));
-        match (&ty.kind, structure) {
-            (TypeKind::Array(_, Some(length)), Some(Structure { default: Some(_), .. })) => *length as usize,
-            (TypeKind::Record(_), Some(own)) => {
-                own.defaults.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
-            }
-            _ => 0,
-        }
-    }
-
-    /// Counts the values that a variable of type `ty` may be given by default.
-    pub fn imply_defaults(&mut self, ty: &Type, span: Span) -> Checked<()> {
-        match self.parts_with_defaults(ty) {
-            0 => Ok(()),
-            parts => self.imply(self.program.layout(ty).map_or(parts as u64, |layout| layout.size), span),
-        }
+        let converts = |formals: &[Formal]| {
+            let Some((first, rest)) = formals.split_first() else {
+                return false;
+            };
+            let are_numbers = first.ty.scalar().is_some() && from.scalar().is_some();
+            (first.ty.kind == from.kind || are_numbers) && rest.iter().all(|formal| formal.default.is_some())
+        };
+        let constructors = self.constructors(&TypeKind::Record(record).into());
+        constructors
+            .iter()
+            .any(|constructor| matches!(constructor, Overload::Function(id) if converts(&self.signatures[id].formals)))
     }
 }

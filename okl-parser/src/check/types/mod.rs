@@ -1,5 +1,7 @@
-//! Specifiers and declarators to types.
+//! Types. This file builds them from specifiers and declarators.
 
+mod defaults;
+mod enums;
 pub(super) mod members;
 mod records;
 mod vectors;
@@ -15,7 +17,7 @@ use crate::check::expressions::places::{is_lvalue, qualified_type};
 use crate::check::names::scope::{Entity, spelling, standard_name};
 use crate::check::{Checked, Checker};
 use crate::limits;
-use crate::syntax::{self, Attribute, Base, Derived, Name, Path, Specifiers, TypeName, TypeOf};
+use crate::syntax::{self, Attribute, Base, Declarator, Derived, Name, Path, Specifiers, TypeName, TypeOf};
 
 const COMMON_TYPES: &[&str] =
     &["bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t", "void"];
@@ -26,7 +28,7 @@ pub(crate) struct Declared<'a> {
     pub ty: Type,
     /// Whether it is a reference to `ty`.
     pub is_reference: bool,
-    /// Those that came with a typedef.
+    /// The attributes that came with a typedef.
     pub attributes: Vec<&'a Attribute>,
     /// The alignment of a GNU vector as a field, which may be more than that of the built-in type that stands for it.
     pub field_alignment: Option<u64>,
@@ -42,19 +44,19 @@ impl<'a> Checker<'a> {
     /// The type in a cast, a `sizeof` or a template's arguments.
     pub fn type_name(&mut self, name: &'a TypeName) -> Checked<Declared<'a>> {
         let attributes = name.specifiers.attributes.iter().chain(&name.declarator.attributes);
-        self.screen(attributes, &["restrict", "global", "globalPtr", "shared"]);
+        self.validate_attributes(attributes, &["restrict", "global", "globalPtr", "shared"]);
         let base = self.base_type(&name.specifiers, None)?;
         let base = self.vectorized(base, &name.declarator.attributes)?;
         self.derive(base, &name.declarator.derived, name.declarator.span)
     }
 
-    /// `name_hint` names a struct that has no name of its own.
+    /// The type that `specifiers` give. A struct that has no name of its own is called `name_hint`.
     pub fn base_type(&mut self, specifiers: &'a Specifiers, name_hint: Option<&Name>) -> Checked<Declared<'a>> {
         let mut declared = match &specifiers.base {
             Base::Words(words) => self.keyword_type(words, specifiers.span)?.into(),
             Base::Auto => Type::from(TypeKind::Unknown).into(),
             Base::TypeOf(expr, form) => self.type_of(expr, *form)?,
-            Base::Named(path) => self.named_type(path)?.ok_or_else(|| self.undeclared(path, "type", COMMON_TYPES))?,
+            Base::Named(path) => self.named_type(path)?,
             Base::Record(record) => self.record(record, name_hint)?.into(),
             Base::Enum(enumeration) => self.enumeration(enumeration)?.into(),
         };
@@ -65,6 +67,7 @@ impl<'a> Checker<'a> {
         self.vectorized(declared, &specifiers.attributes)
     }
 
+    /// Checks `decltype` or `typeof`.
     fn type_of(&mut self, expr: &'a syntax::Expr, form: TypeOf) -> Checked<Declared<'a>> {
         let value = self.expr(expr)?;
         let is_reference = match (form, &expr.kind) {
@@ -76,46 +79,53 @@ impl<'a> Checker<'a> {
         Ok(Declared { is_reference, ..ty.into() })
     }
 
+    /// The type that keywords such as `unsigned long int` spell, in any order.
     fn keyword_type(&mut self, words: &[Name], span: Span) -> Checked<Type> {
         let has = |word: &str| words.iter().any(|other| &**other == word);
-        let mut rest: Vec<&str> = words.iter().map(|word| &**word).filter(|word| !word.ends_with("signed")).collect();
+        let mut rest: Vec<&str> = words.iter().map(|word| &**word).collect();
+        rest.retain(|word| !matches!(*word, "signed" | "unsigned"));
         rest.sort_unstable();
         if rest.iter().filter(|&&word| word == "long").count() == 3 && !has("double") {
             self.warning(span, "`long long long` is taken to mean `long long`");
             rest.dedup();
         }
-        let (signed, unsigned) = match rest[..] {
-            _ if has("signed") && has("unsigned") => (None, None),
+
+        let is_unsigned = has("unsigned");
+        let choose = |signed, unsigned| Some(if is_unsigned { unsigned } else { signed });
+        let scalar = match rest[..] {
+            _ if is_unsigned && has("signed") => None,
             ["void"] if words.len() == 1 => return Ok(TypeKind::Void.into()),
-            ["bool"] => (Some(Scalar::Bool), None),
-            ["float"] => (Some(Scalar::F32), None),
-            ["double"] => (Some(Scalar::F64), None),
-            ["char"] => (Some(Scalar::I8), Some(Scalar::U8)),
-            ["short"] | ["int", "short"] => (Some(Scalar::I16), Some(Scalar::U16)),
-            [] | ["int"] => (Some(Scalar::I32), Some(Scalar::U32)),
-            ["long"] | ["long", "long"] | ["int", "long"] | ["int", "long", "long"] => {
-                (Some(Scalar::I64), Some(Scalar::U64))
-            }
+            ["bool"] if !is_unsigned => Some(Scalar::Bool),
+            ["float"] if !is_unsigned => Some(Scalar::F32),
+            ["double"] if !is_unsigned => Some(Scalar::F64),
+            ["char"] => choose(Scalar::I8, Scalar::U8),
+            ["short"] | ["int", "short"] => choose(Scalar::I16, Scalar::U16),
+            [] | ["int"] => choose(Scalar::I32, Scalar::U32),
+            ["long"] | ["long", "long"] | ["int", "long"] | ["int", "long", "long"] => choose(Scalar::I64, Scalar::U64),
             ["double", "long"] => return Err(self.error(span, "GPUs have no `long double`; use `double`")),
-            _ => (None, None),
+            _ => None,
         };
-        let scalar = if has("unsigned") { unsigned } else { signed };
-        scalar.map(Type::from).ok_or_else(|| self.error(span, format!("`{}` is not a type", words.join(" "))))
+        match scalar {
+            Some(scalar) => Ok(scalar.into()),
+            None => Err(self.error(span, format!("`{}` is not a type", words.join(" ")))),
+        }
     }
 
-    /// The type that `path` names, or `None` if nothing declares it and it may not pass through.
-    fn named_type(&mut self, path: &'a Path) -> Checked<Option<Declared<'a>>> {
+    fn named_type(&mut self, path: &'a Path) -> Checked<Declared<'a>> {
         match self.resolve(path)? {
-            Some(Entity::Type(declared)) => Ok(Some(declared)),
-            Some(Entity::RecordTemplate(template)) => Ok(Some(self.record_instance(template, path)?.into())),
-            Some(_) => Err(self.error(path.span, format!("`{}` is not a type", path.name.name))),
-            None => match self.builtin_type(path) {
-                None if self.passes_through(path) => {
-                    Ok(Some(Type::from(TypeKind::Foreign(self.foreign_spelling(path)?)).into()))
-                }
-                ty => Ok(ty.map(Declared::from)),
-            },
+            Some(Entity::Type(declared)) => return Ok(declared),
+            Some(Entity::RecordTemplate(template)) => return Ok(self.record_instance(template, path)?.into()),
+            Some(_) => return Err(self.error(path.span, format!("`{}` is not a type", path.name.name))),
+            None => {}
         }
+        if let Some(ty) = self.builtin_type(path) {
+            return Ok(ty.into());
+        }
+        if !self.passes_through(path) {
+            return Err(self.undeclared(path, "type", COMMON_TYPES));
+        }
+        let foreign = TypeKind::Foreign(self.foreign_spelling(path)?);
+        Ok(Type::from(foreign).into())
     }
 
     pub fn builtin_type(&mut self, path: &Path) -> Option<Type> {
@@ -123,7 +133,7 @@ impl<'a> Checker<'a> {
         builtin_scalar(name).map(Type::from).or_else(|| self.vector_named(name))
     }
 
-    /// `path` for the back end's compiler, with its template arguments worked out.
+    /// The text of `path` for the back end's compiler, with its template arguments worked out.
     pub fn foreign_spelling(&mut self, path: &'a Path) -> Checked<Name> {
         let Some(arguments) = &path.arguments else { return Ok(spelling(path)) };
         let arguments = self.template_arguments(arguments)?;
@@ -161,10 +171,11 @@ impl<'a> Checker<'a> {
         Ok(declared)
     }
 
+    /// How many pointers, arrays and structs deep `ty` is. Later passes recurse this far.
     pub fn nesting_of(&self, ty: &Type) -> usize {
-        match (ty.element(), ty.record()) {
-            (Some(element), _) => 1 + self.nesting_of(element),
-            (_, record) => record.and_then(|record| self.structures.get(&record)).map_or(0, |own| own.nesting),
+        match ty.element() {
+            Some(element) => 1 + self.nesting_of(element),
+            None => self.structure_of(ty).map_or(0, |structure| structure.nesting),
         }
     }
 
@@ -185,21 +196,39 @@ impl<'a> Checker<'a> {
         Ok(element.array(length))
     }
 
+    /// Fails unless a value of type `ty` has a size, which may be one that only the back end's compiler knows.
     pub fn require_complete(&mut self, ty: &Type, span: Span) -> Checked<()> {
+        if self.program.layout(ty).is_some() {
+            return Ok(());
+        }
         let innermost = ty.innermost();
+        // A struct that is defined and has no layout holds something foreign.
         let is_foreign = innermost.is_opaque() || innermost.record().is_some_and(|id| self.program[id].is_defined);
-        let problem = match (self.program.layout(ty), self.program.layout(innermost), &ty.kind) {
-            (Some(_), ..) => return Ok(()),
-            (.., TypeKind::Array(_, None)) => "has no size",
-            (_, Some(_), _) => "is too large",
-            _ if is_foreign => return Ok(()),
-            _ => "is an incomplete type",
+        let problem = if matches!(ty.kind, TypeKind::Array(_, None)) {
+            "has no size"
+        } else if self.program.layout(innermost).is_some() {
+            "is too large"
+        } else if is_foreign {
+            return Ok(());
+        } else {
+            "is an incomplete type"
         };
         Err(self.error(span, format!("{} {problem}", self.describe(ty))))
     }
 
+    /// The alignment that a declaration asks for. One on the declarator overrides one among the specifiers.
+    pub fn declared_alignment(
+        &mut self,
+        specifiers: &'a Specifiers,
+        declarator: &'a Declarator,
+    ) -> Checked<Option<u64>> {
+        self.alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))
+    }
+
     pub fn alignment(&mut self, expr: Option<&'a syntax::Expr>) -> Checked<Option<u64>> {
-        let Some(expr) = expr else { return Ok(None) };
+        let Some(expr) = expr else {
+            return Ok(None);
+        };
         match u64::try_from(self.integer_constant(expr, "an alignment")?) {
             Ok(alignment) if alignment.is_power_of_two() && alignment <= 1 << 20 => Ok(Some(alignment)),
             _ => Err(self.error(expr.span, "an alignment must be a power of two")),

@@ -1,18 +1,16 @@
-//! Structs, unions and enums.
+//! Structs and unions, and their fields.
 
-use okl_ir::Scalar;
-use okl_ir::constant::Constant;
 use okl_ir::diagnostic::{Diagnostic, closest};
-use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Storage, Type, TypeKind, VarId};
+use okl_ir::tree::{Expr, ExprKind, Field, Record, RecordId, Type, TypeKind};
 
 use crate::check::attributes::Attributes;
 use crate::check::attributes::dimensions::Shaped;
 use crate::check::names::scope::{Entity, ScopeKind, Tag};
+use crate::check::types::Declared;
 use crate::check::types::members::Structure;
 use crate::check::{Checked, Checker, all};
-use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name};
+use crate::syntax::{self, Base, Declarator, Ident, Item, Keyword, Name, Specifiers};
 
 const FIELD_ATTRIBUTES: &[&str] = &["restrict", "global", "globalPtr", "shared", "dim", "dimOrder"];
 
@@ -24,11 +22,14 @@ struct DeclaredField<'a> {
 }
 
 impl<'a> Checker<'a> {
+    /// The type of a `struct` or `union` specifier, which declares it if it is new and defines it if it has a body.
     pub fn record(&mut self, record: &'a syntax::Record, name_hint: Option<&Name>) -> Checked<Type> {
-        let earlier = record.name.as_ref().and_then(|name| match record.members {
-            Some(_) => self.scopes[self.scope.0].tags.get(&name.name).cloned(),
-            None => self.find_tag(&name.name),
-        });
+        let earlier = match &record.name {
+            // A definition completes only a struct of its own scope, and hides any other.
+            Some(name) if record.members.is_some() => self.current_scope().tags.get(&name.name).cloned(),
+            Some(name) => self.find_tag(&name.name),
+            None => None,
+        };
         let id = match earlier.and_then(|tag| tag.ty.record()) {
             Some(id) => id,
             None => {
@@ -45,35 +46,52 @@ impl<'a> Checker<'a> {
         self.program.add_record(Record::new(name, record.span, record.is_union))
     }
 
+    /// Declares the name of a struct, a union or an enum, if it has one.
     pub fn declare_tag(&mut self, name: Option<&Ident>, tag: Tag) {
-        self.scopes[self.scope.0].tags.extend(name.map(|name| (name.name.clone(), tag)));
+        if let Some(name) = name {
+            self.current_scope_mut().tags.insert(name.name.clone(), tag);
+        }
     }
 
+    /// Gives the struct `id` the members of `record`, if that has a body.
     pub fn define_record(&mut self, id: RecordId, record: &'a syntax::Record) -> Checked<Type> {
         let ty = Type::from(TypeKind::Record(id));
-        let Some(members) = &record.members else { return Ok(ty) };
+        let Some(members) = &record.members else {
+            return Ok(ty);
+        };
         if self.program[id].is_defined || self.structures.contains_key(&id) {
             let error = Diagnostic::error(record.span, format!("{} is defined twice", self.describe(&ty)));
             return Err(self.report(error.related(self.program[id].span, "first defined here")));
         }
+
         let scope = self.new_scope_of_kind(self.scope, ScopeKind::Struct);
         self.structures.insert(id, Structure::new(scope));
-        let defined = self.within(scope, |this| {
-            this.declare_tag(record.name.as_ref(), Tag { ty: ty.clone(), enumerators: None });
-            let fields = all(members.iter().map(|member| this.fields(member)));
-            this.program[id].alignment = this.alignment(record.alignment.as_deref())?;
-            let fields: Vec<DeclaredField> = fields?.into_iter().flatten().collect();
-            this.program.define_record(id, fields.iter().map(|declared| declared.field.clone()).collect());
-            this.declare_field_shapes(id, &fields);
-            this.declare_members(id, members, fields.iter().map(|declared| declared.default).collect())
-        });
+        let defined = self.within(scope, |this| this.record_members(id, record, members));
         // As in C, a struct that is declared within another is visible after it.
         for (name, tag) in self.scopes[scope.0].tags.clone() {
             if self.find_tag(&name).is_none() {
-                self.scopes[self.scope.0].tags.insert(name, tag);
+                self.current_scope_mut().tags.insert(name, tag);
             }
         }
-        defined.inspect_err(|_| record.name.iter().for_each(|name| self.poison(name))).map(|()| ty)
+        if defined.is_err()
+            && let Some(name) = &record.name
+        {
+            self.poison(name);
+        }
+        defined.map(|()| ty)
+    }
+
+    /// Checks the `members` of a struct from within its scope. The fields come first, since the rest may use them.
+    fn record_members(&mut self, id: RecordId, record: &'a syntax::Record, members: &'a [Item]) -> Checked<()> {
+        self.declare_tag(record.name.as_ref(), Tag { ty: TypeKind::Record(id).into(), enumerators: None });
+        let fields = all(members.iter().map(|member| self.fields(member)));
+        self.program[id].alignment = self.alignment(record.alignment.as_deref())?;
+        let fields: Vec<DeclaredField> = fields?.into_iter().flatten().collect();
+
+        self.program.define_record(id, fields.iter().map(|declared| declared.field.clone()).collect());
+        self.declare_field_shapes(id, &fields);
+        let defaults: Vec<_> = fields.iter().map(|declared| declared.default).collect();
+        self.declare_members(id, members, &defaults)
     }
 
     /// Records the `@dim` of each field that has one. Its extents may name the other fields.
@@ -91,9 +109,9 @@ impl<'a> Checker<'a> {
         });
     }
 
-    /// The fields that `item` declares. Anything else but a function is declared now.
+    /// The fields that `item` declares. A typedef or a static member is declared now, and a function is left for later.
     fn fields(&mut self, item: &'a Item) -> Checked<Vec<DeclaredField<'a>>> {
-        let member = match item {
+        let declaration = match item {
             Item::Declaration(member)
                 if !member.specifiers.has(Keyword::Static) && !member.specifiers.has(Keyword::Typedef) =>
             {
@@ -105,72 +123,99 @@ impl<'a> Checker<'a> {
                 return Ok(Vec::new());
             }
         };
-        let specifiers = &member.specifiers;
+        let specifiers = &declaration.specifiers;
         let base = self.base_type(specifiers, None)?;
-        if member.declarators.is_empty() && matches!(&specifiers.base, Base::Record(inner) if inner.name.is_none()) {
-            let field = Field::new(None, base.ty, member.span);
+        let has_unnamed_struct = matches!(&specifiers.base, Base::Record(inner) if inner.name.is_none());
+        if has_unnamed_struct && declaration.declarators.is_empty() {
+            let field = Field::new(None, base.ty, declaration.span);
             return Ok(vec![DeclaredField { field, default: None, attributes: Attributes::default() }]);
         }
-        all(member.declarators.iter().map(|declarator| {
-            let own = self.screen(specifiers.attributes.iter().chain(&declarator.attributes), FIELD_ATTRIBUTES);
-            let base = self.vectorized(base.clone(), &declarator.attributes)?;
-            let declared = self.derive(base, &declarator.derived, declarator.span)?;
-            let unsupported = match &declared.ty.kind {
-                _ if declared.is_reference => Some("a reference as a member"),
-                _ if declarator.name.is_none() => Some("an unnamed bit-field"),
-                TypeKind::Array(_, None | Some(0)) => Some("an array member of no size"),
-                _ => None,
-            };
-            if let Some(what) = unsupported {
-                return Err(self.error(declarator.span, format!("{what} is not supported in OKL")));
-            }
-            self.require_complete(&declared.ty, declarator.span)?;
-            let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
-            let field = Field {
-                bit_width: self.bit_width(declarator, &ty)?,
-                alignment: self
-                    .alignment(declarator.alignment.as_deref().or(specifiers.alignment.as_deref()))?
-                    .max(declared.field_alignment),
-                ..Field::new(declarator.name.as_ref().map(|name| name.name.clone()), ty, declarator.span)
-            };
-            let attributes = Attributes([declared.attributes, own.0].concat());
-            Ok(DeclaredField { field, default: declarator.init.as_ref(), attributes })
-        }))
+        all(declaration.declarators.iter().map(|declarator| self.field(specifiers, declarator, base.clone())))
+    }
+
+    fn field(
+        &mut self,
+        specifiers: &'a Specifiers,
+        declarator: &'a Declarator,
+        base: Declared<'a>,
+    ) -> Checked<DeclaredField<'a>> {
+        let span = declarator.span;
+        let own =
+            self.validate_attributes(specifiers.attributes.iter().chain(&declarator.attributes), FIELD_ATTRIBUTES);
+        let base = self.vectorized(base, &declarator.attributes)?;
+        let declared = self.derive(base, &declarator.derived, span)?;
+        if declared.is_reference {
+            return Err(self.error(span, "a reference as a member is not supported in OKL"));
+        }
+        let Some(name) = &declarator.name else {
+            return Err(self.error(span, "an unnamed bit-field is not supported in OKL"));
+        };
+        if let TypeKind::Array(_, None | Some(0)) = declared.ty.kind {
+            return Err(self.error(span, "an array member of no size is not supported in OKL"));
+        }
+        self.require_complete(&declared.ty, span)?;
+
+        let ty = declared.ty.requalified(|qualifiers| qualifiers.restrict = false);
+        let mut field = Field::new(Some(name.name.clone()), ty, span);
+        field.bit_width = self.bit_width(declarator, &field.ty)?;
+        field.alignment = self.declared_alignment(specifiers, declarator)?.max(declared.field_alignment);
+        let attributes = Attributes([declared.attributes, own.0].concat());
+        Ok(DeclaredField { field, default: declarator.init.as_ref(), attributes })
     }
 
     fn bit_width(&mut self, declarator: &'a Declarator, ty: &Type) -> Checked<Option<u64>> {
-        let Some(width) = &declarator.bit_width else { return Ok(None) };
-        let most = ty.scalar().filter(|scalar| !scalar.is_float()).map_or(0, |scalar| 8 * scalar.size() as i128);
-        match self.integer_constant(width, "the width of a bit-field")? {
-            bits if (1..=most).contains(&bits) => Ok(Some(bits as u64)),
-            bits => Err(self.error(width.span, format!("{} cannot have {bits} bits", self.describe(ty)))),
+        let Some(written) = &declarator.bit_width else {
+            return Ok(None);
+        };
+        let bits = self.integer_constant(written, "the width of a bit-field")?;
+        let widest = match ty.scalar() {
+            Some(scalar) if !scalar.is_float() => 8 * scalar.size() as i128,
+            _ => 0,
+        };
+        if !(1..=widest).contains(&bits) {
+            return Err(self.error(written.span, format!("{} cannot have {bits} bits", self.describe(ty))));
         }
+        Ok(Some(bits as u64))
     }
 
-    /// The positions that lead to a field, through any anonymous members.
+    /// The positions that lead to the field `name`. There are several if it is within an anonymous member.
     pub fn find_field(&self, record: RecordId, name: &str) -> Option<Vec<usize>> {
-        self.program[record].fields.iter().enumerate().find_map(|(position, field)| match &field.name {
-            Some(own) => (&**own == name).then(|| vec![position]),
-            None => Some([vec![position], self.find_field(field.ty.record()?, name)?].concat()),
-        })
+        for (position, field) in self.program[record].fields.iter().enumerate() {
+            if field.name.as_deref() == Some(name) {
+                return Some(vec![position]);
+            }
+            if field.name.is_none()
+                && let Some(anonymous) = field.ty.record()
+                && let Some(mut path) = self.find_field(anonymous, name)
+            {
+                path.insert(0, position);
+                return Some(path);
+            }
+        }
+        None
     }
 
+    /// The positions that lead to the field `name` of `ty`, which it is an error not to have.
     pub fn field_path(&mut self, ty: &Type, name: &Ident) -> Checked<Vec<usize>> {
-        let found = ty.record().and_then(|id| self.find_field(id, &name.name).or(self.component_alias(id, &name.name)));
-        found.ok_or_else(|| {
-            let error = Diagnostic::error(name.span, format!("{} has no member `{}`", self.describe(ty), name.name));
-            let fields = ty.record().into_iter().flat_map(|id| &self.program[id].fields);
-            let help = match closest(&name.name, fields.filter_map(|field| field.name.as_deref())) {
-                _ if ty.is_pointer() => Some("it is a pointer: use `->`".to_owned()),
-                close => close.map(|close| format!("did you mean `{close}`?")),
-            };
-            self.report(error.optional_help(help))
-        })
+        if let Some(record) = ty.record()
+            && let Some(path) = self.find_field(record, &name.name).or_else(|| self.component_alias(record, &name.name))
+        {
+            return Ok(path);
+        }
+        let mut error = Diagnostic::error(name.span, format!("{} has no member `{}`", self.describe(ty), name.name));
+        if ty.is_pointer() {
+            error = error.help("it is a pointer: use `->`");
+        } else if let Some(record) = ty.record() {
+            let names = self.program[record].fields.iter().filter_map(|field| field.name.as_deref());
+            error = error.optional_help(closest(&name.name, names).map(|meant| format!("did you mean `{meant}`?")));
+        }
+        Err(self.report(error))
     }
 
+    /// Checks `base.name`, which may be a field or a static constant.
     pub fn member(&mut self, base: Expr, name: &Ident, span: Span) -> Checked<Expr> {
-        if let Some(Entity::Variable(constant)) =
-            self.member_entity(&base.ty, &name.name).filter(|_| self.program.assume_pure(&base))
+        if let Some(Entity::Variable(constant)) = self.member_entity(&base.ty, &name.name)
+            && self.program.assume_pure(&base)
         {
             return Ok(self.program.use_of(constant).at(span));
         }
@@ -178,64 +223,10 @@ impl<'a> Checker<'a> {
             let kind = ExprKind::ForeignMember(Box::new(base), name.name.clone());
             return Ok(Expr::new(kind, TypeKind::Unknown.into(), span));
         }
-        let path = self.field_path(&base.ty, name)?;
-        Ok(path.into_iter().fold(base, |base, position| self.program.member(base, position)).at(span))
-    }
-
-    /// An enum is its integer type, and each enumerator a constant.
-    pub fn enumeration(&mut self, enumeration: &'a syntax::Enum) -> Checked<Type> {
-        let underlying = enumeration.underlying.as_ref().map(|name| self.type_name(name)).transpose()?;
-        let fixed = underlying.and_then(|declared| declared.ty.scalar()).filter(|scalar| !scalar.is_float());
-        let Some(enumerators) = &enumeration.enumerators else {
-            let known = enumeration.name.as_ref().and_then(|name| self.find_tag(&name.name));
-            return Ok(known.map_or(fixed.unwrap_or(Scalar::I32).into(), |tag| tag.ty));
-        };
-        let (outer, members) = (self.scope, self.new_scope(self.scope));
-        let mut constants: Vec<(VarId, i128)> = Vec::new();
-        // The value of the previous enumerator, if only the back end's compiler knows it.
-        let mut foreign: Option<Expr> = None;
-        for (name, written) in enumerators {
-            let given = written.as_ref().and_then(|written| self.within(members, |this| this.expr(written)).ok());
-            foreign = match &given {
-                Some(given) if self.is_foreign_constant(given) => {
-                    Some(given.clone().cast(fixed.unwrap_or(Scalar::I32)))
-                }
-                Some(_) => None,
-                None => foreign.map(|previous| previous.binary(BinaryOp::Add, Expr::int(1))),
-            };
-            let entity = match &foreign {
-                Some(value) => Entity::Value(self.copyable(value.clone())?),
-                None => {
-                    let next = constants.last().map_or(0, |(_, last)| last + 1);
-                    let value =
-                        given.and_then(|given| self.integer_value(&given, "an enumerator").ok()).unwrap_or(next);
-                    let scalar = fixed.unwrap_or(type_that_holds([value].into_iter()));
-                    let constant = self.program.local(name.name.clone(), Type::from(scalar).constant(), name.span);
-                    self.program[constant].storage = Storage::Static;
-                    self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
-                    constants.push((constant, value));
-                    Entity::Variable(constant)
-                }
-            };
-            self.scopes[members.0].names.insert(name.name.clone(), entity.clone());
-            if !enumeration.scoped {
-                _ = self.within(outer, |this| this.bind(name, entity));
-            }
+        let mut field = base;
+        for position in self.field_path(&field.ty, name)? {
+            field = self.program.member(field, position);
         }
-        // After the closing brace, every enumerator has the type of the whole.
-        let scalar = fixed.unwrap_or(type_that_holds(constants.iter().map(|&(_, value)| value)));
-        let ty = Type::from(scalar);
-        for (constant, value) in constants {
-            self.program[constant].ty = ty.constant();
-            self.program[constant].constant = Some(Constant::from_integer(scalar, value).into());
-        }
-        self.declare_tag(enumeration.name.as_ref(), Tag { ty: ty.clone(), enumerators: Some(members) });
-        Ok(ty)
+        Ok(field.at(span))
     }
-}
-
-fn type_that_holds(values: impl Iterator<Item = i128> + Clone) -> Scalar {
-    let fits =
-        |&scalar: &Scalar| values.clone().all(|value| Constant::from_integer(scalar, value).integer() == Some(value));
-    [Scalar::I32, Scalar::U32, Scalar::I64].into_iter().find(fits).unwrap_or(Scalar::U64)
 }
