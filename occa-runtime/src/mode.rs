@@ -35,7 +35,7 @@ pub enum Mode {
     OpenCl,
     /// Any device of a SYCL 2020 compiler. Also named `dpcpp`.
     Sycl,
-    /// One CPU core, with every access watched. A launch that races or strays fails with [`Error::Findings`], and does
+    /// One CPU core, with every access checked. A launch that races or strays fails with [`Error::Findings`], and does
     /// no harm to the process. With `OKL_CHECK=1` in the environment, every device that is opened is of this mode.
     Check,
 }

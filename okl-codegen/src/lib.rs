@@ -29,8 +29,8 @@ pub use okl_parser::{Input, Loader};
 pub use okl_plan::{
     Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Slot, Value,
 };
-pub use okl_sanitizer::Legend;
-pub use request::{Refusal, Request, Translation, Watch};
+pub use okl_sanitizer::DebugInfo;
+pub use request::{Refusal, Request, SanitizerMode, Translation};
 pub use stack::MAX_STACK_BYTES;
 pub use target::{Architecture, Features, Language, Limits, Parallelism, Target};
 pub use translate::{intermediate, tokens, translate};

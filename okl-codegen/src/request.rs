@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use okl_parser::Input;
 
-use crate::{Diagnostic, Legend, Plan, Target};
+use crate::{DebugInfo, Diagnostic, Plan, Target};
 
-/// What checked code looks out for.
+/// What the sanitizer looks out for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Watch {
+pub enum SanitizerMode {
     /// Races, stray accesses and unwritten values.
-    Accesses,
+    Plain,
     /// Those, and the first NaN or infinity.
-    AccessesAndReals,
+    WithNan,
 }
 
 /// What to translate, and how.
@@ -36,8 +36,8 @@ pub struct Request {
     pub line_directives: bool,
     /// Whether to fill in [`Translation::portability`].
     pub check_portability: bool,
-    /// Makes `Serial` code that reports what it does, and so runs only under a watcher. Other targets ignore it.
-    pub watch: Option<Watch>,
+    /// Makes `Serial` code that reports what it does, and so runs only under the sanitizer. Other targets ignore it.
+    pub sanitize: Option<SanitizerMode>,
 }
 
 impl Request {
@@ -52,7 +52,7 @@ impl Request {
             disabled_passes: Vec::new(),
             line_directives: true,
             check_portability: false,
-            watch: None,
+            sanitize: None,
         }
     }
 
@@ -61,8 +61,8 @@ impl Request {
         self.optimize && !self.disabled_passes.iter().any(|name| name == optimization)
     }
 
-    pub(crate) fn watching(&self) -> Option<Watch> {
-        self.watch.filter(|_| !self.target.has_threads())
+    pub(crate) fn sanitizer_mode(&self) -> Option<SanitizerMode> {
+        self.sanitize.filter(|_| !self.target.has_threads())
     }
 }
 
@@ -79,9 +79,8 @@ pub struct Translation {
     /// What may yet keep the code from building or running: errors for what no device of the target can do, and
     /// warnings for what only its compiler or device can tell.
     pub portability: Vec<Diagnostic>,
-    /// What the watcher needs, if the code is watched.
-    #[doc(hidden)]
-    pub legend: Option<Arc<Legend>>,
+    /// What the sanitizer needs, if the code reports to it.
+    pub debug_info: Option<Arc<DebugInfo>>,
 }
 
 /// Why a file was not translated.

@@ -42,8 +42,8 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
 
         let warnings = locate(&diagnostics, &sources);
         let portability = locate(&portability.diagnostics, &sources);
-        let legend = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
-        Ok(Translation { source, plans, warnings, portability, legend })
+        let debug_info = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
+        Ok(Translation { source, plans, warnings, portability, debug_info })
     })
 }
 
@@ -71,7 +71,7 @@ fn effective(request: &Request, last_pass: Option<&str>) -> Result<Request, Refu
         return Err(Refusal::Diagnostics(vec![LocatedDiagnostic::unplaced(Severity::Error, message)]));
     }
     // Under the sanitizer, code must make each access just as it was written.
-    Ok(Request { optimize: request.optimize && request.watching().is_none(), ..request.clone() })
+    Ok(Request { optimize: request.optimize && request.sanitizer_mode().is_none(), ..request.clone() })
 }
 
 fn whole_input(request: &Request) -> Input {

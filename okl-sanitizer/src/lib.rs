@@ -1,14 +1,17 @@
-//! The sanitizer of `okl`: what a checked kernel calls as it runs. It judges each access, and words the findings.
+//! The sanitizer of `okl`: what a kernel calls as it runs under `okl check`.
 //!
 //! The code generator puts calls of the functions in `prelude.h` into a kernel, and lists the places that they name in
-//! a [`Legend`]. Of `okl-ir` this crate uses only source positions and diagnostics, and never the tree.
+//! its [`DebugInfo`]. Those functions call back into this crate, which judges each access and words the findings. Of
+//! `okl-ir` it uses only source positions and diagnostics, and never the tree.
 
 #[doc(hidden)]
-pub mod legend;
+pub mod debug_info;
+mod report;
 mod run;
+mod sanitizer;
 
-pub use self::legend::Legend;
-pub use self::run::{Extent, WatchedLaunch, Watcher};
+pub use self::debug_info::DebugInfo;
+pub use self::sanitizer::{Extent, Launch, PointerArgument, Sanitizer};
 
-/// What the instrumented code needs ahead of it.
+/// The C++ that instrumented code needs ahead of it.
 pub const PRELUDE: &str = include_str!("prelude.h");

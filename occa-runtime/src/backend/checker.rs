@@ -1,9 +1,9 @@
-//! What makes the CPU the Check device: its launches run under a watcher.
+//! What makes the CPU the Check device: its launches run under the sanitizer.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use okl_sanitizer::{Extent, WatchedLaunch, Watcher};
+use okl_sanitizer::{Extent, Launch, PointerArgument, Sanitizer};
 
 use super::shared_object::{self, Function};
 use super::{Operand, Raw};
@@ -11,8 +11,8 @@ use crate::{Error, Result};
 
 #[derive(Default)]
 pub(super) struct Checker {
-    watcher: RefCell<Watcher>,
-    /// The size of each, for judging the pointers that a kernel finds in structs.
+    sanitizer: RefCell<Sanitizer>,
+    /// The size of each allocation is needed to judge the pointers that a kernel finds in structs.
     allocations: RefCell<HashMap<*mut u8, usize>>,
 }
 
@@ -31,24 +31,29 @@ impl Checker {
     pub unsafe fn launch(&self, function: Raw, operands: &[Operand], arguments: &mut [Raw]) -> Result<()> {
         // SAFETY: the caller's promise.
         let Function { object, name, .. } = unsafe { &*function.cast() };
-        let legend = object.binary.metadata().legend.as_deref().filter(|legend| legend.is_current());
-        let legend = legend.ok_or_else(|| Error::Binary("another release built it for Check".into()))?;
-        let pointers = operands.iter().enumerate().filter_map(|(position, operand)| match *operand {
-            Operand::Pointer { extent, offset } => {
-                Some((position, Extent { start: extent.address(), bytes: extent.bytes }, offset))
+        let unknown = || Error::Binary("a later release built it for Check".into());
+        let debug_info = object.binary.metadata().debug_info.as_deref().ok_or_else(unknown)?;
+        let driver = debug_info.driver_symbol().ok_or_else(unknown)?;
+
+        let mut pointers = Vec::new();
+        for (position, operand) in operands.iter().enumerate() {
+            if let Operand::Pointer { extent, offset } = *operand {
+                let extent = Extent { start: extent.address(), bytes: extent.bytes };
+                pointers.push(PointerArgument { position, extent, offset });
             }
-            _ => None,
-        });
+        }
         let allocations = || self.allocations.borrow().iter().map(|(&start, &bytes)| Extent { start, bytes }).collect();
-        // SAFETY: OKL has no initialisers that run code, the legend is this code's, and only this thread has the memory.
+
+        // SAFETY: OKL has no initialisers that run code, the debug information is this code's, and only this thread
+        // has the memory.
         unsafe {
-            self.watcher.borrow_mut().launch(&WatchedLaunch {
-                legend,
+            self.sanitizer.borrow_mut().launch(&Launch {
+                debug_info,
                 name,
                 entry: shared_object::entry_point(function)?,
-                driver: object.address(Watcher::DRIVER)?,
+                driver: object.address(driver)?,
                 arguments: arguments.as_mut_ptr(),
-                pointers: &pointers.collect::<Vec<_>>(),
+                pointers: &pointers,
                 allocations: &allocations,
             });
         }
@@ -56,7 +61,7 @@ impl Checker {
     }
 
     pub fn take_findings(&self) -> Result<()> {
-        let findings = self.watcher.borrow_mut().take_findings();
+        let findings = self.sanitizer.borrow_mut().take_findings();
         if findings.is_empty() { Ok(()) } else { Err(Error::findings(findings)) }
     }
 }

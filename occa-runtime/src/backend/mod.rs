@@ -61,7 +61,7 @@ pub(crate) trait Backend {
         self.create_stream()
     }
     unsafe fn submit(&self, stream: Raw, command: &Command<'_>) -> Result<()>;
-    /// Fails if the launches since the last call were watched, and were at fault.
+    /// Fails if the launches since the last call ran under the sanitizer, and were at fault.
     fn take_findings(&self) -> Result<()> {
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use okl_codegen::{Legend, Plan};
+use okl_codegen::{DebugInfo, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::Probe;
@@ -57,9 +57,9 @@ pub(crate) struct Metadata {
     /// The files that the build looked for. It is `None` if they are not all known, and then the cache never hits.
     #[serde(default)]
     pub probes: Option<Vec<Probe>>,
-    /// Of OKL that was built for Check.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub legend: Option<Arc<Legend>>,
+    /// What the sanitizer needs, if the source was OKL that was built for Check.
+    #[serde(rename = "legend", default, skip_serializing_if = "Option::is_none")]
+    pub debug_info: Option<Arc<DebugInfo>>,
 }
 
 impl Binary {

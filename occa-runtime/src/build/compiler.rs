@@ -260,7 +260,7 @@ impl Compiler {
             diagnostics: generated.warnings,
             key: Some(specification.key().to_string()),
             probes: is_reusable.then_some(probes),
-            legend: generated.legend,
+            debug_info: generated.debug_info,
         };
         Ok(Binary::new(metadata, &output.code))
     }

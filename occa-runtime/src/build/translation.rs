@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use okl_codegen::{Input, Legend, Plan, Request, Watch};
+use okl_codegen::{DebugInfo, Input, Plan, Request, SanitizerMode};
 
 use super::binary::EXPORT;
 use super::files::{Files, Probe};
@@ -108,7 +108,7 @@ pub(super) struct Generated {
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<Diagnostic>,
     pub portability: Vec<Diagnostic>,
-    pub legend: Option<Arc<Legend>>,
+    pub debug_info: Option<Arc<DebugInfo>>,
 }
 
 /// Reads the main file.
@@ -128,8 +128,8 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
     request.disabled_passes.clone_from(&settings.disabled_passes);
-    let watch = if settings.check_nan { Watch::AccessesAndReals } else { Watch::Accesses };
-    request.watch = (mode == Mode::Check).then_some(watch);
+    let sanitize = if settings.check_nan { SanitizerMode::WithNan } else { SanitizerMode::Plain };
+    request.sanitize = (mode == Mode::Check).then_some(sanitize);
     Ok(request)
 }
 
@@ -140,14 +140,14 @@ pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>
             plans: None,
             warnings: Vec::new(),
             portability: Vec::new(),
-            legend: None,
+            debug_info: None,
         });
     }
-    let okl_codegen::Translation { source, plans, mut warnings, portability, legend, .. } =
+    let okl_codegen::Translation { source, plans, mut warnings, portability, debug_info, .. } =
         okl_codegen::translate(request, files).map_err(Error::refused)?;
     if plans.is_empty() {
         let message = format!("{} has no `@kernel`", request.input.path.display());
         warnings.push(Diagnostic::unplaced(Severity::Warning, message));
     }
-    Ok(Generated { text: source, plans: Some(plans), warnings, portability, legend })
+    Ok(Generated { text: source, plans: Some(plans), warnings, portability, debug_info })
 }

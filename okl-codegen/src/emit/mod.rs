@@ -45,7 +45,7 @@ pub fn emit(
     let named_entries: Vec<_> = entries.iter().map(|entry| (entry.name.clone(), entry)).collect();
     let uses = Uses::of_entries(program, entries);
     let mut printer = printer_for(program, &named_entries, &uses, request, sources);
-    if request.watching().is_some() {
+    if request.sanitizer_mode().is_some() {
         printer.require(PRELUDE);
     }
     printer.definitions(&uses, &named_entries);

@@ -1,154 +1,200 @@
 //! Calls of helpers, of atomic operations, of the library and of foreign code.
 
+use std::mem;
+
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
 use okl_ir::source::Span;
 use okl_ir::tree::{AtomicOp, Callee, Expr, ExprKind, FunctionId, Storage, Type, TypeKind};
+use okl_sanitizer::debug_info::{Access, Contents, Event, Purpose};
 
-use super::code::{Value, after, ask, raw_address, tell, through};
-use super::marks::{ATTEND, is_attendance};
-use super::places::Use;
-use super::{Rewriter, taint_type};
-use okl_sanitizer::legend::{Access, Contents, Event, Purpose};
+use super::Rewriter;
+use super::barriers::COUNT_ARRIVALS;
+use super::code::{Value, address_of, call, convert_pointer, number, sequence, taint_type, void_call};
+use super::places::AccessKind;
 
 impl Rewriter<'_> {
-    pub(super) fn call(&mut self, mut call: Expr) -> Value {
-        let (span, is_attendance) = (call.span, is_attendance(&call));
-        let ExprKind::Call(callee, arguments) = &mut call.kind else { return self.natively(call) };
+    pub(super) fn call(&mut self, mut expr: Expr) -> Value {
+        let span = expr.span;
+        let ExprKind::Call(callee, arguments) = &mut expr.kind else { return self.with_instrumented_operands(expr) };
         match (&*callee, &mut arguments[..]) {
-            (_, [arrivals]) if is_attendance => Value::known(tell(ATTEND, [self.barrier_site(span), arrivals.take()])),
             (&Callee::Function(helper), _) if self.program[helper].body.is_some() => {
-                self.helper_call(helper, std::mem::take(arguments), call.ty, span)
+                self.helper_call(helper, mem::take(arguments), expr.ty, span)
             }
-            (&Callee::Atomic(op), _) => self.atomic(op, call),
-            (Callee::Math(math), _) if matches!(math.shape(), Shape::Split(_)) => {
-                self.writing_call(call, 1, Use::Write)
-            }
-            (Callee::Math(Math::Min | Math::Max | Math::Fmin | Math::Fmax | Math::Abs | Math::Fabs), _) => {
-                self.natively(call)
-            }
-            (Callee::Math(_), _) => {
-                let value = self.natively(call);
-                self.finite(value, span, "gives")
-            }
+            (&Callee::Atomic(op), _) => self.atomic_call(op, expr),
+            (&Callee::Math(math), _) => self.math_call(math, expr),
             (Callee::Assert, [condition]) => {
-                let holds = self.decision(condition.take().convert(Scalar::Bool));
-                Value::known(tell("okl_assert", [self.site(span, Event::Assertion), holds]))
+                let holds = self.condition(condition.take().convert(Scalar::Bool));
+                Value::untainted(void_call("okl_assert", [self.site(span, Event::Assertion), holds]))
             }
-            (Callee::Printf, _) => self.printf(call),
-            (Callee::Foreign(_), _) if span == Span::default() => self.natively(call),
+            (Callee::Printf, _) => self.printf_call(expr),
+            (Callee::Foreign(name), [arrivals]) if &**name == COUNT_ARRIVALS => {
+                Value::untainted(void_call(COUNT_ARRIVALS, [self.barrier_site(span), arrivals.take()]))
+            }
+            // A call that has no place is one of our own.
+            (Callee::Foreign(_), _) if span == Span::default() => self.with_instrumented_operands(expr),
             (Callee::Foreign(name), [to, from, bytes]) if to.ty.decayed().is_pointer() && is_byte_function(name) => {
-                let is_fill = name.ends_with("memset");
-                Value::known(self.byte_function(is_fill, [to, from, bytes].map(Expr::take), span))
+                let is_memset = name.ends_with("memset");
+                Value::untainted(self.byte_function_call(is_memset, [to, from, bytes].map(Expr::take), span))
             }
-            _ => {
-                let mut taints = Vec::new();
-                for argument in arguments {
-                    let value = self.for_foreign_code(argument.take());
-                    *argument = value.expr;
-                    taints.extend(value.taints);
-                }
-                Value { expr: call, taints }
-            }
+            _ => self.foreign_call(expr),
         }
     }
 
-    /// All the marks of one barrier share a site.
+    /// All the counts of one barrier share a site.
     fn barrier_site(&mut self, span: Span) -> Expr {
-        let sites = &self.file.legend.sites;
-        let known = sites.iter().rposition(|site| site.span == span && matches!(site.event, Event::Barrier));
-        known.map_or_else(|| self.site(span, Event::Barrier), super::code::number)
+        let sites = &self.file.debug_info.sites;
+        match sites.iter().rposition(|site| site.span == span && matches!(site.event, Event::Barrier)) {
+            Some(known) => number(known),
+            None => self.site(span, Event::Barrier),
+        }
     }
 
     fn helper_call(&mut self, helper: FunctionId, arguments: Vec<Expr>, ty: Type, span: Span) -> Value {
-        let (mut steps, mut values, mut taints) = (Vec::new(), Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut values = Vec::new();
+        let mut taints = Vec::new();
         for argument in arguments {
             let value = self.value(argument);
-            values.push(self.hold(value.expr, &mut steps));
+            values.push(self.evaluate_now(value.expr, &mut steps));
             taints.push(self.merged(&value.taints));
         }
-        if self.helper.is_none() {
-            steps.push(tell("okl_call", [self.site(span, Event::Call)]));
+        if self.helper_span.is_none() {
+            steps.push(void_call("okl_set_call", [self.site(span, Event::Call)]));
         }
-        let copy = Callee::Function(self.file.helper(self.program, helper));
-        let call = after(steps, Expr::new(ExprKind::Call(copy, [values, taints].concat()), ty, span));
-        if call.ty.is_void() {
-            return Value::known(call);
+        let copy = Callee::Function(self.file.instrumented_helper(self.program, helper));
+        let result = sequence(steps, Expr::new(ExprKind::Call(copy, [values, taints].concat()), ty, span));
+        if result.ty.is_void() {
+            return Value::untainted(result);
         }
         let taint = self.new_taint();
-        let note = self.program.use_of(taint).assign(ask("okl_returned_taint", [], taint_type()));
-        Value { expr: self.followed_by(call, note), taints: vec![taint] }
+        let take_taint = self.program.use_of(taint).assign(call("okl_returned_taint", [], taint_type()));
+        Value { expr: self.followed_by(result, take_taint), taints: vec![taint] }
     }
 
-    fn atomic(&mut self, op: AtomicOp, mut call: Expr) -> Value {
-        let Some(address) = call.operands().next() else { return self.natively(call) };
-        let variable = address.unconverted().operands().next().and_then(Expr::whole_variable);
-        let is_local = matches!(address.unconverted().kind, ExprKind::Unary(..))
-            && variable.is_some_and(|variable| self.program[variable].storage != Storage::Shared);
-        // In `@atomic seen = flag[0]` it is the read that is meant to be atomic.
-        let outer = std::mem::replace(&mut self.is_atomic, op == AtomicOp::Exchange && is_local);
-        if let (AtomicOp::CompareExchange, Some(seen)) = (op, call.operands_mut().nth(1)) {
-            *seen = through("okl_lend", seen.take());
+    fn math_call(&mut self, math: Math, expr: Expr) -> Value {
+        if let Shape::Split(_) = math.shape() {
+            return self.writing_call(expr, 1, AccessKind::Write);
         }
-        let value = self.writing_call(call, 0, Use::Update);
-        self.is_atomic = outer;
-        value
+        let span = expr.span;
+        let value = self.with_instrumented_operands(expr);
+        // These only choose among their arguments, and an infinity is a common one.
+        let makes_no_new_value =
+            matches!(math, Math::Min | Math::Max | Math::Fmin | Math::Fmax | Math::Abs | Math::Fabs);
+        if makes_no_new_value { value } else { self.expect_finite(value, span, "gives") }
     }
 
-    /// A call that writes through its argument at `position`.
-    fn writing_call(&mut self, mut call: Expr, position: usize, usage: Use) -> Value {
-        let (span, mut steps, mut taints) = (call.span, Vec::new(), Vec::new());
-        let ExprKind::Call(callee, arguments) = &mut call.kind else { return self.natively(call) };
-        for (_, argument) in arguments.iter_mut().enumerate().filter(|(at, _)| *at != position) {
-            let value = self.value(argument.take());
-            *argument = self.hold(value.expr, &mut steps);
-            taints.extend(value.taints);
-        }
-        let pointer = arguments[position].take();
-        let (ty, outer) =
-            (pointer.ty.clone(), std::mem::replace(&mut self.is_atomic, matches!(callee, Callee::Atomic(_))));
-        let opened = self.open(pointer.unconverted().clone().pointee().at(span), usage, &mut steps);
-        self.is_atomic = outer;
-        arguments[position] = Expr { ty, ..raw_address(opened.place) };
-        let old = Vec::from_iter((usage == Use::Update).then_some(opened.taint));
-        if *callee != Callee::Atomic(AtomicOp::Exchange) {
-            taints.extend(&old);
-        }
-        let close = tell("okl_close", [self.merged(&taints)]);
-        Value { expr: after(steps, self.followed_by(call, close)), taints: if old.is_empty() { taints } else { old } }
-    }
-
-    /// A replay does all but print.
-    fn printf(&mut self, mut call: Expr) -> Value {
-        let mut steps = Vec::new();
-        for argument in
-            call.operands_mut().filter(|argument| !matches!(argument.unconverted().kind, ExprKind::String(_)))
+    fn atomic_call(&mut self, op: AtomicOp, mut expr: Expr) -> Value {
+        // In `@atomic seen = flag[0]`, it is the read of the operand that is meant to be atomic.
+        let is_to_own_variable = expr.operands().next().is_some_and(|address| self.is_address_of_own_variable(address));
+        let reads_atomically = op == AtomicOp::Exchange && is_to_own_variable;
+        if op == AtomicOp::CompareExchange
+            && let Some(seen) = expr.operands_mut().nth(1)
         {
-            let (span, value) = (argument.span, self.value(argument.take()));
-            let known = self.decided(value, span, Purpose::Output);
-            *argument = self.hold(if known.ty.is_pointer() { through("okl_real", known) } else { known }, &mut steps);
+            *seen = convert_pointer("okl_escape", seen.take());
         }
-        Value::known(after(steps, ask("okl_is_replay", [], Scalar::Bool.into()).select(Expr::int(0), call)))
+        self.with_atomicity(reads_atomically, |this| this.writing_call(expr, 0, AccessKind::Update))
     }
 
-    fn byte_function(&mut self, is_fill: bool, arguments: [Expr; 3], span: Span) -> Expr {
+    /// Whether this is the address of a variable, or of a part of one, that no other lane can see.
+    fn is_address_of_own_variable(&self, address: &Expr) -> bool {
+        let ExprKind::Unary(_, place) = &address.unconverted().kind else { return false };
+        place.whole_variable().is_some_and(|variable| self.program[variable].storage != Storage::Shared)
+    }
+
+    /// A call that writes through its argument at `pointer_position`.
+    fn writing_call(&mut self, mut expr: Expr, pointer_position: usize, kind: AccessKind) -> Value {
+        let span = expr.span;
+        let ExprKind::Call(callee, arguments) = &mut expr.kind else { return self.with_instrumented_operands(expr) };
+        let mut steps = Vec::new();
+        let mut stored_taints = Vec::new();
+        for (position, argument) in arguments.iter_mut().enumerate() {
+            if position != pointer_position {
+                let value = self.value(argument.take());
+                *argument = self.evaluate_now(value.expr, &mut steps);
+                stored_taints.extend(value.taints);
+            }
+        }
+        let pointer = arguments[pointer_position].take();
+        let place = pointer.unconverted().clone().pointee().at(span);
+        let is_atomic = matches!(callee, Callee::Atomic(_));
+        let write = self.with_atomicity(is_atomic, |this| this.begin_write(place, kind, &mut steps));
+        arguments[pointer_position] = Expr { ty: pointer.ty, ..address_of(write.place) };
+
+        // An atomic update gives the old value. A math function computes both its results from its argument.
+        let is_update = kind == AccessKind::Update;
+        let result_taints = if is_update { vec![write.old_taint] } else { stored_taints.clone() };
+        if is_update && *callee != Callee::Atomic(AtomicOp::Exchange) {
+            stored_taints.push(write.old_taint);
+        }
+        let end_write = void_call("okl_end_write", [self.merged(&stored_taints)]);
+        Value { expr: sequence(steps, self.followed_by(expr, end_write)), taints: result_taints }
+    }
+
+    /// A replay evaluates the arguments, but prints nothing.
+    fn printf_call(&mut self, mut expr: Expr) -> Value {
+        let mut steps = Vec::new();
+        for argument in expr.operands_mut() {
+            if let ExprKind::String(_) = argument.unconverted().kind {
+                continue;
+            }
+            let span = argument.span;
+            let value = self.value(argument.take());
+            let mut printed = self.require_initialized(value, span, Purpose::Output);
+            if printed.ty.is_pointer() {
+                printed = convert_pointer("okl_raw_address", printed);
+            }
+            *argument = self.evaluate_now(printed, &mut steps);
+        }
+        let is_replay = call("okl_is_replay", [], Scalar::Bool.into());
+        Value::untainted(sequence(steps, is_replay.select(Expr::int(0), expr)))
+    }
+
+    /// `memset`, `memcpy` or `memmove`.
+    fn byte_function_call(&mut self, is_memset: bool, arguments: [Expr; 3], span: Span) -> Expr {
         let [to, from, bytes] = arguments.map(|argument| {
-            // Whole rows are commonly copied by their first element's address.
+            // Several rows are commonly copied by the address of the first, so it is not confined to that row.
             let value = match argument.unconverted() {
                 array if array.ty.is_array() => self.first_element(array.clone()),
                 _ => self.value(argument),
             };
-            self.decided(value, span, Purpose::Address)
+            self.require_initialized(value, span, Purpose::Address)
         });
-        let mut site = |usage| {
-            let access = Access { contents: Contents::Bytes, ..self.access(&Scalar::U8.into(), usage) };
-            self.site(span, Event::Access(access))
-        };
         let ty = Type::from(TypeKind::Void).pointer();
-        match is_fill {
-            true => ask("okl_memset", [site(Use::Write), to, from, bytes], ty),
-            false => ask("okl_memmove", [site(Use::Write), to, site(Use::Read), from, bytes], ty),
+        let write_site = self.site_for_bytes(span, AccessKind::Write);
+        if is_memset {
+            return call("okl_memset", [write_site, to, from, bytes], ty);
         }
+        let read_site = self.site_for_bytes(span, AccessKind::Read);
+        call("okl_memmove", [write_site, to, read_site, from, bytes], ty)
+    }
+
+    fn site_for_bytes(&mut self, span: Span, kind: AccessKind) -> Expr {
+        let access = Access { contents: Contents::Bytes, ..self.describe_access(&Scalar::U8.into(), kind) };
+        self.site(span, Event::Access(access))
+    }
+
+    fn foreign_call(&mut self, mut expr: Expr) -> Value {
+        let mut taints = Vec::new();
+        for argument in expr.operands_mut() {
+            let value = self.argument_of_foreign_code(argument.take());
+            *argument = value.expr;
+            taints.extend(value.taints);
+        }
+        Value { expr, taints }
+    }
+
+    /// Such code knows nothing of the sanitizer, so it gets plain addresses. Whatever it may write counts as written.
+    pub(super) fn argument_of_foreign_code(&mut self, argument: Expr) -> Value {
+        if let ExprKind::String(_) = argument.unconverted().kind {
+            return Value::untainted(argument);
+        }
+        let span = argument.span;
+        let value = self.value(argument);
+        let Some(pointee) = value.expr.ty.pointee() else { return value };
+        let conversion = if pointee.is_const() { "okl_raw_address" } else { "okl_escape" };
+        let pointer = self.require_initialized(value, span, Purpose::Address);
+        Value::untainted(convert_pointer(conversion, pointer))
     }
 }
 

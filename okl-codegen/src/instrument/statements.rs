@@ -6,30 +6,35 @@ use okl_ir::Scalar;
 use okl_ir::operator::UnaryOp;
 use okl_ir::source::Span;
 use okl_ir::tree::{Asm, Body, Callee, Expr, ExprKind, Loop, Stmt, StmtKind, VarId};
+use okl_sanitizer::debug_info::{Event, Purpose};
 
-use super::code::{Value, after, number, raw_address, tell, through};
-use super::{Rewriter, is_watched, taint_type};
-use okl_sanitizer::legend::{Event, Purpose};
+use super::code::{Value, address_of, convert_pointer, number, sequence, taint_type, void_call};
+use super::{Rewriter, lives_in_sanitizer};
 
 impl Rewriter<'_> {
     pub(super) fn body(&mut self, body: &mut [Stmt]) {
-        body.iter_mut().for_each(|stmt| self.statement(stmt));
-    }
-
-    /// Gives the statement, if one is needed, that moves a parameter or a counter into watched memory.
-    pub(super) fn take_in(&mut self, variable: VarId, taint: Option<VarId>) -> Option<Stmt> {
-        if !is_watched(self.program, variable) {
-            self.taints.extend(taint.map(|taint| (variable, taint)));
-            return None;
+        for stmt in body {
+            self.statement(stmt);
         }
-        let value = Value { expr: self.program.use_of(variable), taints: Vec::from_iter(taint) };
-        Some(self.initialization(variable, value).into_stmt())
     }
 
-    /// A helper's variables leave the watcher's memory when it returns.
+    /// Prepares a parameter or a counter, whose value comes from outside with `taint`. If it moves into the sanitizer's
+    /// memory, this gives the statement that copies it there.
+    pub(super) fn receive(&mut self, variable: VarId, taint: Option<VarId>) -> Option<Stmt> {
+        if lives_in_sanitizer(self.program, variable) {
+            let value = Value { expr: self.program.use_of(variable), taints: Vec::from_iter(taint) };
+            return Some(self.initialization(variable, value).into_stmt());
+        }
+        if let Some(taint) = taint {
+            self.taints.insert(variable, taint);
+        }
+        None
+    }
+
+    /// A helper's variables leave the sanitizer's memory when it returns.
     pub(super) fn release_at_exits(&self, body: &mut Vec<Stmt>) {
-        let Some(first) = self.first_home else { return };
-        let release = tell("okl_release", [self.program.use_of(first)]).into_stmt();
+        let Some(first) = self.first_pointer else { return };
+        let release = void_call("okl_release", [self.program.use_of(first)]).into_stmt();
         body.rewrite_stmts(&mut |stmt| {
             if let StmtKind::Return(_) = stmt.kind {
                 stmt.kind = StmtKind::Block(vec![release.clone(), stmt.take()]);
@@ -43,112 +48,150 @@ impl Rewriter<'_> {
         stmt.kind = match stmt.take().kind {
             StmtKind::Expr(expr) => StmtKind::Expr(self.value(expr).expr),
             StmtKind::Declare(variable, init) => self.declaration(variable, init),
-            StmtKind::Loop(serial) => self.serial_loop(serial, span),
+            StmtKind::Loop(details) => self.plain_loop(details, span),
             StmtKind::Return(Some(value)) => self.return_value(value, span),
             StmtKind::Asm(asm) => self.asm(asm, span),
-            jump @ StmtKind::Goto(_) => StmtKind::Block(vec![tell("okl_pass", []).into_stmt(), Stmt::new(jump, span)]),
-            StmtKind::Pragma(_) => StmtKind::Block(Vec::new()),
-            kind => {
-                let mut compound = Stmt::new(kind, span);
-                compound.exprs_mut().for_each(|header| *header = self.decision(header.take()));
-                compound.bodies_mut().for_each(|inner| self.body(inner));
-                if let StmtKind::Counted(counted) = &mut compound.kind {
-                    counted.body.splice(0..0, self.take_in(counted.counter, None));
-                }
-                compound.kind
+            // A `goto` can make a loop.
+            jump @ StmtKind::Goto(_) => {
+                StmtKind::Block(vec![void_call("okl_poll", []).into_stmt(), Stmt::new(jump, span)])
             }
+            // A pragma may be about the next statement, which no longer has the form that it expects.
+            StmtKind::Pragma(_) => StmtKind::Block(Vec::new()),
+            kind => self.compound(Stmt::new(kind, span)),
         };
     }
 
-    pub(super) fn decision(&mut self, condition: Expr) -> Expr {
-        let (span, value) = (condition.span, self.value(condition));
-        self.decided(value, span, Purpose::Branch)
+    /// A statement whose expressions, if it has any, decide which of its parts run.
+    fn compound(&mut self, mut stmt: Stmt) -> StmtKind {
+        for expr in stmt.exprs_mut() {
+            *expr = self.condition(expr.take());
+        }
+        for inner in stmt.bodies_mut() {
+            self.body(inner);
+        }
+        if let StmtKind::Counted(counted) = &mut stmt.kind
+            && let Some(reception) = self.receive(counted.counter, None)
+        {
+            counted.body.insert(0, reception);
+        }
+        stmt.kind
+    }
+
+    /// An expression that decides what happens next.
+    pub(super) fn condition(&mut self, condition: Expr) -> Expr {
+        let span = condition.span;
+        let value = self.value(condition);
+        self.require_initialized(value, span, Purpose::Branch)
     }
 
     fn declaration(&mut self, variable: VarId, init: Option<Expr>) -> StmtKind {
         let init = init.map(|init| self.value(init));
-        if is_watched(self.program, variable) {
+        if lives_in_sanitizer(self.program, variable) {
             return StmtKind::Expr(match init {
                 Some(value) => self.initialization(variable, value),
-                None => tell("okl_forget", [self.home(variable)]),
+                None => void_call("okl_poison", [self.pointer_to(variable)]),
             });
         }
-        let Some(taint) = self.taint_of(variable).map(|taint| self.program.use_of(taint)) else {
-            return StmtKind::Declare(variable, init.map(|value| value.expr));
-        };
-        if let Some(value) = init {
-            let note = taint.assign(self.merged(&value.taints));
-            return StmtKind::Declare(variable, Some(self.followed_by(value.expr, note)));
+        match (self.taint_of(variable), init) {
+            (None, init) => StmtKind::Declare(variable, init.map(|value| value.expr)),
+            (Some(taint), Some(value)) => {
+                let set_taint = self.set_taint(taint, &value.taints);
+                StmtKind::Declare(variable, Some(self.followed_by(value.expr, set_taint)))
+            }
+            (Some(taint), None) => self.unassigned_variable(variable, taint),
         }
-        // It starts as zero, so that every run reports the same.
-        let zero = self.program.zero(&self.program[variable].ty);
-        let unassigned = taint.assign(Expr::foreign("okl_unwritten", taint_type()));
-        self.program[variable].ty = self.program[variable].ty.mutable();
-        let start = after([self.program.use_of(variable).assign(zero.clone())], unassigned);
-        self.prologue.extend([Stmt::declare(variable, Some(zero), Span::default()), start.clone().into_stmt()]);
-        StmtKind::Expr(start)
     }
 
-    fn serial_loop(&mut self, mut serial: Box<Loop>, span: Span) -> StmtKind {
-        let mut checks = vec![tell("okl_pass", [])];
+    /// It is really zero, so that every run reports the same. It is declared in the prologue, since a jump may pass a
+    /// declaration only if that has no initialiser.
+    fn unassigned_variable(&mut self, variable: VarId, taint: VarId) -> StmtKind {
+        self.program[variable].ty = self.program[variable].ty.mutable();
+        let zero = self.program.zero(&self.program[variable].ty);
+        let clear = self.program.use_of(variable).assign(zero.clone());
+        let mark_unwritten = self.program.use_of(taint).assign(Expr::foreign("okl_unwritten", taint_type()));
+        let reset = sequence([clear], mark_unwritten);
+        self.prologue.extend([Stmt::declare(variable, Some(zero), Span::default()), reset.clone().into_stmt()]);
+        StmtKind::Expr(reset)
+    }
+
+    fn plain_loop(&mut self, mut details: Box<Loop>, span: Span) -> StmtKind {
         let mut statements = Vec::new();
-        if only_waits(&serial) {
+        let mut before_each_pass = vec![void_call("okl_poll", [])];
+        if is_spin_loop(&details) {
             let passes = self.temporary("passes", Scalar::U64.into());
             statements.push(passes.clone().assign(number(0)).into_stmt());
-            let counted = Expr::new(ExprKind::Unary(UnaryOp::PreIncrement, Box::new(passes)), taint_type(), span);
-            let place = serial.condition.as_ref().map_or(span, |condition| condition.span);
-            checks.push(tell("okl_wait", [self.site(place, Event::Wait), counted]));
+            let count = Expr::new(ExprKind::Unary(UnaryOp::PreIncrement, Box::new(passes)), Scalar::U64.into(), span);
+            let blamed = details.condition.as_ref().map_or(span, |condition| condition.span);
+            before_each_pass.push(void_call("okl_spin", [self.site(blamed, Event::SpinLoop), count]));
         }
-        self.body(&mut serial.init);
-        let condition = serial.condition.take().map_or(Expr::boolean(true), |condition| self.decision(condition));
-        serial.condition = Some(after(checks, condition));
-        serial.update = serial.update.take().map(|update| self.value(update).expr);
-        serial.pragmas.clear();
-        self.body(&mut serial.body);
-        statements.push(serial.into_stmt(span));
+        self.body(&mut details.init);
+        let condition = match details.condition.take() {
+            Some(condition) => self.condition(condition),
+            None => Expr::boolean(true),
+        };
+        details.condition = Some(sequence(before_each_pass, condition));
+        details.update = details.update.take().map(|update| self.value(update).expr);
+        details.pragmas.clear();
+        self.body(&mut details.body);
+        statements.push(details.into_stmt(span));
         StmtKind::Block(statements)
     }
 
     fn return_value(&mut self, value: Expr, span: Span) -> StmtKind {
-        let (value, mut steps) = (self.value(value), Vec::new());
-        let held = self.hold(value.expr, &mut steps);
-        let evaluation = after(steps, tell("okl_return", [self.merged(&value.taints)]));
-        StmtKind::Block(vec![evaluation.into_stmt(), Stmt::new(StmtKind::Return(Some(held)), span)])
+        let value = self.value(value);
+        let mut steps = Vec::new();
+        let result = self.evaluate_now(value.expr, &mut steps);
+        let evaluation = sequence(steps, void_call("okl_return_taint", [self.merged(&value.taints)]));
+        StmtKind::Block(vec![evaluation.into_stmt(), Stmt::new(StmtKind::Return(Some(result)), span)])
     }
 
     fn asm(&mut self, mut asm: Box<Asm>, span: Span) -> StmtKind {
         let mut statements = Vec::new();
         for (position, operand) in mem::take(&mut asm.operands).into_iter().enumerate() {
-            asm.operands.push(match operand.variable() {
-                _ if position >= asm.outputs => self.for_foreign_code(operand).expr,
-                Some(variable) if !is_watched(self.program, variable) => {
-                    let taint = self.taint_of(variable).map(|taint| self.program.use_of(taint));
-                    statements.extend(taint.map(|taint| taint.assign(number(0)).into_stmt()));
-                    operand
-                }
-                _ => through("okl_lend", self.value(raw_address(operand)).expr).pointee(),
-            });
+            let instrumented = if position < asm.outputs {
+                self.asm_output(operand, &mut statements)
+            } else {
+                self.argument_of_foreign_code(operand).expr
+            };
+            asm.operands.push(instrumented);
         }
         statements.push(Stmt::new(StmtKind::Asm(asm), span));
         StmtKind::Block(statements)
     }
+
+    /// An output counts as written. For a plain variable, that takes a statement `before` the `asm`.
+    fn asm_output(&mut self, place: Expr, before: &mut Vec<Stmt>) -> Expr {
+        match place.variable() {
+            Some(variable) if !lives_in_sanitizer(self.program, variable) => {
+                if let Some(taint) = self.taint_of(variable) {
+                    before.push(self.set_taint(taint, &[]).into_stmt());
+                }
+                place
+            }
+            _ => convert_pointer("okl_escape", self.value(address_of(place)).expr).pointee(),
+        }
+    }
 }
 
-/// Whether each pass does just what the last one did, unless memory has changed.
-fn only_waits(serial: &Loop) -> bool {
-    let (mut assigned, mut values, mut is_idle) = (Vec::new(), Vec::new(), true);
+/// Whether each pass does just what the last one did, unless something else has changed memory.
+fn is_spin_loop(details: &Loop) -> bool {
+    let mut has_other_effects =
+        details.body.any_stmt(&mut |stmt| matches!(stmt.kind, StmtKind::Asm(_) | StmtKind::Counted(_)));
+    let mut changed_variables = details.body.declarations();
+    let mut assigned_values = Vec::new();
     let mut note = |expr: &Expr| match &expr.kind {
         ExprKind::Assign(None, target, value) if let Some(variable) = target.variable() => {
-            assigned.push(variable);
-            values.push((**value).clone());
+            changed_variables.push(variable);
+            assigned_values.push((**value).clone());
         }
-        ExprKind::Call(callee, _) => is_idle &= matches!(callee, Callee::Math(_) | Callee::Atomic(_)),
-        _ => is_idle &= expr.written_place().is_none(),
+        ExprKind::Call(callee, _) => has_other_effects |= !matches!(callee, Callee::Math(_) | Callee::Atomic(_)),
+        _ => has_other_effects |= expr.written_place().is_some(),
     };
-    serial.condition.iter().chain(&serial.update).for_each(|expr| expr.walk(&mut note));
-    serial.body.walk_exprs(&mut note);
-    let own = serial.body.declarations();
-    let is_carried = |value: &Expr| assigned.iter().chain(&own).any(|&variable| value.mentions(variable));
-    let is_own_business = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Asm(_) | StmtKind::Counted(_));
-    is_idle && !values.iter().any(is_carried) && !serial.body.any_stmt(&mut |stmt| is_own_business(stmt))
+    for expr in details.condition.iter().chain(&details.update) {
+        expr.walk(&mut note);
+    }
+    details.body.walk_exprs(&mut note);
+
+    let depends_on_last_pass = |value: &Expr| changed_variables.iter().any(|&variable| value.mentions(variable));
+    !has_other_effects && !assigned_values.iter().any(depends_on_last_pass)
 }

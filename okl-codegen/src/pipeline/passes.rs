@@ -24,14 +24,14 @@ pub const LOWER: &[Pass] = &[
         lower::choose_lanes(cx.program, cx.pointers, cx.facts, sub_kernel, cx.diagnostics);
     }),
     Pass::lowering("arrivals", Stage::Gridded, |_, sub_kernel| {
-        instrument::mark_inner_barriers(&mut sub_kernel.body);
-    }).only_if(|request| request.watching().is_some()),
+        instrument::count_arrivals_at_inner_barriers(&mut sub_kernel.body);
+    }).only_if(|request| request.sanitizer_mode().is_some()),
     Pass::lowering("fission", Stage::Gridded, |cx, sub_kernel| {
         lower::lift_written_barriers(cx.program, cx.pointers, cx.facts, sub_kernel, cx.diagnostics);
     }),
     Pass::lowering("nested-barriers", Stage::Gridded, |cx, sub_kernel| {
         // The sanitizer judges a kernel as a GPU would run it.
-        let is_concurrent = cx.request.target.is_gpu() || cx.request.watching().is_some();
+        let is_concurrent = cx.request.target.is_gpu() || cx.request.sanitizer_mode().is_some();
         lower::place_nested_barriers(cx.program, cx.pointers, cx.facts, is_concurrent, sub_kernel, cx.diagnostics);
     }).only_if(|request| request.add_barriers),
     Pass::lowering("barriers", Stage::Gridded, |cx, sub_kernel| {
@@ -67,7 +67,7 @@ pub const CPU: &[Pass] = &[
     }).only_if(|request| request.target.has_threads()),
     PLAN,
     // The calls that it adds look like stores that every lane makes, so the code no longer passes for lowered.
-    Pass::on_file("sanitize", Stage::Gridded, |unit| unit.instrument()).only_if(|request| request.watching().is_some()),
+    Pass::on_file("sanitize", Stage::Gridded, |unit| unit.instrument()).only_if(|request| request.sanitizer_mode().is_some()),
     Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
         schedule::schedule_as_loops(cx.program, cx.request.target.has_threads(), cx.request.optimize, sub_kernel);
     }),

@@ -257,7 +257,7 @@ impl Unit<'_> {
         for state in select(&mut self.kernels, Kernels::WithoutErrors) {
             for sub_kernel in &mut self.sub_kernels[state.sub_kernels.clone()] {
                 let name = sub_kernel.name.clone();
-                instrumenter.block(&mut self.file.program, &state.pointers, sub_kernel, &name);
+                instrumenter.sub_kernel(&mut self.file.program, &state.pointers, sub_kernel, &name);
             }
         }
     }

@@ -97,7 +97,6 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         shapes: FxHashMap::default(),
         assumed_constant: FxHashSet::default(),
         vectors: FxHashMap::default(),
-        /// The helpers that stand for built-in operations, by name and by the types that they work on.
         generated: FxHashMap::default(),
         structures: FxHashMap::default(),
         unchecked_methods: FxHashMap::default(),
@@ -137,6 +136,7 @@ struct Checker<'a> {
     /// The local `static` variables that are not declared `const`, and so must never be written.
     assumed_constant: FxHashSet<VarId>,
     vectors: FxHashMap<(Scalar, usize), RecordId>,
+    /// The helpers that stand for built-in operations, by name and by the types that they work on.
     generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that is left to the back end's compiler, and the function that makes it.
     unknown_calls: FxHashMap<Name, (Span, Option<FunctionId>)>,

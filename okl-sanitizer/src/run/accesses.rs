@@ -4,17 +4,20 @@ use std::ops::Range;
 use std::ptr;
 
 use super::Run;
-use super::clock::{ATOMIC_READ, ATOMIC_WRITE, Kinds, READ, WRITE};
-use super::findings::{Finding, Race, Stray};
-use super::memory::Storage;
-use super::objects::{Target, trusted_address};
-use super::port::Place;
-use super::progress::Health;
-use crate::legend::{Access, Contents, Event, Home, Legend};
+use super::findings::{Finding, InvalidAccess, Race};
+use super::interface::Place;
+use super::memory::AlignedBytes;
+use super::objects::{Pointee, unchecked_address};
+use super::progress::State;
+use super::races::{ATOMIC_READ, ATOMIC_WRITE, Kinds, READ, WRITE};
+use crate::debug_info::{Access, Contents, MemoryKind};
 
-/// An access that is in bounds.
+/// A null pointer that is indexed, in either direction, stays within this distance of zero.
+const NULL_REACH: u64 = 1 << 32;
+
+/// An access that is in bounds and aligned.
 #[derive(Clone)]
-pub struct Visit {
+pub struct ValidAccess {
     pub site: usize,
     pub pointer: u64,
     pub memory: usize,
@@ -22,196 +25,248 @@ pub struct Visit {
     pub range: Range<usize>,
 }
 
+/// The write that the code has begun and not yet ended.
 #[derive(Default)]
-pub struct OpenWrite {
-    /// `None` if the write is suppressed.
-    visit: Option<Visit>,
+pub struct PendingWrite {
+    /// It is `None` if the write is suppressed.
+    access: Option<ValidAccess>,
     old_value: Vec<u8>,
-    /// Where suppressed reads and writes go. Code may still be about to read an earlier one.
-    spares: Vec<(usize, Storage, Storage)>,
+    /// The last is in use. The earlier ones are kept, since the code may still be about to read one.
+    sinks: Vec<Sink>,
 }
 
-impl Legend {
-    #[inline]
-    pub(super) fn access(&self, site: usize) -> &Access {
-        let Event::Access(access) = &self.sites[site].event else {
-            unreachable!("only an access's site is used for one")
-        };
-        access
-    }
+/// Where suppressed accesses go.
+struct Sink {
+    bytes: usize,
+    for_reads: AlignedBytes,
+    for_writes: AlignedBytes,
 }
 
 impl Run<'_> {
     #[inline]
     pub(super) fn read(&mut self, site: usize, pointer: u64, bytes: usize) -> Place {
-        let access = self.legend.access(site);
-        match self.locate(site, access, pointer, bytes) {
-            Some((visit, address)) => Place { address, taint: self.note_read(&visit, access) },
+        let described = self.debug_info.access(site);
+        match self.validate(site, described, pointer, bytes) {
+            Some((access, address)) => Place { address, taint: self.record_read(&access, described) },
             None => self.suppress(site, pointer, bytes),
         }
     }
 
     #[inline]
-    pub(super) fn open(&mut self, site: usize, pointer: u64, bytes: usize) -> Place {
-        let access = self.legend.access(site);
-        let Some((visit, address)) = self.locate(site, access, pointer, bytes) else {
+    pub(super) fn begin_write(&mut self, site: usize, pointer: u64, bytes: usize) -> Place {
+        let described = self.debug_info.access(site);
+        let Some((access, address)) = self.validate(site, described, pointer, bytes) else {
             return self.suppress(site, pointer, bytes);
         };
-        let taint = if access.reads { self.note_read(&visit, access) } else { 0 };
-        let memory = &mut self.objects.memories[visit.memory];
-        if memory.home == Home::Global {
+        let taint = if described.reads { self.record_read(&access, described) } else { 0 };
+        let memory = &mut self.objects.memories[access.memory];
+        if memory.kind == MemoryKind::Global {
             // Pointer analysis may have missed this write, if foreign code hid it.
-            memory.is_contested = true;
-            memory.save(visit.range.clone());
+            memory.can_race = true;
+            memory.save(access.range.clone());
         }
-        if memory.is_contested {
-            self.open_write.old_value.clear();
-            self.open_write.old_value.extend_from_slice(memory.contents(visit.range.clone()));
+        if memory.can_race {
+            self.pending_write.old_value.clear();
+            self.pending_write.old_value.extend_from_slice(memory.contents(access.range.clone()));
         }
-        self.open_write.visit = Some(visit);
+        self.pending_write.access = Some(access);
         Place { address, taint }
     }
 
+    /// `taint` is that of the value which was stored.
     #[inline]
-    pub(super) fn close(&mut self, taint: u64) {
-        let Some(visit) = self.open_write.visit.take() else { return };
-        if self.objects.memories[visit.memory].is_contested {
-            let access = self.legend.access(visit.site);
-            if !access.pointers.is_empty() {
-                self.publish_pointers(&visit, access);
+    pub(super) fn end_write(&mut self, taint: u64) {
+        let Some(access) = self.pending_write.access.take() else { return };
+        if self.objects.memories[access.memory].can_race {
+            let described = self.debug_info.access(access.site);
+            if !described.pointers.is_empty() {
+                self.store_raw_addresses(&access, described);
             }
-            let (old, new) =
-                (&self.open_write.old_value, self.objects.memories[visit.memory].contents(visit.range.clone()));
-            let changes_value = match &access.contents {
-                Contents::Fields(fields) if !fields.is_empty() => {
-                    fields.iter().any(|at| old[at.clone()] != new[at.clone()])
-                }
-                _ => old != new,
-            };
-            self.progress.changes += u64::from(changes_value);
-            let kind = if access.is_atomic || self.is_in_critical { ATOMIC_WRITE } else { WRITE };
-            self.contest(&visit, kind, changes_value);
+            let changes_value = self.has_changed_value(&access, described);
+            self.progress.visible_changes += u64::from(changes_value);
+            let kind = if self.is_atomic(described) { ATOMIC_WRITE } else { WRITE };
+            self.look_for_race(&access, kind, changes_value);
         }
-        self.write_taint(visit.site, visit.memory, visit.range, taint);
+        self.write_taint(access.site, access.memory, access.range, taint);
     }
 
-    /// Also gives the address. `None` if the access must not be made, or cannot be judged.
+    /// Gives the access and its address, or `None` if it must not be made or cannot be judged.
     #[inline(always)]
-    fn locate(&mut self, site: usize, access: &Access, pointer: u64, bytes: usize) -> Option<(Visit, *mut u8)> {
-        self.tick += 1;
-        let target = self.objects.target(pointer).filter(|target| target.object.holds(target.offset, bytes))?;
-        let (memory, start) = (&self.objects.memories[target.object.memory], target.position(self.port.lane));
+    fn validate(
+        &mut self,
+        site: usize,
+        described: &Access,
+        pointer: u64,
+        bytes: usize,
+    ) -> Option<(ValidAccess, *mut u8)> {
+        self.access_count += 1;
+        let pointee = self.objects.pointee(pointer)?;
+        if bytes == 0 || !pointee.object.holds(pointee.offset, bytes) {
+            return None;
+        }
+        let memory = &self.objects.memories[pointee.object.memory];
+        let start = pointee.position(self.interface.lane);
         let address = memory.address(start);
-        // A row may have outlived its variable, and then another has its memory.
-        let is_there = bytes > 0 && start + bytes <= memory.bytes;
-        let is_allowed =
-            address.addr() & (access.alignment - 1) == 0 && !(access.writes && memory.home == Home::Constant);
-        let range = match &access.contents {
+        // A row may have outlived its variable, and then a smaller one may have its memory.
+        let is_in_memory = start + bytes <= memory.bytes;
+        let is_aligned = address.addr() & (described.alignment - 1) == 0;
+        let writes_constant = described.writes && memory.kind == MemoryKind::Constant;
+        if !is_in_memory || !is_aligned || writes_constant {
+            return None;
+        }
+        let range = match &described.contents {
             Contents::BitField(part) => start + part.start..start + part.end.min(bytes),
             _ => start..start + bytes,
         };
-        (is_there && is_allowed).then_some((Visit { site, pointer, memory: target.object.memory, range }, address))
+        Some((ValidAccess { site, pointer, memory: pointee.object.memory, range }, address))
     }
 
-    /// Gives the value's taint.
+    /// Gives the taint of the value that is read.
     #[inline(always)]
-    fn note_read(&mut self, visit: &Visit, access: &Access) -> u64 {
-        let memory = &self.objects.memories[visit.memory];
-        let (is_contested, has_taints) = (memory.is_contested, memory.has_taints());
-        if is_contested {
-            self.contest(visit, if access.is_atomic || self.is_in_critical { ATOMIC_READ } else { READ }, false);
+    fn record_read(&mut self, access: &ValidAccess, described: &Access) -> u64 {
+        let memory = &self.objects.memories[access.memory];
+        let has_taints = memory.has_taints();
+        if memory.can_race {
+            let kind = if self.is_atomic(described) { ATOMIC_READ } else { READ };
+            self.look_for_race(access, kind, false);
         }
         if !has_taints {
             return 0;
         }
-        if !self.questions.is_empty() {
-            self.answer_read(visit.site, Some(visit.pointer));
+        if self.is_replay() {
+            self.complete_uninitialized_uses(access.site, Some(access.pointer));
         }
-        self.read_taint(visit.site, access, visit.memory, visit.range.clone())
+        self.read_taint(access.site, described, access.memory, access.range.clone())
     }
 
-    /// Looks for a race. What an iteration does after another fault would only mislead.
     #[inline(always)]
-    fn contest(&mut self, visit: &Visit, kind: Kinds, changes_value: bool) {
-        if self.health != Health::Sound {
+    fn is_atomic(&self, described: &Access) -> bool {
+        described.is_atomic || self.is_in_critical_section
+    }
+
+    /// Whether the pending write stored something new. A struct's padding does not count.
+    #[inline(always)]
+    fn has_changed_value(&self, access: &ValidAccess, described: &Access) -> bool {
+        let old = &self.pending_write.old_value;
+        let new = self.objects.memories[access.memory].contents(access.range.clone());
+        match &described.contents {
+            Contents::Fields(fields) if !fields.is_empty() => {
+                fields.iter().any(|field| old[field.clone()] != new[field.clone()])
+            }
+            _ => old != new,
+        }
+    }
+
+    #[inline(always)]
+    fn look_for_race(&mut self, access: &ValidAccess, kind: Kinds, changes_value: bool) {
+        // What an iteration does after another fault would only mislead.
+        if self.state != State::Valid {
             return;
         }
-        if !self.questions.is_empty() {
-            self.answer_races(visit, kind);
+        if self.is_replay() {
+            self.complete_races(access, kind);
         }
-        let (now, cells) = (&self.clock.now, self.objects.memories[visit.memory].races.cells(visit.range.clone()));
-        let rivals = cells.iter_mut().fold(0, |rivals, cell| rivals | now.touch(cell, kind, changes_value));
-        if rivals != 0 {
-            self.report_race(visit, rivals);
+        let mut conflicts = 0;
+        for cell in self.objects.memories[access.memory].races.cells(access.range.clone()) {
+            conflicts |= self.clock.now.record(cell, kind, changes_value);
+        }
+        if conflicts != 0 {
+            self.report_race(access, conflicts);
         }
     }
 
     #[cold]
-    fn report_race(&mut self, visit: &Visit, rivals: Kinds) {
-        if self.is_new("race", visit.site) {
-            let later = self.witness(visit.site, Some(visit.pointer));
-            let (visit, moment, tick) = (visit.clone(), self.clock.now, self.tick);
-            self.findings.push(Finding::Race(Box::new(Race { visit, moment, tick, rivals, later, earlier: None })));
+    fn report_race(&mut self, access: &ValidAccess, conflicts: Kinds) {
+        if !self.is_first_report("race", access.site) {
+            return;
         }
+        let race = Race {
+            later: self.occurrence(access.site, Some(access.pointer)),
+            access: access.clone(),
+            timestamp: self.clock.now,
+            access_number: self.access_count,
+            conflicts,
+            earlier: None,
+        };
+        self.findings.push(Finding::Race(Box::new(race)));
     }
 
     /// A pointer that is stored in global memory outlasts the launch, and so must be a plain address.
     #[cold]
-    fn publish_pointers(&mut self, visit: &Visit, access: &Access) {
-        for start in access.pointers.iter().map(|offset| visit.range.start + offset) {
-            let memory = &self.objects.memories[visit.memory];
-            if memory.home == Home::Global
-                && start < visit.range.end
-                && !matches!(access.contents, Contents::BitField(_))
-            {
-                let mut pointer = [0; 8];
-                pointer.copy_from_slice(memory.contents(start..start + 8));
-                let address = self.objects.real(u64::from_ne_bytes(pointer), self.port.lane);
-                self.objects.memories[visit.memory].overwrite(start, &address.to_ne_bytes());
+    fn store_raw_addresses(&mut self, access: &ValidAccess, described: &Access) {
+        let is_global = self.objects.memories[access.memory].kind == MemoryKind::Global;
+        if !is_global || matches!(described.contents, Contents::BitField(_)) {
+            return;
+        }
+        for offset in &described.pointers {
+            let start = access.range.start + offset;
+            if start >= access.range.end {
+                continue;
             }
+            let mut pointer = [0; 8];
+            pointer.copy_from_slice(self.objects.memories[access.memory].contents(start..start + 8));
+            let address = self.objects.raw_address(u64::from_ne_bytes(pointer), self.interface.lane);
+            self.objects.memories[access.memory].overwrite(start, &address.to_ne_bytes());
         }
     }
 
-    /// Reports an access that `locate` refused. A read then gives zero, and a write goes nowhere.
+    /// Reports an access that [`validate`](Self::validate) refused. A read then gives zero, and a write goes nowhere.
     #[cold]
     fn suppress(&mut self, site: usize, pointer: u64, bytes: usize) -> Place {
-        // A wild index can forge a trusted pointer, though hardly at its first try.
-        let trusted = trusted_address(pointer);
-        if let Some(address) = trusted.filter(|_| !self.has_strayed) {
+        // A wild index can forge an unchecked pointer, though hardly at its first try.
+        let unchecked = unchecked_address(pointer);
+        if let Some(address) = unchecked
+            && !self.has_suppressed_access
+        {
             return Place { address: ptr::with_exposed_provenance_mut(address as usize), taint: 0 };
         }
-        let (access, target) = (self.legend.access(site), self.objects.target(pointer));
-        let stray = self.classify(access, pointer, target, bytes);
-        if bytes > 0 && trusted.is_none() && self.health != Health::Confused && self.is_new(stray.code(), site) {
-            self.findings.push(Finding::Stray(stray, self.witness(site, Some(pointer))));
-        }
+        let described = self.debug_info.access(site);
         if bytes > 0 {
-            self.has_strayed = true;
-            self.sicken(Health::Strayed);
+            let reason = self.why_invalid(described, pointer, bytes);
+            let is_own_fault = unchecked.is_none() && self.state != State::Derailed;
+            if is_own_fault && self.is_first_report(reason.code(), site) {
+                self.findings.push(Finding::InvalidAccess(reason, self.occurrence(site, Some(pointer))));
+            }
+            self.has_suppressed_access = true;
+            self.degrade(State::AccessSuppressed);
         }
-        if let Contents::Bytes = access.contents {
-            return Place { address: ptr::null_mut(), taint: 0 };
-        }
-        let spares = &mut self.open_write.spares;
-        if spares.last().is_none_or(|(room, ..)| *room < bytes) {
-            spares.push((bytes, Storage::default(), Storage::default()));
-        }
-        let Some((room, for_reads, for_writes)) = spares.last_mut() else { unreachable!("one was just added") };
-        Place { address: if access.writes { for_writes } else { for_reads }.zeros(*room), taint: 0 }
+        let address = match described.contents {
+            Contents::Bytes => ptr::null_mut(),
+            _ => self.pending_write.sink(bytes, described.writes),
+        };
+        Place { address, taint: 0 }
     }
 
-    fn classify(&self, access: &Access, pointer: u64, target: Option<Target>, bytes: usize) -> Stray {
-        let Some(target) = target else {
-            // A null pointer may have been indexed in either direction.
-            return if (pointer as i64).unsigned_abs() < 1 << 32 { Stray::Null } else { Stray::Wild };
+    fn why_invalid(&self, described: &Access, pointer: u64, bytes: usize) -> InvalidAccess {
+        let Some(pointee) = self.objects.pointee(pointer) else {
+            let is_near_null = (pointer as i64).unsigned_abs() < NULL_REACH;
+            return if is_near_null { InvalidAccess::Null } else { InvalidAccess::Wild };
         };
-        let memory = &self.objects.memories[target.object.memory];
-        match () {
-            _ if memory.address(0).is_null() => Stray::Null,
-            _ if !target.object.holds(target.offset, bytes) => Stray::Outside(target, bytes),
-            _ if access.writes && memory.home == Home::Constant => Stray::Constant,
-            _ if target.position(self.port.lane) + bytes > memory.bytes => Stray::Wild,
-            _ => Stray::Misaligned(access.alignment),
+        let Pointee { object, offset } = pointee;
+        let memory = &self.objects.memories[object.memory];
+        if memory.address(0).is_null() {
+            InvalidAccess::Null
+        } else if !object.holds(offset, bytes) {
+            InvalidAccess::OutOfBounds { pointee, bytes }
+        } else if described.writes && memory.kind == MemoryKind::Constant {
+            InvalidAccess::ReadOnly
+        } else if pointee.position(self.interface.lane) + bytes > memory.bytes {
+            InvalidAccess::Wild
+        } else {
+            InvalidAccess::Misaligned { alignment: described.alignment }
         }
+    }
+}
+
+impl PendingWrite {
+    /// The address of at least `bytes` zeros.
+    fn sink(&mut self, bytes: usize, is_for_write: bool) -> *mut u8 {
+        if self.sinks.last().is_none_or(|sink| sink.bytes < bytes) {
+            self.sinks.push(Sink { bytes, for_reads: AlignedBytes::default(), for_writes: AlignedBytes::default() });
+        }
+        let last = self.sinks.len() - 1;
+        let sink = &mut self.sinks[last];
+        let storage = if is_for_write { &mut sink.for_writes } else { &mut sink.for_reads };
+        storage.zeros(sink.bytes)
     }
 }

@@ -4,35 +4,43 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::Run;
-use super::findings::{Finding, Witness};
+use super::findings::{Finding, Occurrence};
 
-/// For each barrier's site and each iteration's counters, slowest first: how often it has arrived.
+/// An iteration's counters, slowest axis first, so that they sort in the order in which the iterations run.
+type Counters = [u64; 3];
+
 #[derive(Default)]
-pub struct Attendance {
-    arrivals: BTreeMap<usize, BTreeMap<[u64; 3], (Witness, u64)>>,
-    /// Those of the running iteration.
-    pub counters: [u64; 3],
+pub struct Arrivals {
+    /// For the site of each barrier, how often each iteration has reached it.
+    by_site: BTreeMap<usize, BTreeMap<Counters, (Occurrence, u64)>>,
+    /// The counters of the running iteration.
+    pub counters: Counters,
 }
 
 impl Run<'_> {
-    /// An iteration starts with no arrivals.
-    pub(super) fn attend(&mut self, site: usize, arrivals: u64) {
-        let (witness, Attendance { arrivals: all, counters }) = (self.witness(site, None), &mut self.attendance);
-        let earlier = all.entry(site).or_default().get(counters).map_or(0, |(_, count)| *count);
-        all.entry(site).or_default().insert(*counters, (witness, earlier + arrivals));
+    /// Each iteration starts by counting zero arrivals, so that one which never arrives is known too.
+    pub(super) fn count_arrivals(&mut self, site: usize, arrivals: u64) {
+        let occurrence = self.occurrence(site, None);
+        let counters = self.arrivals.counters;
+        let iterations = self.arrivals.by_site.entry(site).or_default();
+        let earlier = iterations.get(&counters).map_or(0, |(_, count)| *count);
+        iterations.insert(counters, (occurrence, earlier + arrivals));
     }
 
-    /// The outermost inner loop has ended.
-    pub(super) fn tally(&mut self) {
-        for (site, iterations) in mem::take(&mut self.attendance.arrivals) {
+    /// The code calls this when an outermost inner loop has ended.
+    pub(super) fn compare_arrivals(&mut self) {
+        for (site, iterations) in mem::take(&mut self.arrivals.by_site) {
             let mut iterations = iterations.into_values();
-            let Some(first) = iterations.next() else { continue };
-            if let Some(other) = iterations.find(|(_, arrivals)| *arrivals != first.1)
-                && self.is_new("barrier", site)
-            {
-                let pair = if first.1 > other.1 { [first, other] } else { [other, first] };
-                self.findings.push(Finding::Divergence(Box::new(pair)));
+            let Some((first, first_count)) = iterations.next() else { continue };
+            let Some((other, other_count)) = iterations.find(|(_, count)| *count != first_count) else { continue };
+            if !self.is_first_report("barrier", site) {
+                continue;
             }
+            let mut pair = [(first, first_count), (other, other_count)];
+            if first_count < other_count {
+                pair.reverse();
+            }
+            self.findings.push(Finding::BarrierDivergence(Box::new(pair)));
         }
     }
 }

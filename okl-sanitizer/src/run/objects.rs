@@ -1,6 +1,6 @@
-//! What the pointers of watched code lead to.
+//! What the pointers of instrumented code lead to.
 //!
-//! Such a pointer is the number of an object in its top 16 bits, and an offset in the rest. So wherever arithmetic
+//! Such a pointer has the number of an object in its top 16 bits, and an offset in the rest. So wherever arithmetic
 //! takes it, it is still judged by the object that it was made from. One whose number is zero is a plain address.
 
 use std::ptr;
@@ -8,87 +8,96 @@ use std::ptr;
 use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
-use super::taints::stored;
-use super::{Extent, WatchedLaunch};
-use crate::legend::{Block, Home};
+use super::taints::to_cell;
+use crate::debug_info::{MemoryKind, SubKernel};
+use crate::{Extent, Launch};
 
 const NUMBER_SHIFT: u32 = 48;
-/// Added to each offset, which may be negative.
-const BIAS: u64 = 1 << 47;
-/// The numbers from here on are of rows.
+const OFFSET_MASK: u64 = (1 << NUMBER_SHIFT) - 1;
+/// This is added to each offset, which may be negative.
+const OFFSET_BIAS: u64 = 1 << 47;
+/// The numbers from here on are those of rows.
 const FIRST_ROW: usize = 0xc000;
-/// The number that `okl_trust` in prelude.h puts on a plain address.
-const TRUSTED: usize = 0xfffe;
+/// The number that `okl_unchecked` in `prelude.h` puts on a plain address.
+const UNCHECKED: usize = 0xfffe;
 
-/// What a pointer may reach.
+/// The bytes that a pointer may reach: a variable, an argument, or a *row*, which is an array within one of those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Object {
-    /// `None` for memory that was reached by a plain address.
+    /// It is `None` for global memory that was reached by a plain address.
     pub variable: Option<usize>,
     pub memory: usize,
     /// Where its first byte is in that memory.
     pub start: usize,
     pub bytes: usize,
-    /// Where the variable's element zero is, from its first byte.
+    /// Where element zero of the variable is, counted from the object's first byte.
     pub origin: isize,
-    /// The distance between the copies of an `@exclusive` variable.
-    stride: usize,
-    /// Whether it is an array within the variable.
+    /// The distance between the lanes' copies of an `@exclusive` variable.
+    lane_stride: usize,
     pub is_row: bool,
 }
 
-/// An offset in an object, which may be out of its bounds.
+/// Where a pointer points: an offset in an object, which may be out of its bounds.
 #[derive(Clone, Copy, Debug)]
-pub struct Target {
+pub struct Pointee {
     pub object: Object,
     pub offset: isize,
 }
 
 pub struct Objects {
+    /// The global memories come first, sorted by address.
     pub memories: Vec<Memory>,
-    /// How many memories are global: the first ones, by address.
-    globals: usize,
-    /// By number. First each variable of the legend has a place, for an argument or a table. Then comes the stack.
+    global_count: usize,
+    /// The objects by number. Variable `v` has the number `v + 1` if it is an argument or a constant. After all those
+    /// comes a stack of the variables that are alive.
     objects: Vec<Option<Object>>,
     stack_start: usize,
-    /// The memory that each place on the stack last had, which mostly serves again.
+    /// The memory that each position on the stack last had, which can mostly be used again.
     stack_memories: Vec<usize>,
     rows: Vec<Object>,
     row_numbers: FxHashMap<Object, usize>,
 }
 
 impl Objects {
-    /// Also replaces each pointer among the launch's arguments. Arguments that overlap share one memory.
+    /// Also replaces each address among the launch's arguments with a pointer. Arguments that overlap share one memory.
     ///
     /// # Safety
     ///
-    /// As [`Watcher::launch`](super::Watcher::launch), for as long as the result lives.
-    pub unsafe fn for_launch(launch: &WatchedLaunch<'_>, block: &Block, allocations: &[Extent]) -> Self {
-        let given = launch.pointers.iter().zip(&block.pointers);
-        let null = (Extent { start: ptr::null_mut(), bytes: 0 }, false);
-        let extents = given.clone().map(|(&(_, extent, _), pointer)| (extent, pointer.is_written));
-        let extents = extents.chain(allocations.iter().map(|&extent| (extent, true))).chain([null]);
-        // SAFETY: the caller's promise.
-        let borrow = |(extent, is_written)| unsafe { Memory::borrowed(extent, Home::Global, is_written) };
-        let memories: Vec<_> = merged(extents.collect()).into_iter().map(borrow).collect();
-        let stack_start = launch.legend.variables.len() + 1;
-        let (globals, objects) = (memories.len(), vec![None; stack_start]);
-        let (stack_memories, rows, row_numbers) = Default::default();
-        let mut this = Self { memories, globals, objects, stack_start, stack_memories, rows, row_numbers };
-        for (&(position, extent, origin), pointer) in given {
-            let memory = this.global_at(extent.start.addr());
-            let start = extent.start.addr() - this.memories[memory].address(0).addr();
-            let object = Object { start, origin, ..Object::whole(Some(pointer.variable), memory, extent.bytes) };
-            this.objects[pointer.variable + 1] = Some(object);
+    /// As [`Sanitizer::launch`](crate::Sanitizer::launch), for as long as the result lives.
+    pub unsafe fn for_launch(launch: &Launch<'_>, sub_kernel: &SubKernel) -> Self {
+        let mut memories = Vec::new();
+        for (extent, is_written) in global_extents(launch, sub_kernel) {
+            // SAFETY: the caller's promise.
+            memories.push(unsafe { Memory::borrowed(extent, MemoryKind::Global, is_written) });
+        }
+        let stack_start = launch.debug_info.variables.len() + 1;
+        let mut this = Self {
+            global_count: memories.len(),
+            memories,
+            objects: vec![None; stack_start],
+            stack_start,
+            stack_memories: Vec::new(),
+            rows: Vec::new(),
+            row_numbers: FxHashMap::default(),
+        };
+        for (argument, pointer) in launch.pointers.iter().zip(&sub_kernel.pointers) {
+            let address = argument.extent.start.addr();
+            let memory = this.global_at(address);
+            let start = address - this.memories[memory].address(0).addr();
+            let whole = Object::whole(Some(pointer.variable), memory, argument.extent.bytes);
+            let number = pointer.variable + 1;
+            this.objects[number] = Some(Object { start, origin: argument.offset, ..whole });
             // SAFETY: the argument is a pointer, and the launch lets it be overwritten.
-            unsafe { launch.arguments.add(position).read().cast::<u64>().write(encode(pointer.variable + 1, origin)) };
+            unsafe {
+                launch.arguments.add(argument.position).read().cast::<u64>().write(encode(number, argument.offset))
+            };
         }
         this
     }
 
     /// The last global memory that starts at or before `address`. The first starts at zero.
     fn global_at(&self, address: usize) -> usize {
-        self.memories[..self.globals].partition_point(|memory| memory.address(0).addr() <= address) - 1
+        self.memories[..self.global_count].partition_point(|memory| memory.address(0).addr() <= address) - 1
     }
 
     pub fn start_group(&mut self) {
@@ -97,61 +106,77 @@ impl Objects {
         self.row_numbers.clear();
     }
 
-    /// Puts a variable on the stack. If the numbers have run out, it gives a pointer to nothing.
-    pub fn create(&mut self, variable: usize, home: Home, bytes: usize, copies: usize) -> u64 {
-        let (number, total) = (self.objects.len(), bytes * copies.max(1));
+    /// Puts a variable on the stack, and gives a pointer to it. If the numbers have run out, the pointer is null.
+    pub fn allocate(&mut self, variable: usize, kind: MemoryKind, bytes: usize, copies: usize) -> u64 {
+        let number = self.objects.len();
         if number >= FIRST_ROW {
             return 0;
         }
-        let depth = number - self.stack_start;
-        if depth == self.stack_memories.len() {
+        let memory = self.stack_memory(number - self.stack_start, kind, bytes * copies.max(1));
+        let lane_stride = if kind == MemoryKind::Exclusive { bytes } else { 0 };
+        self.objects.push(Some(Object { lane_stride, ..Object::whole(Some(variable), memory, bytes) }));
+        encode(number, 0)
+    }
+
+    /// Unwritten memory for this position on the stack.
+    fn stack_memory(&mut self, position: usize, kind: MemoryKind, bytes: usize) -> usize {
+        if position == self.stack_memories.len() {
             self.stack_memories.push(self.memories.len());
-            self.memories.push(Memory::owned(total, home));
+            self.memories.push(Memory::owned(bytes, kind));
         }
-        let memory = &mut self.memories[self.stack_memories[depth]];
-        if (memory.bytes, memory.home) == (total, home) {
-            memory.forget();
+        let memory = &mut self.memories[self.stack_memories[position]];
+        if memory.bytes == bytes && memory.kind == kind {
+            memory.poison();
             memory.races.clear();
         } else {
-            *memory = Memory::owned(total, home);
+            *memory = Memory::owned(bytes, kind);
         }
-        let stride = if home == Home::Exclusive { bytes } else { 0 };
-        self.objects.push(Some(Object { stride, ..Object::whole(Some(variable), self.stack_memories[depth], bytes) }));
-        encode(number, 0)
+        self.stack_memories[position]
     }
 
     /// Takes a variable off the stack, with all that came after it.
     pub fn release(&mut self, pointer: u64) {
-        self.objects.truncate(decode(pointer).0.max(self.stack_start));
+        let (number, _) = decode(pointer);
+        self.objects.truncate(number.max(self.stack_start));
     }
 
-    pub fn table(&mut self, variable: usize, start: *mut u8, bytes: usize) -> u64 {
-        if self.objects[variable + 1].is_none() {
-            self.objects[variable + 1] = Some(Object::whole(Some(variable), self.memories.len(), bytes));
-            // SAFETY: it is a constant of the module, which stays loaded during the launch.
-            self.memories.push(unsafe { Memory::borrowed(Extent { start, bytes }, Home::Constant, false) });
+    /// A pointer to a constant of the module, which lies at `start`.
+    pub fn constant(&mut self, variable: usize, start: *mut u8, bytes: usize) -> u64 {
+        let number = variable + 1;
+        if self.objects[number].is_none() {
+            self.objects[number] = Some(Object::whole(Some(variable), self.memories.len(), bytes));
+            // SAFETY: the module stays loaded during the launch.
+            self.memories.push(unsafe { Memory::borrowed(Extent { start, bytes }, MemoryKind::Constant, false) });
         }
-        encode(variable + 1, 0)
+        encode(number, 0)
     }
 
-    pub fn forget(&mut self, pointer: u64) {
-        if let Some(target) = self.target(pointer) {
-            self.memories[target.object.memory].forget();
+    /// Marks a variable as unwritten, when its declaration is reached.
+    pub fn poison(&mut self, pointer: u64) {
+        if let Some(pointee) = self.pointee(pointer) {
+            self.memories[pointee.object.memory].poison();
         }
     }
 
     /// `pointer + offset`, confined to the `bytes` at `pointer`. If those are out of bounds themselves, so is the result.
-    pub fn narrow(&mut self, pointer: u64, bytes: usize, offset: u64) -> u64 {
-        let Some(Target { object, offset: start }) = self.target(pointer) else { return pointer.wrapping_add(offset) };
+    pub fn confine(&mut self, pointer: u64, bytes: usize, offset: u64) -> u64 {
+        let Some(Pointee { object, offset: start }) = self.pointee(pointer) else {
+            return pointer.wrapping_add(offset);
+        };
         if !object.holds(start, 1) {
             return pointer;
         }
-        let (bytes, origin) = (bytes.min(object.bytes - start as usize), object.origin - start);
-        let row = Object { start: object.start + start as usize, bytes, origin, is_row: true, ..object };
-        if FIRST_ROW + self.rows.len() == TRUSTED {
-            // Pointers to the other rows may still be in use, and those to the last are the least likely to be.
+        if FIRST_ROW + self.rows.len() == UNCHECKED {
+            // The numbers have run out, and pointers to the earlier rows may still be in use.
             return pointer.wrapping_add(offset);
         }
+        let row = Object {
+            start: object.start + start as usize,
+            bytes: bytes.min(object.bytes - start as usize),
+            origin: object.origin - start,
+            is_row: true,
+            ..object
+        };
         let number = *self.row_numbers.entry(row).or_insert_with(|| {
             self.rows.push(row);
             FIRST_ROW + self.rows.len() - 1
@@ -159,107 +184,126 @@ impl Objects {
         encode(number, 0).wrapping_add(offset)
     }
 
-    /// `None` for a pointer to nothing that the watcher knows.
+    /// It is `None` for a pointer to nothing that the sanitizer knows.
     #[inline]
-    pub fn target(&self, pointer: u64) -> Option<Target> {
+    pub fn pointee(&self, pointer: u64) -> Option<Pointee> {
         let (number, offset) = decode(pointer);
         match self.objects.get(number) {
-            Some(&Some(object)) => Some(Target { object, offset }),
-            _ => self.unusual_target(pointer),
+            Some(&Some(object)) => Some(Pointee { object, offset }),
+            _ => self.row_or_address(pointer),
         }
     }
 
     #[cold]
-    fn unusual_target(&self, pointer: u64) -> Option<Target> {
+    fn row_or_address(&self, pointer: u64) -> Option<Pointee> {
         let (number, offset) = decode(pointer);
         if number != 0 {
-            return Some(Target { object: *self.rows.get(number.checked_sub(FIRST_ROW)?)?, offset });
+            let row = self.rows.get(number.checked_sub(FIRST_ROW)?)?;
+            return Some(Pointee { object: *row, offset });
         }
-        let global = self.global_at(pointer as usize);
-        let variables = self.objects.iter().flatten().filter(|object| object.memory >= self.globals);
-        let whole = |(variable, memory): (_, usize)| Object::whole(variable, memory, self.memories[memory].bytes);
-        let mut candidates =
-            [(None, global)].into_iter().chain(variables.map(|object| (object.variable, object.memory))).map(whole);
-        candidates.find_map(|object| {
-            let offset = pointer as isize - self.memories[object.memory].address(0).addr() as isize;
-            object.holds(offset, 1).then_some(Target { object, offset })
-        })
+        let address = pointer as usize;
+        if let Some(pointee) = self.address_within(address, None, self.global_at(address)) {
+            return Some(pointee);
+        }
+        let mut variables = self.objects.iter().flatten().filter(|object| object.memory >= self.global_count);
+        variables.find_map(|object| self.address_within(address, object.variable, object.memory))
     }
 
-    /// The plain address, for code that compares it or that the watcher cannot see into.
-    pub fn real(&self, pointer: u64, lane: usize) -> u64 {
-        match self.target(pointer) {
-            Some(target) => {
-                self.memories[target.object.memory].address(target.position(lane)).expose_provenance() as u64
-            }
-            None => trusted_address(pointer).unwrap_or(pointer),
-        }
+    fn address_within(&self, address: usize, variable: Option<usize>, memory: usize) -> Option<Pointee> {
+        let object = Object::whole(variable, memory, self.memories[memory].bytes);
+        let offset = address as isize - self.memories[memory].address(0).addr() as isize;
+        object.holds(offset, 1).then_some(Pointee { object, offset })
     }
 
-    /// As `real`, for code that may write anywhere in the object.
-    pub fn lend(&mut self, pointer: u64, lane: usize) -> u64 {
-        if let Some(target) = self.target(pointer) {
-            let (start, memory) =
-                (Target { offset: 0, ..target }.position(lane), &mut self.memories[target.object.memory]);
-            match start..memory.bytes.min(start + target.object.bytes) {
-                range if range.is_empty() => {}
-                range if memory.has_taints() => memory.taints.cells(range).fill(stored(0)),
-                range if memory.home == Home::Global => memory.save(range),
-                _ => {}
+    /// The plain address, for code that compares it or that the sanitizer cannot see into.
+    pub fn raw_address(&self, pointer: u64, lane: usize) -> u64 {
+        let Some(pointee) = self.pointee(pointer) else { return unchecked_address(pointer).unwrap_or(pointer) };
+        self.memories[pointee.object.memory].address(pointee.position(lane)).expose_provenance() as u64
+    }
+
+    /// As [`raw_address`](Self::raw_address), for code that may write anywhere in the object.
+    pub fn escape(&mut self, pointer: u64, lane: usize) -> u64 {
+        if let Some(Pointee { object, .. }) = self.pointee(pointer) {
+            let memory = &mut self.memories[object.memory];
+            let start = Pointee { object, offset: 0 }.position(lane);
+            let range = start..memory.bytes.min(start + object.bytes);
+            if !range.is_empty() && memory.has_taints() {
+                memory.taints.cells(range).fill(to_cell(0));
+            } else if !range.is_empty() && memory.kind == MemoryKind::Global {
+                memory.save(range);
             }
         }
-        self.real(pointer, lane)
+        self.raw_address(pointer, lane)
     }
 
     /// Puts global memory back as it was before the launch.
     pub fn undo(&mut self) {
-        self.memories[..self.globals].iter_mut().for_each(Memory::undo);
+        for memory in &mut self.memories[..self.global_count] {
+            memory.undo();
+        }
     }
 }
 
 impl Object {
     fn whole(variable: Option<usize>, memory: usize, bytes: usize) -> Self {
-        Self { variable, memory, start: 0, bytes, origin: 0, stride: 0, is_row: false }
+        Self { variable, memory, start: 0, bytes, origin: 0, lane_stride: 0, is_row: false }
     }
 
+    /// Whether `bytes` bytes from `offset` are within it. A negative offset counts as a huge one.
     #[inline]
     pub fn holds(&self, offset: isize, bytes: usize) -> bool {
         bytes <= self.bytes && offset as usize <= self.bytes - bytes
     }
 }
 
-impl Target {
+impl Pointee {
     /// The offset in the object's memory.
     #[inline]
     pub fn position(&self, lane: usize) -> usize {
-        (self.object.start + lane * self.object.stride).wrapping_add_signed(self.offset)
+        (self.object.start + lane * self.object.lane_stride).wrapping_add_signed(self.offset)
     }
 }
 
-pub fn trusted_address(pointer: u64) -> Option<u64> {
-    (decode(pointer).0 == TRUSTED).then_some(pointer & ((1 << NUMBER_SHIFT) - 1))
+/// The address in a pointer that foreign code made, which the sanitizer cannot judge.
+pub fn unchecked_address(pointer: u64) -> Option<u64> {
+    let (number, _) = decode(pointer);
+    (number == UNCHECKED).then_some(pointer & OFFSET_MASK)
 }
 
 fn encode(number: usize, offset: isize) -> u64 {
-    ((number as u64) << NUMBER_SHIFT | BIAS).wrapping_add_signed(offset as i64)
+    ((number as u64) << NUMBER_SHIFT | OFFSET_BIAS).wrapping_add_signed(offset as i64)
 }
 
 #[inline]
 fn decode(pointer: u64) -> (usize, isize) {
-    ((pointer >> NUMBER_SHIFT) as usize, (pointer & ((1 << NUMBER_SHIFT) - 1)) as isize - BIAS as isize)
+    let number = (pointer >> NUMBER_SHIFT) as usize;
+    let offset = (pointer & OFFSET_MASK) as isize - OFFSET_BIAS as isize;
+    (number, offset)
 }
 
-/// Joins the extents that overlap, and sorts them. Each comes with whether it is written.
-fn merged(mut extents: Vec<(Extent, bool)>) -> Vec<(Extent, bool)> {
+/// The global memory that a launch can reach, sorted and with overlaps joined. Each part comes with whether it may be
+/// written. The first part is empty, and stands for null.
+fn global_extents(launch: &Launch<'_>, sub_kernel: &SubKernel) -> Vec<(Extent, bool)> {
+    let mut extents = vec![(Extent { start: ptr::null_mut(), bytes: 0 }, false)];
+    for (argument, pointer) in launch.pointers.iter().zip(&sub_kernel.pointers) {
+        extents.push((argument.extent, pointer.is_written));
+    }
+    if sub_kernel.follows_stored_pointers {
+        extents.extend((launch.allocations)().into_iter().map(|extent| (extent, true)));
+    }
     extents.sort_by_key(|(extent, _)| extent.start);
-    extents.dedup_by(|(next, is_next_written), (joined, is_written)| {
-        let distance = next.start.addr() - joined.start.addr();
-        let overlaps = distance < joined.bytes.max(1);
-        if overlaps {
-            joined.bytes = joined.bytes.max(distance + next.bytes);
-            *is_written |= *is_next_written;
+
+    let mut joined: Vec<(Extent, bool)> = Vec::new();
+    for (extent, is_written) in extents {
+        if let Some((last, is_last_written)) = joined.last_mut() {
+            let distance = extent.start.addr() - last.start.addr();
+            if distance < last.bytes.max(1) {
+                last.bytes = last.bytes.max(distance + extent.bytes);
+                *is_last_written |= is_written;
+                continue;
+            }
         }
-        overlaps
-    });
-    extents
+        joined.push((extent, is_written));
+    }
+    joined
 }

@@ -1,16 +1,18 @@
-//! A word of state for each piece of some memory.
+//! Shadow memory: a word of state for each piece of some real memory.
 
 use std::ops::Range;
 
-/// The largest piece, as a power of two.
+/// The base-two logarithm of the size of the largest piece.
 const MAX_SHIFT: u32 = 4;
 
 /// Pieces are as large as the accesses so far allow, so an array of doubles needs one word for each. All start as zero.
 pub struct Shadow {
     cells: Vec<u64>,
-    /// The size of a piece, as a power of two. Until the first access, no access fits it.
+    /// The base-two logarithm of the size of a piece. Until the first access, it is too large for any.
     shift: u32,
+    /// The size of the real memory.
     bytes: usize,
+    /// Whether all cells are known to be zero.
     is_clear: bool,
 }
 
@@ -19,12 +21,12 @@ impl Shadow {
         Self { cells: Vec::new(), shift: usize::BITS - 1, bytes, is_clear: true }
     }
 
-    /// The words of exactly these bytes, of which there is at least one.
+    /// The words of exactly these bytes, of which there must be at least one.
     #[inline]
     pub fn cells(&mut self, bytes: Range<usize>) -> &mut [u64] {
-        let needed = (bytes.start | bytes.end).trailing_zeros();
-        if needed < self.shift {
-            self.split(needed.min(MAX_SHIFT));
+        let largest_fitting_shift = (bytes.start | bytes.end).trailing_zeros();
+        if largest_fitting_shift < self.shift {
+            self.split(largest_fitting_shift.min(MAX_SHIFT));
         }
         self.is_clear = false;
         &mut self.cells[bytes.start >> self.shift..bytes.end >> self.shift]
@@ -42,16 +44,18 @@ impl Shadow {
         }
     }
 
-    /// Zeros are left alone, so that the pages of a large shadow that is little used are never touched.
+    /// Makes the pieces smaller. Zeros are not copied, so the pages of a large shadow that is little used stay untouched.
     #[cold]
     fn split(&mut self, shift: u32) {
         let mut cells = vec![0; self.bytes.div_ceil(1 << shift)];
-        for (parts, &cell) in cells.chunks_mut(1 << (self.shift - shift)).zip(&self.cells) {
+        let parts_per_piece = 1 << (self.shift - shift);
+        for (parts, &cell) in cells.chunks_mut(parts_per_piece).zip(&self.cells) {
             if cell != 0 {
                 parts.fill(cell);
             }
         }
-        (self.cells, self.shift) = (cells, shift);
+        self.cells = cells;
+        self.shift = shift;
     }
 }
 
