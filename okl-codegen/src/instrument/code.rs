@@ -26,6 +26,11 @@ pub fn taint_type() -> Type {
     Scalar::U64.into()
 }
 
+/// The taint of a value that is initialised.
+pub fn no_taint() -> Expr {
+    Expr::int(0).convert(taint_type())
+}
+
 pub fn number(value: usize) -> Expr {
     Expr::int(value as i128)
 }

@@ -5,7 +5,7 @@ use okl_ir::tree::{Expr, ExprKind, Program, Stmt, Type, TypeKind, VarId};
 use okl_sanitizer::debug_info::{Event, Purpose, Site};
 use rustc_hash::FxHashMap;
 
-use super::code::{Value, assignment, call, number, sequence, taint_type, void_call};
+use super::code::{Value, assignment, call, no_taint, number, sequence, taint_type, void_call};
 use super::{Instrumenter, TaintAnalysis};
 
 /// Instruments one sub-kernel's body or one helper.
@@ -68,14 +68,14 @@ impl<'a> Rewriter<'a> {
     /// A new variable for a taint, which starts as zero.
     pub fn new_taint(&mut self) -> VarId {
         let taint = self.program.local("taint", taint_type(), Span::default());
-        self.prologue.push(Stmt::declare(taint, Some(Expr::int(0)), Span::default()));
+        self.prologue.push(Stmt::declare(taint, Some(no_taint()), Span::default()));
         taint
     }
 
     /// An expression for the first of `taints` that is not zero.
     pub fn merged(&self, taints: &[VarId]) -> Expr {
         match taints {
-            [] => Expr::int(0),
+            [] => no_taint(),
             [only] => self.program.use_of(*only),
             _ => {
                 // Halving keeps the expression shallow.
