@@ -29,8 +29,14 @@ impl Span {
         Self { expansion: expansion.0, ..self }
     }
 
+    /// Its length in bytes.
     pub fn len(self) -> usize {
         (self.end - self.start) as usize
+    }
+
+    /// Whether it is a place between two bytes.
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
     }
 }
 

@@ -36,14 +36,14 @@ fn blames_the_names(compiler: &Compiler) {
 
 #[test]
 fn the_cpp_compiler_blames_the_names() -> Outcome {
-    blames_the_names(&Device::open(Mode::Serial)?.compiler());
+    blames_the_names(Device::open(Mode::Serial)?.compiler());
     Ok(())
 }
 
 #[test]
 fn opencl_blames_the_names() {
     let _turn = take_turn(Mode::OpenCl);
-    blames_the_names(&okl_testing::open(Mode::OpenCl).compiler());
+    blames_the_names(okl_testing::open(Mode::OpenCl).compiler());
 }
 
 #[test]

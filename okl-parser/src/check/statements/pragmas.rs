@@ -45,16 +45,35 @@ impl<'a> Checker<'a> {
     }
 }
 
+/// The first words of the pragmas that only tune a compiler.
+const TUNING_PRAGMAS: [&str; 17] = [
+    "OPENCL",
+    "STDC",
+    "distribute",
+    "forceinline",
+    "inline",
+    "ivdep",
+    "loop",
+    "message",
+    "nofusion",
+    "noinline",
+    "noprefetch",
+    "nounroll",
+    "novector",
+    "nv",
+    "prefetch",
+    "simd",
+    "vector",
+];
+
 /// Whether a pragma, given as its words, only tunes the compiler that knows it. No other is passed on: OpenMP's mean
 /// nothing on a GPU, and one such as `#pragma clang section` can make code run when a module is loaded.
 fn only_tunes(words: &[&str]) -> bool {
     match words {
-        ["GCC", "diagnostic" | "ivdep" | "novector" | "unroll", ..] => true,
-        ["clang", "diagnostic" | "fp" | "loop", ..] => true,
-        ["OPENCL" | "STDC" | "distribute" | "forceinline" | "inline" | "ivdep" | "loop" | "message", ..] => true,
-        ["nofusion" | "noinline" | "noprefetch" | "nounroll" | "novector" | "nv" | "prefetch" | "simd", ..] => true,
-        ["vector", ..] => true,
-        _ => false,
+        ["GCC", second, ..] => ["diagnostic", "ivdep", "novector", "unroll"].contains(second),
+        ["clang", second, ..] => ["diagnostic", "fp", "loop"].contains(second),
+        [first, ..] => TUNING_PRAGMAS.contains(first),
+        [] => false,
     }
 }
 
