@@ -27,9 +27,11 @@ pub struct Invocation {
     #[command(flatten)]
     pub build: BuildFlags,
     /// An OKL file
+    // The positions are stated, since a command that rewords an argument's help moves it to the end.
+    #[arg(index = 1)]
     pub file: PathBuf,
     /// The kernel's name, if the file has several, then a value for each parameter
-    #[arg(value_name = "KERNEL | name=value")]
+    #[arg(index = 2, value_name = "KERNEL | name=value")]
     words: Vec<String>,
 }
 
