@@ -30,9 +30,14 @@ fn run(device: &Device) -> Result<()> {
 fn solve(device: &Device, b: &[f64]) -> Result<Vec<f64>> {
     let steps = Steps::build(device, &Options::new())?;
     let n = b.len() as i32;
-    let (x, r, p, q) = (device.zeros(b.len())?, device.upload(b)?, device.upload(b)?, device.zeros(b.len())?);
+    let x = device.zeros(b.len())?;
+    let r = device.upload(b)?;
+    let p = device.upload(b)?;
+    let q = device.zeros(b.len())?;
     let start: f64 = b.iter().map(|b| b * b).sum();
-    let (rr, previous, pq) = (device.upload(&[start])?, device.zeros(1)?, device.zeros(1)?);
+    let rr = device.upload(&[start])?;
+    let previous = device.zeros(1)?;
+    let pq = device.zeros(1)?;
 
     // SAFETY: the vectors hold `SIDE` × `SIDE` elements, and the scalars one each.
     let iterate = || unsafe {

@@ -39,7 +39,8 @@ fn main() {
 }
 
 fn run(world: &SimpleCommunicator) -> Result<(), Box<dyn std::error::Error>> {
-    let (rank, ranks) = (world.rank() as usize, world.size() as usize);
+    let rank = world.rank() as usize;
+    let ranks = world.size() as usize;
     if ranks > SIDE / 2 {
         return Err(format!("each rank needs two planes, so there can be at most {}", SIDE / 2).into());
     }
@@ -88,7 +89,8 @@ fn share_kernels(world: &SimpleCommunicator, device: &Device) -> Result<Heat> {
         0 => device.compiler().compile(&Heat::job(&Options::new()))?.to_bytes(),
         _ => Vec::new(),
     };
-    let (root, mut len) = (world.process_at_rank(0), bytes.len());
+    let root = world.process_at_rank(0);
+    let mut len = bytes.len();
     root.broadcast_into(&mut len);
     bytes.resize(len, 0);
     root.broadcast_into(&mut bytes[..]);

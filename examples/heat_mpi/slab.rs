@@ -32,8 +32,10 @@ struct Neighbour {
 
 impl<'a> Slab<'a> {
     pub fn new(world: &'a SimpleCommunicator, device: &Device, kernels: Heat, temperatures: &[f64]) -> Result<Self> {
-        let (planes, edge_stream) = (temperatures.len() / PLANE, device.create_stream()?);
-        let (now, next) = (device.zeros((planes + 2) * PLANE)?, device.zeros((planes + 2) * PLANE)?);
+        let planes = temperatures.len() / PLANE;
+        let edge_stream = device.create_stream()?;
+        let now = device.zeros((planes + 2) * PLANE)?;
+        let next = device.zeros((planes + 2) * PLANE)?;
         part(&now, 1..planes + 1)?.write(temperatures)?;
 
         let mut sides = [(world.rank() - 1, 1, 0), (world.rank() + 1, planes, planes + 1)];
@@ -54,7 +56,8 @@ impl<'a> Slab<'a> {
 
     pub fn step(&mut self) -> Result<()> {
         // Each stream needs the other's last step. Left to find that out, it would wait for this step too.
-        let (interior_done, edges_done) = (self.interior_stream.event()?, self.edge_stream.event()?);
+        let interior_done = self.interior_stream.event()?;
+        let edges_done = self.edge_stream.event()?;
         self.interior_stream.wait_for(&edges_done)?;
         self.edge_stream.wait_for(&interior_done)?;
 
@@ -71,7 +74,8 @@ impl<'a> Slab<'a> {
 
     /// The slices tell the runtime that the two streams write different planes, so that it lets them overlap.
     fn diffuse(&self, stream: &Stream, planes: Range<usize>) -> Result<()> {
-        let (from, to) = (part(&self.now, planes.start - 1..planes.end + 1)?, part(&self.next, planes.clone())?);
+        let from = part(&self.now, planes.start - 1..planes.end + 1)?;
+        let to = part(&self.next, planes.clone())?;
         // SAFETY: `to` holds that many planes, and `from` two more.
         unsafe { self.kernels.on(stream).diffuse(SIDE as i32, planes.len() as i32, RATE, &from, &to) }
     }

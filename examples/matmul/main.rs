@@ -25,7 +25,8 @@ fn run(device: &Device) -> Result<()> {
     let expected: Vec<f32> = (0..ROWS * COLUMNS).map(entry).collect();
 
     println!("{}", device.info());
-    let (a, b) = (device.upload(&a)?, device.upload(&b)?);
+    let a = device.upload(&a)?;
+    let b = device.upload(&b)?;
     for tile in [8, 16, 32].into_iter().filter(|tile| tile * tile <= device.info().max_block_size) {
         let kernels = Matmul::build(device, &Options::new().define("TILE", tile))?;
         let c = device.zeros(ROWS * COLUMNS)?;

@@ -15,7 +15,8 @@ fn run(device: &Device) -> Result<()> {
     let width = 1.0 / STRIPS as f64;
     let middles = (0..STRIPS).map(|i| (i as f64 + 0.5) * width);
     let areas = device.upload(&Vec::from_iter(middles.map(|x| 4.0 / (1.0 + x * x) * width)))?;
-    let (partial, total) = (device.zeros::<f64>(GROUPS)?, device.zeros::<f64>(1)?);
+    let partial = device.zeros::<f64>(GROUPS)?;
+    let total = device.zeros::<f64>(1)?;
 
     let sum = device.build_kernel(Source::text("sum.okl", include_str!("sum.okl")), "sum", &Options::new())?;
     // SAFETY: `areas` holds `n` elements, `partial` one for each group, and `total` one.

@@ -62,7 +62,8 @@ fn is_wall(x: usize, y: usize) -> bool {
 
 /// A beam to the left of the wall, once it has travelled so many cells to the right.
 fn wave_train(x: usize, y: usize, travelled: f32) -> f32 {
-    let (along, across) = (x as f32 - travelled - WALL as f32 / 2.0, y as f32 - HEIGHT as f32 / 2.0);
+    let along = x as f32 - travelled - WALL as f32 / 2.0;
+    let across = y as f32 - HEIGHT as f32 / 2.0;
     let envelope = (-(along / 125.0).powi(8) - (across / 80.0).powi(2)).exp();
     if x >= WALL || is_wall(x, y) { 0.0 } else { envelope * (TAU * along / WAVELENGTH).sin() }
 }

@@ -9,7 +9,8 @@
 //!     }");
 //!
 //! let device = Device::best()?;
-//! let (x, y) = (device.upload(&[1.0, 2.0, 3.0])?, device.zeros::<f64>(3)?);
+//! let x = device.upload(&[1.0, 2.0, 3.0])?;
+//! let y = device.zeros::<f64>(3)?;
 //! let axpy = device.build_kernel(source, "axpy", &Options::new().define("real", "double"))?;
 //! // SAFETY: both arrays hold `n` elements.
 //! unsafe { axpy.launch((x.len(), 2.0, &x, &y))? };

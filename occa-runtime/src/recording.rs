@@ -21,7 +21,8 @@ use crate::{Result, Stream};
 /// let source = Source::text("twice.okl", "@kernel void twice(int n, int *x) {
 ///     for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) x[i] *= 2;
 /// }");
-/// let (twice, x) = (device.build_kernel(source, "twice", &Options::new())?, device.upload(&[1, 3])?);
+/// let twice = device.build_kernel(source, "twice", &Options::new())?;
+/// let x = device.upload(&[1, 3])?;
 /// // SAFETY: `x` holds `n` elements.
 /// let five_times = device.record(|| (0..5).try_for_each(|_| unsafe { twice.launch((2, &x)) }))?;
 /// // SAFETY: the kernel's indices do not depend on the data.
@@ -141,7 +142,8 @@ impl Recording {
         context.tape.replace(Some(Tape::default()));
         let _stop = Stop(context);
         work()?;
-        let (tape, backend) = (context.tape.take().unwrap_or_default(), &context.backend);
+        let tape = context.tape.take().unwrap_or_default();
+        let backend = &context.backend;
         // SAFETY: each command was valid when it was recorded, and the tape holds what it uses.
         let graph = if tape.can_be_a_graph() { unsafe { backend.build_graph(&mut tape.commands()) }? } else { None };
         let graph = graph.map(|raw| Tracked::new(Handle::own(backend, Kind::Graph, raw)));

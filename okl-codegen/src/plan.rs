@@ -55,7 +55,8 @@ pub fn plan(
 
 /// The variables that host code does more with than hand to a block, and each block's arguments.
 fn uses_on_host(host: &Kernel) -> (FxHashSet<VarId>, FxHashMap<usize, &[Expr]>) {
-    let (mut used, mut handed_on) = (FxHashSet::default(), FxHashMap::default());
+    let mut used = FxHashSet::default();
+    let mut handed_on = FxHashMap::default();
     host.body.walk_stmts(&mut |stmt| {
         let mut note = |expr: &Expr| expr.walk(&mut |part| used.extend(part.variable()));
         if let StmtKind::Launch(block, values) = &stmt.kind {

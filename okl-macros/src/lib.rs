@@ -32,7 +32,8 @@ use crate::files::Files;
 ///
 /// let device = Device::best()?;
 /// let blas = Blas::build(&device, &Options::new().define("BLOCK", 64))?;
-/// let (x, y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+/// let x = device.upload(&[1.0, 2.0])?;
+/// let y = device.zeros(2)?;
 /// // SAFETY: both arrays hold `n` elements.
 /// unsafe { blas.axpy(2, 3.0, &x, &y)? };
 /// assert_eq!(y.to_vec()?, [3.0, 6.0]);
@@ -80,7 +81,8 @@ use crate::files::Files;
 /// ```compile_fail,E0080
 /// # okl_macros::include_okl! { #[okl(include_path = "tests/kernels/shapes")] struct Points = "tests/kernels/points.okl"; }
 /// # let device = occa_runtime::Device::best().unwrap();
-/// # let (kernels, points) = (Points::build(&device, &Default::default()).unwrap(), device.zeros::<f32>(2).unwrap());
+/// # let kernels = Points::build(&device, &Default::default()).unwrap();
+/// # let points = device.zeros::<f32>(2).unwrap();
 /// unsafe { kernels.shift(1, &[1.0_f32, 2.0, 3.0], &points) };
 /// ```
 ///

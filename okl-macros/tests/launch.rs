@@ -28,7 +28,8 @@ fn a_define_given_at_run_time_replaces_the_declared_one() -> Result<()> {
 #[test]
 fn a_define_that_changes_a_type_is_caught_at_the_launch() -> Result<()> {
     let device = Device::open(Mode::Serial)?;
-    let (blas, x) = (Blas::build(&device, &Options::new().define("real", "float"))?, device.zeros(1)?);
+    let blas = Blas::build(&device, &Options::new().define("real", "float"))?;
+    let x = device.zeros(1)?;
     // SAFETY: it is refused before it runs.
     let error = unsafe { blas.axpy(1, 1.0, &x, &x) }.unwrap_err();
     assert_eq!(error.to_string(), "argument `x` of `axpy`: expected memory of `float`, but was given memory of `f64`");
@@ -41,7 +42,8 @@ fn exported_kernels_launch_on_the_stream_that_is_asked_for() -> Result<()> {
     let bytes = device.compiler().compile(&Blas::job(&Options::new()))?.to_bytes();
     // SAFETY: the bytes are those of `to_bytes`.
     let blas = Blas::from_module(&device.load(&unsafe { Binary::from_bytes(&bytes) }?)?)?;
-    let (x, y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+    let x = device.upload(&[1.0, 2.0])?;
+    let y = device.zeros(2)?;
     // SAFETY: both arrays hold `n` elements.
     let axpy_on = |owner: &Device| unsafe { blas.on(&owner.create_stream()?).axpy(2, 3.0, &x, &y) };
     axpy_on(&device)?;
@@ -78,7 +80,8 @@ fn any_c_name_and_number_has_a_rust_form() -> Result<()> {
     }
 
     let device = Device::open(Mode::Serial)?;
-    let (kernels, out) = (Awkward::build(&device, &Options::new())?, device.zeros(1)?);
+    let kernels = Awkward::build(&device, &Options::new())?;
+    let out = device.zeros(1)?;
     // SAFETY: each array holds one element, and the kernel tests for null.
     unsafe {
         kernels.match_()?;

@@ -24,7 +24,8 @@ impl Constant {
 
     /// What a bit-field of this width keeps of an integer.
     pub fn low_bits(self, width: u64) -> Self {
-        let (unused, bits) = (64 - width, self.bits << (64 - width));
+        let unused = 64 - width;
+        let bits = self.bits << (64 - width);
         Self { bits: if self.scalar.is_signed() { (bits as i64 >> unused) as u64 } else { bits >> unused }, ..self }
     }
 
@@ -118,7 +119,8 @@ impl Constant {
 
     /// A `double` holds the exact result closely enough that rounding it gives what `float` arithmetic gives.
     fn float_binary(self, op: BinaryOp, right: Self) -> Result<Self, Undefined> {
-        let (a, b) = (self.float(), right.float());
+        let a = self.float();
+        let b = right.float();
         let value = match op {
             BinaryOp::Add => a + b,
             BinaryOp::Sub => a - b,

@@ -86,7 +86,8 @@ impl<E: From<PlanError>, F: FnMut(Launch<'_>) -> Result<(), E>> Host for Launche
         if sizes.iter().any(|&size| size as i64 <= 0) {
             return Ok(());
         }
-        let (groups, lanes) = ([sizes[0], sizes[1], sizes[2]], [sizes[3], sizes[4], sizes[5]]);
+        let groups = [sizes[0], sizes[1], sizes[2]];
+        let lanes = [sizes[3], sizes[4], sizes[5]];
         self.arguments.clear();
         self.arguments.extend(planned.slots.iter().zip(words).map(|(slot, &word)| match slot {
             Slot::Scalar(_) => Value::Bits(word),

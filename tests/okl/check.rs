@@ -30,7 +30,8 @@ fn near_misses_raise_no_alarm_and_compute_the_same() {
     judge_all(&Case::all_in("tests/near-misses"), |case| {
         case.succeeds(&mut case.runs(&["check"])[0])?;
         let results = |mode| case.succeeds(&mut case.runs(&["run", "--json", "-m", mode])[0]);
-        let (watched, plain) = (results("Check")?, results("Serial")?);
+        let watched = results("Check")?;
+        let plain = results("Serial")?;
         if watched == plain { Ok(()) } else { case.complaint(format_args!("{watched} is not {plain}")) }
     });
 }

@@ -61,7 +61,8 @@ fn check_names_the_back_ends_that_alone_refuse_a_kernel() {
 #[test]
 fn the_machine_is_described() {
     let sandbox = Sandbox::with(&[]);
-    let (info, modes) = (sandbox.okl("info").success(), sandbox.okl("modes").success());
+    let info = sandbox.okl("info").success();
+    let modes = sandbox.okl("modes").success();
     assert!(occa_runtime::Mode::ALL.iter().all(|mode| info.contains(mode.name())), "{info}");
     assert!(modes.starts_with("Serial\n"));
     assert_eq!(info.matches("not available").count() + modes.lines().count(), occa_runtime::Mode::ALL.len());

@@ -36,7 +36,8 @@ fn a_program_loads_an_exported_file() {
     sandbox.okl("compile -m Serial axpy.okl -o axpy.bin").success();
     let binary = exported(&sandbox, "axpy.bin");
     let device = Device::open(Mode::Serial).unwrap();
-    let (x, y) = (device.upload(&[1.0, 2.0]).unwrap(), device.zeros::<f64>(2).unwrap());
+    let x = device.upload(&[1.0, 2.0]).unwrap();
+    let y = device.zeros::<f64>(2).unwrap();
     // SAFETY: both arrays hold `n` elements.
     unsafe { device.load(&binary).unwrap().kernel("axpy").unwrap().launch((2, 3.0, &x, &y)) }.unwrap();
     assert_eq!(y.to_vec().unwrap(), [3.0, 6.0]);

@@ -128,7 +128,8 @@ pub fn kernel_files(folder: impl AsRef<Path>) -> Vec<PathBuf> {
 /// Judges the items on all cores, and fails with every complaint.
 pub fn judge_all<T: Sync>(items: &[T], judge: impl Fn(&T) -> Result<(), String> + Sync) {
     assert!(!items.is_empty());
-    let (queue, complaints) = (Mutex::new(items.iter()), Mutex::new(Vec::new()));
+    let queue = Mutex::new(items.iter());
+    let complaints = Mutex::new(Vec::new());
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {

@@ -57,7 +57,8 @@ fn mangled_sources_never_panic() {
         .collect();
     paths.sort();
     let cases: Vec<_> = paths.iter().filter_map(|path| fs::read_to_string(path).ok()).collect();
-    let (mut accepted, mut failures) = (0, Vec::new());
+    let mut accepted = 0;
+    let mut failures = Vec::new();
     for seed in seeds(0..1500) {
         let mut rng = Rng::with_seed(seed);
         let original = if seed % 8 == 0 {
@@ -87,7 +88,8 @@ fn mangled_sources_never_panic() {
 fn mangle(text: &str, donor: &str, rng: &mut Rng) -> String {
     let mut lines: Vec<_> = code_lines(text).into_iter().map(str::to_owned).collect();
     for _ in 0..rng.u8(1..4) {
-        let (at, other) = (rng.usize(..lines.len()), rng.choice(&lines).unwrap().clone());
+        let at = rng.usize(..lines.len());
+        let other = rng.choice(&lines).unwrap().clone();
         let statements =
             code_lines(if rng.bool() { text } else { donor }).into_iter().filter(|line| line.ends_with(';'));
         let mut own = words(&lines[at]);

@@ -122,7 +122,9 @@ impl Backend for Cpu {
         let start = block.wrapping_add(padding);
         // SAFETY: `calloc` aligns to at least a word, so the padding holds one, and is within the extra bytes.
         unsafe { start.cast::<usize>().sub(1).write(padding) };
-        self.checker.iter().for_each(|checker| checker.allocated(start, bytes));
+        if let Some(checker) = &self.checker {
+            checker.allocated(start, bytes);
+        }
         Ok(start.cast())
     }
 
@@ -209,7 +211,9 @@ impl Backend for Cpu {
         unsafe {
             match kind {
                 Kind::Buffer | Kind::Pinned => {
-                    self.checker.iter().for_each(|checker| checker.freed(raw.cast()));
+                    if let Some(checker) = &self.checker {
+                        checker.freed(raw.cast());
+                    }
                     libc::free(raw.byte_sub(raw.cast::<usize>().sub(1).read()));
                 }
                 Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),

@@ -77,11 +77,19 @@ fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
     match (given, wanted) {
         (Given::Float(value, _), Scalar::F64) => Some(value.to_bits()),
         (Given::Float(value, _), Scalar::F32) => {
-            ((value as f32).is_finite() == value.is_finite()).then_some((value as f32).to_bits().into())
+            let rounded = value as f32;
+            let overflows = value.is_finite() && !rounded.is_finite();
+            (!overflows).then_some(rounded.to_bits().into())
         }
-        (Given::Integer(value, _), Scalar::F64) => (value as f64 as i128 == value).then_some((value as f64).to_bits()),
+        (Given::Integer(value, _), Scalar::F64) => {
+            let converted = value as f64;
+            let is_exact = converted as i128 == value;
+            is_exact.then_some(converted.to_bits())
+        }
         (Given::Integer(value, _), Scalar::F32) => {
-            (value as f32 as i128 == value).then_some((value as f32).to_bits().into())
+            let converted = value as f32;
+            let is_exact = converted as i128 == value;
+            is_exact.then_some(converted.to_bits().into())
         }
         (Given::Integer(value, _), _) => {
             let bits = if wanted == Scalar::Bool { 1 } else { 8 * wanted.size() };

@@ -20,7 +20,8 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        let (values, operands) = (Vec::with_capacity(MAX_ARGUMENTS), Vec::with_capacity(2 * MAX_ARGUMENTS));
+        let values = Vec::with_capacity(MAX_ARGUMENTS);
+        let operands = Vec::with_capacity(2 * MAX_ARGUMENTS);
         Self { values, operands }
     }
 }
@@ -135,7 +136,9 @@ impl Kernel {
     #[inline]
     fn bind_all(&self, plan: &Plan, arguments: &[Arg<'_>], values: &mut Vec<Value>) -> Result<()> {
         if arguments.len() != plan.parameters.len() {
-            let (signature, wanted, given) = (super::Signature::of(plan), plan.parameters.len(), arguments.len());
+            let signature = super::Signature::of(plan);
+            let wanted = plan.parameters.len();
+            let given = arguments.len();
             let plural = if wanted == 1 { "" } else { "s" };
             return Err(Error::Invalid(format!(
                 "`{signature}` takes {wanted} argument{plural}, but was given {given}"
@@ -171,7 +174,8 @@ impl Kernel {
 
     #[inline(never)]
     fn native_size(&self, arguments: usize) -> Result<([u64; 3], [u64; 3])> {
-        let (device, name) = (&self.context.info, self.name());
+        let device = &self.context.info;
+        let name = self.name();
         if device.mode.runs_a_compiler() {
             within_limit(arguments as u64, MAX_ARGUMENTS as u64, || format!("the number of arguments of `{name}`"))?;
         }

@@ -35,7 +35,8 @@ use crate::{Binary, Device, Error, Result, Stream};
 ///     for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) out[i] = i;
 /// }");
 /// let device = Device::best()?;
-/// let (iota, out) = (device.build_kernel(source, "iota", &Options::new())?, device.zeros::<i32>(3)?);
+/// let iota = device.build_kernel(source, "iota", &Options::new())?;
+/// let out = device.zeros::<i32>(3)?;
 /// // SAFETY: `out` holds `n` elements.
 /// unsafe { iota.launch((out.len(), &out))? };
 /// assert_eq!(out.to_vec()?, [0, 1, 2]);
@@ -192,9 +193,13 @@ impl Kernel {
 
     /// What each of its blocks uses.
     pub fn resources(&self) -> Vec<Resources> {
-        let declared = |block: usize| self.plan().map(|plan| plan.blocks[block].shared_bytes);
-        let entries = self.loaded.entries.iter().map(|entry| entry.resources).enumerate();
-        entries.map(|(block, used)| Resources { shared_bytes: used.shared_bytes.or(declared(block)), ..used }).collect()
+        let mut all = Vec::new();
+        for (block, entry) in self.loaded.entries.iter().enumerate() {
+            let declared_bytes = self.plan().map(|plan| plan.blocks[block].shared_bytes);
+            let shared_bytes = entry.resources.shared_bytes.or(declared_bytes);
+            all.push(Resources { shared_bytes, ..entry.resources });
+        }
+        all
     }
 
     /// What it was loaded from: its warnings, and its bytes for export.
@@ -209,7 +214,8 @@ impl Kernel {
 
     #[inline]
     fn plan(&self) -> Option<&Plan> {
-        Some(&self.loaded.binary.plans()?[self.loaded.plan.as_ref()?.0])
+        let (position, _) = self.loaded.plan.as_ref()?;
+        Some(&self.loaded.binary.plans()?[*position])
     }
 }
 

@@ -94,12 +94,14 @@ impl Code {
 
 impl Module {
     pub(crate) fn load(context: &Rc<Context>, binary: &Binary) -> Result<Self> {
-        let (backend, device) = (&context.backend, &context.info);
+        let backend = &context.backend;
+        let device = &context.info;
         if binary.mode() != device.mode {
             return Err(Error::Binary(format!("it was built for {}, but the device is {device}", binary.mode())));
         }
         if !backend.can_run(binary.architecture()) {
-            let (built, has) = (binary.architecture(), &device.architecture);
+            let built = binary.architecture();
+            let has = &device.architecture;
             return Err(Error::Binary(format!("it was built for {built}, but the device is {has}")));
         }
         if let Some(missing) = processor::missing_features(&binary.metadata().features) {
@@ -109,9 +111,8 @@ impl Module {
         let assertions = Assertions::of(binary, backend)?;
         // SAFETY: a binary holds a toolchain's output, and this one suits the device.
         let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary) }?);
-        let code =
-            Rc::new(Tracked::new(Code { functions: RefCell::default(), assertions, module, _binary: binary.clone() }));
-        Ok(Self { code, binary: binary.clone(), context: context.clone() })
+        let code = Code { functions: RefCell::default(), assertions, module, _binary: binary.clone() };
+        Ok(Self { code: Rc::new(Tracked::new(code)), binary: binary.clone(), context: context.clone() })
     }
 
     /// One of its kernels.
@@ -143,7 +144,8 @@ impl Module {
                 profiler.name_function(entry.function, label, &self.binary);
             }
         }
-        let (code, binary) = (self.code.clone(), self.binary.clone());
+        let code = self.code.clone();
+        let binary = self.binary.clone();
         Ok(Rc::new(Loaded { name: name.into(), code, binary, plan, evaluator: RefCell::default(), entries }))
     }
 

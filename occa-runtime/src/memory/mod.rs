@@ -145,7 +145,9 @@ impl<T: Pod> Memory<T> {
 
     /// The same bytes as another type, whose size must divide their number and whose alignment their start must have.
     pub fn cast<U: Pod>(&self) -> Result<Memory<U>> {
-        let (region, size, name) = (self.view.region(), byte_size::<U>(1)?, type_name::<U>());
+        let region = self.view.region();
+        let size = byte_size::<U>(1)?;
+        let name = type_name::<U>();
         if !region.bytes.is_multiple_of(size) {
             return Err(Error::Invalid(format!("{} bytes are not a whole number of `{name}`", region.bytes)));
         }

@@ -12,7 +12,8 @@ impl<T: Number> Memory<T> {
     /// ```
     /// # use occa_runtime::Device;
     /// let device = Device::best()?;
-    /// let (x, y) = (device.upload(&[1.0, 4.0, 9.0])?, device.upload(&[10.0, 20.0, 30.0])?);
+    /// let x = device.upload(&[1.0, 4.0, 9.0])?;
+    /// let y = device.upload(&[10.0, 20.0, 30.0])?;
     /// // SAFETY: arithmetic on floats is defined for all values.
     /// unsafe { y.assign("a * sqrt(x) + y", &[("a", 2.0.into()), ("x", (&x).into()), ("y", (&y).into())])? };
     /// assert_eq!(y.to_vec()?, [12.0, 24.0, 36.0]);

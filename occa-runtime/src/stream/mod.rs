@@ -25,7 +25,8 @@ use crate::{Memory, Result};
 /// ```
 /// # use occa_runtime::Device;
 /// let device = Device::best()?;
-/// let (memory, copies) = (device.zeros::<f32>(3)?, device.create_stream()?);
+/// let memory = device.zeros::<f32>(3)?;
+/// let copies = device.create_stream()?;
 /// copies.write(&memory, vec![1.0, 2.0, 3.0])?;
 /// // Kernels that do not use `memory` would run during the copy. This read waits for it.
 /// assert_eq!(memory.to_vec()?, [1.0, 2.0, 3.0]);
@@ -122,7 +123,8 @@ impl Stream {
 /// ```
 /// # use occa_runtime::Device;
 /// let device = Device::best()?;
-/// let (memory, stream) = (device.zeros::<f32>(1 << 20)?, device.stream());
+/// let memory = device.zeros::<f32>(1 << 20)?;
+/// let stream = device.stream();
 /// let start = stream.event()?;
 /// stream.fill(&memory, 1.0)?;
 /// println!("the fill took {:?}", stream.event()?.duration_since(&start)?);

@@ -42,8 +42,14 @@ struct Kept {
 impl Queue {
     pub fn new(handle: Handle) -> Rc<Self> {
         let immediate = handle.backend().info().mode.is_host();
-        let (issued, finished, follows, kept) = Default::default();
-        Rc::new(Self { handle, immediate, issued, finished, follows, kept })
+        Rc::new(Self {
+            handle,
+            immediate,
+            issued: Cell::new(0),
+            finished: Cell::new(0),
+            follows: RefCell::default(),
+            kept: RefCell::default(),
+        })
     }
 
     #[inline]
@@ -95,7 +101,9 @@ impl Queue {
         let marked = kept.iter().filter_map(|kept| Some((kept.event.as_ref()?, kept.ticket)));
         let last = marked.take_while(|(event, _)| happened(event)).last().map(|(_, ticket)| ticket);
         drop(kept);
-        last.into_iter().for_each(|ticket| self.reached(ticket));
+        if let Some(ticket) = last {
+            self.reached(ticket);
+        }
     }
 
     fn reached(&self, ticket: u64) {
@@ -139,7 +147,9 @@ impl Marker {
     }
 
     fn note_reached(&self) {
-        self.queue.upgrade().into_iter().for_each(|queue| queue.reached(self.ticket));
+        if let Some(queue) = self.queue.upgrade() {
+            queue.reached(self.ticket);
+        }
     }
 }
 
@@ -190,7 +200,9 @@ impl<T> Tracked<T> {
         let mut own = None;
         for (position, earlier) in uses.iter().enumerate() {
             if earlier.queue.as_ptr() == Rc::as_ptr(queue) {
-                own = own.or((earlier.writes == writes).then_some(position));
+                if own.is_none() && earlier.writes == writes {
+                    own = Some(position);
+                }
             } else if (writes || earlier.writes)
                 && overlap(&earlier.bytes, &bytes)
                 && !queue.is_after(earlier)
@@ -231,6 +243,8 @@ impl<T> Drop for Tracked<T> {
     fn drop(&mut self) {
         let mut busy: Vec<_> = self.uses.get_mut().iter().filter_map(Use::busy_queue).collect();
         busy.dedup_by(|a, b| Rc::ptr_eq(a, b));
-        busy.iter().for_each(|queue| queue.keep(self.value.clone()));
+        for queue in busy {
+            queue.keep(self.value.clone());
+        }
     }
 }

@@ -34,7 +34,8 @@ impl<H> Transfer<H> {
         H: HostBuffer<T>,
     {
         memory.same_length(host.len())?;
-        let (view, address) = (memory.view(), host.as_mut_ptr().cast::<u8>());
+        let view = memory.view();
+        let address = host.as_mut_ptr().cast::<u8>();
         // SAFETY: the buffer is as long as the view, and its elements do not move with it. Nobody can reach it until
         // the copy has finished: it goes to the transfer or, after a failure, to the queue.
         let started =

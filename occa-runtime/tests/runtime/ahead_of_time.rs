@@ -8,7 +8,8 @@ on_every_back_end!(exported_kernels_load_on_another_device);
 
 fn exported_kernels_load_on_another_device(device: &Device) -> Outcome {
     let bytes = module(device)?.binary().to_bytes();
-    let (other, binary) = (reopen(device)?, unsafe { Binary::from_bytes(&bytes) }?);
+    let other = reopen(device)?;
+    let binary = unsafe { Binary::from_bytes(&bytes) }?;
     let x = other.upload(&[1, 2])?;
     unsafe { other.load(&binary)?.kernel("doubleThenAdd")?.launch((2, 3, &x)) }?;
     assert_eq!(x.to_vec()?, [5, 7]);

@@ -194,7 +194,8 @@ fn a_damaged_entry_costs_a_rebuild_and_a_warning() -> Outcome {
 #[test]
 fn a_moved_cache_still_hits_and_keeps_its_warnings() -> Outcome {
     let project = Project::new(&format!("#warning careful\n{}", storing("5")))?;
-    let (device, moved) = (Device::open(Mode::Serial)?, project.root.join("elsewhere"));
+    let device = Device::open(Mode::Serial)?;
+    let moved = project.root.join("elsewhere");
     let build = |cache| device.build_module(project.root.join("main.okl"), &Options::new().cache(cache));
     build(project.cache())?;
     assert_eq!(fs::metadata(project.cache().path())?.permissions().mode() & 0o777, 0o700);
@@ -250,8 +251,10 @@ fn an_unwritable_folder_costs_a_warning() -> Outcome {
 #[test]
 fn trimming_takes_the_least_recently_used_and_only_ours() -> Outcome {
     const DAY: Duration = Duration::from_secs(24 * 3600);
-    let (project, variant) = (Project::new(&storing("V"))?, |value| Options::new().define("V", value));
-    let (cache, mut entries) = (project.cache(), Vec::new());
+    let project = Project::new(&storing("V"))?;
+    let variant = |value| Options::new().define("V", value);
+    let cache = project.cache();
+    let mut entries = Vec::new();
     assert_eq!(cache.clear()?.entries, 0);
     for days in 1..=4 {
         project.check(&variant(days), days, days as usize);

@@ -24,7 +24,9 @@ fn kernel(device: &Device, name: &str) -> occa_runtime::Result<Kernel> {
 #[test]
 fn a_stray_write_is_an_error_and_touches_nothing() -> Outcome {
     let device = Device::open(Mode::Check)?;
-    let (shift, from, to) = (kernel(&device, "shift")?, device.upload(&[1, 2, 3, 4])?, device.zeros::<i32>(3)?);
+    let shift = kernel(&device, "shift")?;
+    let from = device.upload(&[1, 2, 3, 4])?;
+    let to = device.zeros::<i32>(3)?;
     assert_fails(unsafe { shift.launch((3, &from, &to.slice(..2)?)) }, "`to[2]` is out of bounds");
     assert_eq!(to.to_vec()?, [2, 3, 0]);
     unsafe { shift.launch((3, &from, &to)) }?;
@@ -35,7 +37,8 @@ fn a_stray_write_is_an_error_and_touches_nothing() -> Outcome {
 #[test]
 fn arguments_that_overlap_can_race() -> Outcome {
     let device = Device::open(Mode::Check)?;
-    let (shift, x) = (kernel(&device, "shift")?, device.upload(&[1, 2, 3, 4, 5])?);
+    let shift = kernel(&device, "shift")?;
+    let x = device.upload(&[1, 2, 3, 4, 5])?;
     unsafe { shift.launch((2, &x, &x.slice(3..)?)) }?;
     assert_fails(unsafe { shift.launch((2, &x, &x)) }, "`from` and `to` lead to the same memory");
     Ok(())
@@ -44,7 +47,8 @@ fn arguments_that_overlap_can_race() -> Outcome {
 #[test]
 fn each_launch_reports_the_faults_of_all_its_blocks() -> Outcome {
     let device = Device::open(Mode::Check)?;
-    let (twice, x) = (kernel(&device, "twice")?, device.zeros::<i32>(4)?);
+    let twice = kernel(&device, "twice")?;
+    let x = device.zeros::<i32>(4)?;
     let recording = device.record(|| unsafe { twice.launch((4, &x)) })?;
     for outcome in [unsafe { twice.launch((4, &x)) }, unsafe { recording.replay() }] {
         let Err(Error::Findings { findings, .. }) = outcome else { panic!("{outcome:?}") };
@@ -59,7 +63,8 @@ fn each_launch_reports_the_faults_of_all_its_blocks() -> Outcome {
 #[test]
 fn a_pointer_inside_a_struct_is_judged_by_its_allocation() -> Outcome {
     let device = Device::open(Mode::Check)?;
-    let (fill, x) = (kernel(&device, "fill")?, device.zeros::<i32>(3)?);
+    let fill = kernel(&device, "fill")?;
+    let x = device.zeros::<i32>(3)?;
     let launch = |n: u64| unsafe { fill.launch([Arg::value(&[x.as_raw() as u64, n])]) };
     launch(3)?;
     assert_eq!(x.to_vec()?, [0, 1, 2]);

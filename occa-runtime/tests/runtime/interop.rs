@@ -56,7 +56,8 @@ fn a_blocking_stream_takes_turns_with_the_null_stream(device: &Device) -> Outcom
 }
 
 fn foreign_handles_are_used_and_not_freed(owner: &Device) -> Outcome {
-    let (memory, stream) = (owner.zeros::<i32>(100)?, owner.create_stream()?);
+    let memory = owner.zeros::<i32>(100)?;
+    let stream = owner.create_stream()?;
     for _ in 0..2 {
         let guest = match owner.mode() {
             Mode::Cuda | Mode::OpenCl | Mode::Sycl => unsafe { Device::from_raw(owner.mode(), owner.as_raw()) }?,
@@ -64,8 +65,8 @@ fn foreign_handles_are_used_and_not_freed(owner: &Device) -> Outcome {
         };
         assert_eq!(guest.info(), owner.info());
         unsafe {
-            let (memory, stream) =
-                (guest.wrap_memory::<i32>(memory.as_raw(), 100)?, guest.wrap_stream(stream.as_raw()));
+            let memory = guest.wrap_memory::<i32>(memory.as_raw(), 100)?;
+            let stream = guest.wrap_stream(stream.as_raw());
             kernel(&guest, "slowIota")?.launch_on(&stream, (100, 0, &memory))?;
             assert_fails(guest.wrap_memory::<i32>(std::ptr::null_mut(), 1), "null");
         }
@@ -76,7 +77,8 @@ fn foreign_handles_are_used_and_not_freed(owner: &Device) -> Outcome {
 }
 
 fn threads_open_their_own_devices(device: &Device) -> Outcome {
-    let (binary, properties) = (kernel(device, "slowIota")?.binary().clone(), device.info().properties());
+    let binary = kernel(device, "slowIota")?.binary().clone();
+    let properties = device.info().properties();
     let work = |n: usize| {
         let device = Device::open(&properties)?;
         let out = device.zeros::<i32>(n)?;

@@ -22,7 +22,8 @@ fn every_kind_of_number_arrives(device: &Device) -> Outcome {
 }
 
 fn structs_go_by_value(device: &Device) -> Outcome {
-    let (affine, x) = (kernel(device, "affine")?, device.upload(&[1.0, 2.0])?);
+    let affine = kernel(device, "affine")?;
+    let x = device.upload(&[1.0, 2.0])?;
     let scale_and_shift = [2.5_f64.to_bits(), 10];
     unsafe { affine.launch((2, Arg::value(&scale_and_shift), &x)) }?;
     assert_eq!(x.to_vec()?, [12.5, 15.0]);
@@ -33,17 +34,21 @@ fn structs_go_by_value(device: &Device) -> Outcome {
 /// A launch that is like the one before skips the host code.
 fn each_launch_gets_its_own_arguments(device: &Device) -> Outcome {
     let module = module(device)?;
-    let (axpy, x, y) = (module.kernel("axpy")?, device.upload(&[1.0_f32; 3])?, device.zeros::<f32>(3)?);
+    let axpy = module.kernel("axpy")?;
+    let x = device.upload(&[1.0_f32; 3])?;
+    let y = device.zeros::<f32>(3)?;
     for (n, a, from, to) in [(2, 1, &x, &y), (2, 10, &x, &y), (3, 100, &x, &y), (3, 1, &y, &x)] {
         unsafe { axpy.launch((n, a, from, to)) }?;
     }
     assert_eq!(x.to_vec()?, [112.0, 112.0, 101.0]);
 
-    let (steps, x) = (module.kernel("doubleThenAdd")?, device.zeros::<i32>(1)?);
+    let steps = module.kernel("doubleThenAdd")?;
+    let x = device.zeros::<i32>(1)?;
     [1, 1, 3, 3, 0, 0].into_iter().try_for_each(|times| unsafe { steps.launch((1, times, &x)) })?;
     assert_eq!(x.to_vec()?, [84]);
 
-    let (steered, out) = (module.kernel("steered")?, device.zeros::<i32>(4)?);
+    let steered = module.kernel("steered")?;
+    let out = device.zeros::<i32>(4)?;
     for (skip, count, value) in [(0, 1, 5), (0, 4, 6), (0, 2, 7), (1, 2, 8)] {
         unsafe { steered.launch((skip, Arg::value(&[0_u64, count]), value, &out)) }?;
     }
@@ -52,7 +57,9 @@ fn each_launch_gets_its_own_arguments(device: &Device) -> Outcome {
 }
 
 fn wrong_arguments_are_named(device: &Device) -> Outcome {
-    let (axpy, x, doubles) = (kernel(device, "axpy")?, device.zeros::<f32>(1)?, device.zeros::<f64>(1)?);
+    let axpy = kernel(device, "axpy")?;
+    let x = device.zeros::<f32>(1)?;
+    let doubles = device.zeros::<f64>(1)?;
     unsafe {
         assert_fails(
             axpy.launch((1, &x)),
@@ -86,7 +93,8 @@ fn blocks_run_in_order_and_are_timed(device: &Device) -> Outcome {
 }
 
 fn host_code_faults_are_errors(device: &Device) -> Outcome {
-    let (divide, out) = (kernel(device, "divide")?, device.zeros::<i32>(2)?);
+    let divide = kernel(device, "divide")?;
+    let out = device.zeros::<i32>(2)?;
     assert!(
         matches!(unsafe { divide.launch((4, 0, &out)) }, Err(Error::HostCode { message, .. }) if message.contains("kernels.okl:"))
     );
@@ -103,7 +111,8 @@ fn a_module_describes_its_kernels(device: &Device) -> Outcome {
         signature.parameters().iter().map(|p| (p.name(), p.is_pointer(), p.is_writable())).collect();
     assert_eq!(described, [("n", false, false), ("a", false, false), ("x", true, false), ("y", true, true)]);
 
-    let (reverse, x) = (module.kernel("reverse")?, device.upload(&(0..32).collect::<Vec<i32>>())?);
+    let reverse = module.kernel("reverse")?;
+    let x = device.upload(&(0..32).collect::<Vec<i32>>())?;
     unsafe { reverse.launch((&x,)) }?;
     assert_eq!(x.to_vec()?, (0..32).rev().collect::<Vec<_>>());
     assert!(matches!(reverse.resources()[..], [block] if block.shared_bytes >= Some(128)));
@@ -111,7 +120,9 @@ fn a_module_describes_its_kernels(device: &Device) -> Outcome {
 }
 
 fn limits_give_both_numbers(device: &Device) -> Outcome {
-    let (info, one_block, out) = (device.info(), kernel(device, "oneBlock")?, device.zeros::<i32>(1)?);
+    let info = device.info();
+    let one_block = kernel(device, "oneBlock")?;
+    let out = device.zeros::<i32>(1)?;
     if let Some(lanes) = info.max_block_size.checked_add(1) {
         assert_fails(
             unsafe { one_block.launch((lanes, &out)) },
@@ -140,7 +151,8 @@ fn namesakes_run_their_own_code(device: &Device) -> Outcome {
     assert_eq!(ended, [(1, 3), (2, 3), (3, 3)]);
     let [first, broken, third] = <[_; 3]>::try_from(modules).unwrap();
     assert!(matches!(broken, Err(Error::Diagnostics { text, .. }) if text.contains("nonsense")));
-    let (first, third) = (first?.kernel("store")?, third?.kernel("store")?);
+    let first = first?.kernel("store")?;
+    let third = third?.kernel("store")?;
     assert_eq!([stored(&first)?, stored(&third)?, stored(&first)?], [1, 3, 1]);
     Ok(())
 }

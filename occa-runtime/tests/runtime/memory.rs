@@ -45,7 +45,8 @@ fn empty_memory_works_everywhere(device: &Device) -> Outcome {
 
 fn slices_start_at_any_element(device: &Device) -> Outcome {
     let all = device.upload(&[0.0_f32, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
-    let (x, y) = (all.slice(1..3)?, all.slice(3..)?.slice(2..=3)?);
+    let x = all.slice(1..3)?;
+    let y = all.slice(3..)?.slice(2..=3)?;
     unsafe { kernel(device, "axpy")?.launch((2, 10.0, &x, &y)) }?;
     assert_eq!(all.to_vec()?, [0.0, 1.0, 2.0, 3.0, 4.0, 15.0, 26.0]);
     assert_eq!((y.len(), y.byte_offset()), (2, 20));
@@ -56,7 +57,8 @@ fn slices_start_at_any_element(device: &Device) -> Outcome {
 
 fn fills_repeat_any_pattern(device: &Device) -> Outcome {
     fn check<T: occa_runtime::Pod + PartialEq + std::fmt::Debug>(device: &Device, value: T) -> Outcome {
-        let (memory, mut expected) = (device.zeros::<T>(1000)?, vec![T::zeroed(); 1000]);
+        let memory = device.zeros::<T>(1000)?;
+        let mut expected = vec![T::zeroed(); 1000];
         memory.slice(1..998)?.fill(value)?;
         expected[1..998].fill(value);
         assert_eq!(memory.to_vec()?, expected);
@@ -71,7 +73,8 @@ fn fills_repeat_any_pattern(device: &Device) -> Outcome {
 }
 
 fn copies_stay_in_their_ranges(device: &Device) -> Outcome {
-    let (from, to) = (device.upload(&[1_u8, 2, 3, 4, 5])?, device.zeros::<u8>(6)?);
+    let from = device.upload(&[1_u8, 2, 3, 4, 5])?;
+    let to = device.zeros::<u8>(6)?;
     to.slice(1..4)?.copy_from(&from.slice(2..)?)?;
     to.slice(4..)?.copy_from(&to.slice(1..3)?)?;
     assert_eq!(to.to_vec()?, [0, 3, 4, 5, 3, 4]);
@@ -105,7 +108,9 @@ fn a_mapping_locks_its_allocation(device: &Device) -> Outcome {
 }
 
 fn pinned_memory_is_a_slice(device: &Device) -> Outcome {
-    let (mut pinned, memory, stream) = (device.pinned::<i64>(3)?, device.zeros(3)?, device.create_stream()?);
+    let mut pinned = device.pinned::<i64>(3)?;
+    let memory = device.zeros(3)?;
+    let stream = device.create_stream()?;
     assert_eq!(*pinned, [0; 3]);
     pinned.copy_from_slice(&[4, 5, 6]);
     let mut pinned = stream.write(&memory, pinned)?.wait()?;
@@ -116,8 +121,10 @@ fn pinned_memory_is_a_slice(device: &Device) -> Outcome {
 
 fn a_pool_reuses_blocks_and_moves_none(device: &Device) -> Outcome {
     let pool = device.create_pool();
-    let (kept, temporary) = (pool.alloc::<i32>(1000)?, pool.alloc::<i32>(1000)?);
-    let (kept_at, temporary_at) = (kept.as_raw(), temporary.as_raw());
+    let kept = pool.alloc::<i32>(1000)?;
+    let temporary = pool.alloc::<i32>(1000)?;
+    let kept_at = kept.as_raw();
+    let temporary_at = temporary.as_raw();
     kept.fill(1)?;
     temporary.fill(2)?;
     drop(temporary);
@@ -133,7 +140,8 @@ fn a_pool_reuses_blocks_and_moves_none(device: &Device) -> Outcome {
 }
 
 fn usage_follows_allocations(device: &Device) -> Outcome {
-    let (large, small) = (device.zeros::<f64>(1000)?, device.zeros::<u8>(10)?);
+    let large = device.zeros::<f64>(1000)?;
+    let small = device.zeros::<u8>(10)?;
     let slice = large.slice(..1)?;
     drop((large, small));
     assert_eq!(device.memory_usage().bytes, 8000);

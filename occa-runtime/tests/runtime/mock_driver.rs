@@ -32,7 +32,8 @@ fn with_mock(test: impl FnOnce(&Mock) -> Outcome) -> Outcome {
         return Ok(());
     }
     let rocm = tempfile::tempdir()?;
-    let (source, lib) = (rocm.path().join("mock.c"), rocm.path().join("lib"));
+    let source = rocm.path().join("mock.c");
+    let lib = rocm.path().join("lib");
     fs::create_dir(&lib)?;
     fs::write(&source, include_str!("../drivers/mock_hip.c"))?;
     let library = lib.join("libamdhip64.so.6");
@@ -68,9 +69,11 @@ fn a_failure_of_any_driver_call_leaks_nothing() -> Outcome {
 #[test]
 fn two_devices_take_turns_on_one_thread() -> Outcome {
     with_mock(|_| {
-        let (first, second) = (Device::open("{mode: 'HIP'}")?, Device::open("{mode: 'HIP', device_id: 1}")?);
+        let first = Device::open("{mode: 'HIP'}")?;
+        let second = Device::open("{mode: 'HIP', device_id: 1}")?;
         assert_eq!((first.info().max_block_size, second.info().max_block_size), (1024, 2048));
-        let (x, y) = (first.upload(&[1])?, second.upload(&[2])?);
+        let x = first.upload(&[1])?;
+        let y = second.upload(&[2])?;
         assert_eq!([x.to_vec()?, y.to_vec()?], [[1], [2]]);
         assert_fails(
             second.load(module(&first)?.binary()),
@@ -89,7 +92,8 @@ fn two_devices_take_turns_on_one_thread() -> Outcome {
 fn a_replay_is_one_graph_launch() -> Outcome {
     with_mock(|mock| {
         let device = Device::open(Mode::Hip)?;
-        let (steps, x) = (kernel(&device, "doubleThenAdd")?, device.zeros::<i32>(1)?);
+        let steps = kernel(&device, "doubleThenAdd")?;
+        let x = device.zeros::<i32>(1)?;
         unsafe { device.record(|| steps.launch((1, 99, &x)))?.replay() }?;
         assert_eq!((mock.get("launches"), mock.get("graph_launches")), (0, 1));
         Ok(())
@@ -100,7 +104,8 @@ fn a_replay_is_one_graph_launch() -> Outcome {
 fn a_launch_is_two_driver_calls_and_no_allocation() -> Outcome {
     with_mock(|mock| {
         let device = Device::open(Mode::Hip)?;
-        let (reverse, x) = (kernel(&device, "reverse")?, device.zeros::<i32>(32)?);
+        let reverse = kernel(&device, "reverse")?;
+        let x = device.zeros::<i32>(32)?;
         let before = mock.get("calls");
         unsafe { reverse.launch((&x,)) }?;
         assert_eq!(mock.get("calls") - before, 2);
@@ -113,7 +118,8 @@ fn what_is_dropped_lives_until_its_work_has_finished() -> Outcome {
     with_mock(|mock| {
         let device = Device::open(Mode::Hip)?;
         let idle = mock.get("alive");
-        let (reverse, x) = (kernel(&device, "reverse")?, device.zeros::<i32>(32)?);
+        let reverse = kernel(&device, "reverse")?;
+        let x = device.zeros::<i32>(32)?;
         unsafe { reverse.launch((&x,)) }?;
         device.stream().read(&x, device.pinned(32)?)?;
         drop((reverse, x));

@@ -45,7 +45,8 @@ fn a_native_kernel_runs_at_its_size(device: &Device) -> Outcome {
     let source = Source::text("add.native", add_in_the_language_of(device.mode()));
     let module = device.build_module(source, &Options::parse("{okl: {enabled: false}, defines: {SCALE: 2}}")?)?;
     assert!(matches!(module.kernel("sin"), Err(Error::NoSuchKernel { .. })));
-    let (add, all) = (module.kernel("add")?, device.zeros::<f32>(1024 + 24)?);
+    let add = module.kernel("add")?;
+    let all = device.zeros::<f32>(1024 + 24)?;
     let tail = all.slice(1024..)?;
     unsafe { add.with_size([2, 3, 1], [4, 1, 1])?.launch((23, 1.5_f32, &tail)) }?;
     assert_eq!(all.to_vec()?, [vec![0.0; 1024], vec![3.0; 23], vec![0.0]].concat());
@@ -100,7 +101,8 @@ fn variants_do_not_share_a_templates_statics() -> Outcome {
             &Options::new().native(true).define("VALUE", value),
         )
     };
-    let (first, second) = (build(1)?, build(2)?);
+    let first = build(1)?;
+    let second = build(2)?;
     assert_eq!([stored(&first)?, stored(&second)?], [1, 2]);
     Ok(())
 }

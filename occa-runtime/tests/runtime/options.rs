@@ -82,7 +82,8 @@ fn a_macro_among_the_flags_is_expanded_once() -> Outcome {
 #[test]
 fn a_translation_lists_the_files_that_it_read() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let (main, header) = (folder.path().join("main.okl"), folder.path().join("value.h"));
+    let main = folder.path().join("main.okl");
+    let header = folder.path().join("value.h");
     fs::write(&main, format!("#include \"value.h\"\n#warning careful\n{}", storing("VALUE")))?;
     fs::write(&header, "#define VALUE 4321")?;
     let translation = translate(&Job::new(&main, &Options::new()), Mode::OpenCl)?;

@@ -34,8 +34,9 @@ fn a_mapping_owns_its_allocation(other: &Device) -> Outcome {
 fn no_device_state_in_statics(like: &Device) -> Outcome {
     let mut previous = like.zeros::<i32>(3)?;
     for device in [reopen(like)?, reopen(like)?, Device::open(Mode::Serial)?, reopen(like)?] {
-        let (assign, from, to) =
-            (kernel(&device, "assignIndexed")?, device.upload(&[1, 2, 3])?, device.zeros::<i32>(3)?);
+        let assign = kernel(&device, "assignIndexed")?;
+        let from = device.upload(&[1, 2, 3])?;
+        let to = device.zeros::<i32>(3)?;
         let empty = device.zeros::<i32>(0)?;
         for no_index in [Arg::NULL, (&empty).into()] {
             to.fill(0)?;
@@ -52,7 +53,9 @@ fn no_device_state_in_statics(like: &Device) -> Outcome {
 
 /// intel/llvm #3498.
 fn queued_work_keeps_what_it_uses(device: &Device) -> Outcome {
-    let (stream, pool, copy) = (device.create_stream()?, device.create_pool(), device.zeros::<i32>(2 * N)?);
+    let stream = device.create_stream()?;
+    let pool = device.create_pool();
+    let copy = device.zeros::<i32>(2 * N)?;
     for round in 0..10 {
         let allocate = || if round % 2 == 0 { device.zeros::<i32>(N) } else { pool.zeros(N) };
         let input = allocate()?;
@@ -74,7 +77,9 @@ fn queued_work_keeps_what_it_uses(device: &Device) -> Outcome {
 /// intel/llvm #870. The readers see the buffers as foreign, so that nothing orders them but the write's own promise.
 fn a_finished_write_is_finished(device: &Device) -> Outcome {
     const LEN: usize = 1 << 16;
-    let (memory, copy, reader) = (device.zeros::<i32>(LEN)?, device.zeros::<i32>(LEN)?, device.create_stream()?);
+    let memory = device.zeros::<i32>(LEN)?;
+    let copy = device.zeros::<i32>(LEN)?;
+    let reader = device.create_stream()?;
     for round in 0..200 {
         memory.write(&[round; LEN])?;
         let written = if round % 2 == 0 { &memory } else { copy.copy_from(&memory).map(|()| &copy)? };
@@ -96,7 +101,8 @@ fn a_finished_write_is_finished_for_a_foreign_opencl_queue() -> Outcome {
         memory.write(&[round; LEN])?;
         let mut last = -1;
         unsafe {
-            let (offset, to) = (4 * (LEN - 1), (&raw mut last).cast());
+            let offset = 4 * (LEN - 1);
+            let to = (&raw mut last).cast();
             let event = queue::enqueue_read_buffer(foreign, memory.as_raw(), 1, offset, 4, to, 0, ptr::null());
             opencl3::event::release_event(event.unwrap()).unwrap();
         }

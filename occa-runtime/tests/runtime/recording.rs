@@ -5,7 +5,9 @@ use crate::support::{Outcome, assert_fails, kernel};
 on_every_back_end!(a_recording_replays_and_keeps_what_it_uses, recordings_nest, the_host_cannot_be_recorded);
 
 fn a_recording_replays_and_keeps_what_it_uses(device: &Device) -> Outcome {
-    let (x, ones, copy) = (device.upload(&[1.0, 2.0])?, device.zeros::<f64>(2)?, device.zeros::<f64>(4)?);
+    let x = device.upload(&[1.0, 2.0])?;
+    let ones = device.zeros::<f64>(2)?;
+    let copy = device.zeros::<f64>(4)?;
     let affine = kernel(device, "affine")?;
     let recording = device.record(|| {
         unsafe { affine.launch((2, Arg::value(&[2.0_f64.to_bits(), 1]), &x)) }?;
@@ -24,8 +26,10 @@ fn a_recording_replays_and_keeps_what_it_uses(device: &Device) -> Outcome {
 }
 
 fn recordings_nest(device: &Device) -> Outcome {
-    let (step, x) = (kernel(device, "doubleThenAdd")?, device.zeros::<i32>(1)?);
-    let (nothing, once) = (device.record(|| Ok(()))?, device.record(|| unsafe { step.launch((1, 1, &x)) })?);
+    let step = kernel(device, "doubleThenAdd")?;
+    let x = device.zeros::<i32>(1)?;
+    let nothing = device.record(|| Ok(()))?;
+    let once = device.record(|| unsafe { step.launch((1, 1, &x)) })?;
     unsafe { device.record(|| (0..4).try_for_each(|_| once.replay().and(nothing.replay())))?.replay() }?;
     assert_eq!(x.to_vec()?, [15]);
     Ok(())

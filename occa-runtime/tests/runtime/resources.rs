@@ -29,8 +29,10 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 pub fn a_launch_allocates_nothing(device: &Device) -> Outcome {
-    let (steps, affine) = (kernel(device, "doubleThenAdd")?, kernel(device, "affine")?);
-    let (x, y) = (device.zeros::<i32>(100)?, device.zeros::<f64>(100)?);
+    let steps = kernel(device, "doubleThenAdd")?;
+    let affine = kernel(device, "affine")?;
+    let x = device.zeros::<i32>(100)?;
+    let y = device.zeros::<f64>(100)?;
     let launch = || unsafe { steps.launch((100, 2, &x)).and(affine.launch((100, Arg::value(&[0_u64; 2]), &y))) };
     launch()?;
     let before = ALLOCATIONS.get();
@@ -42,8 +44,8 @@ pub fn a_launch_allocates_nothing(device: &Device) -> Outcome {
 /// Resident bytes, mappings and open files; and on CUDA the bytes that the card has in use.
 fn footprint(device: &Device) -> std::io::Result<[usize; 4]> {
     let pages: usize = fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).unwrap().parse().unwrap();
-    let (mappings, files) =
-        (fs::read_to_string("/proc/self/maps")?.lines().count(), fs::read_dir("/proc/self/fd")?.count());
+    let mappings = fs::read_to_string("/proc/self/maps")?.lines().count();
+    let files = fs::read_dir("/proc/self/fd")?.count();
     let card = (device.mode() == Mode::Cuda).then(|| cudarc::driver::result::mem_get_info().unwrap());
     Ok([pages * 4096, mappings, files, card.map_or(0, |(free, total)| total - free)])
 }

@@ -16,7 +16,9 @@ on_every_back_end!(
 const N: usize = 4096;
 
 fn a_stream_waits_for_an_event(device: &Device) -> Outcome {
-    let (producer, consumer, out) = (device.create_stream()?, device.create_stream()?, device.zeros::<i32>(N)?);
+    let producer = device.create_stream()?;
+    let consumer = device.create_stream()?;
+    let out = device.zeros::<i32>(N)?;
     unsafe { kernel(device, "slowIota")?.launch_on(&producer, (N, 0, &out)) }?;
     let produced = producer.event()?;
     consumer.wait_for(&produced)?;
@@ -27,9 +29,11 @@ fn a_stream_waits_for_an_event(device: &Device) -> Outcome {
 }
 
 fn conflicting_work_is_ordered_by_itself(device: &Device) -> Outcome {
-    let (slow, twice) = (kernel(device, "slowIota")?, kernel(device, "doubleThenAdd")?);
+    let slow = kernel(device, "slowIota")?;
+    let twice = kernel(device, "doubleThenAdd")?;
     let streams = [device.create_stream()?, device.create_stream()?, device.create_stream()?];
-    let (x, y) = (device.zeros::<i32>(N)?, device.zeros::<i32>(N)?);
+    let x = device.zeros::<i32>(N)?;
+    let y = device.zeros::<i32>(N)?;
     unsafe { slow.launch_on(&streams[0], (N, 0, &x)) }?;
     streams[1].copy(&y, &x)?;
     unsafe { twice.launch_on(&streams[2], (N, 0, &y)) }?;
@@ -38,7 +42,9 @@ fn conflicting_work_is_ordered_by_itself(device: &Device) -> Outcome {
 }
 
 fn a_write_waits_for_earlier_reads(device: &Device) -> Outcome {
-    let (reader, from, to) = (device.create_stream()?, device.upload(&[7; N])?, device.zeros::<i32>(N)?);
+    let reader = device.create_stream()?;
+    let from = device.upload(&[7; N])?;
+    let to = device.zeros::<i32>(N)?;
     unsafe { kernel(device, "slowIota")?.launch_on(&reader, (N, 0, &to)) }?;
     reader.copy(&to, &from)?;
     from.fill(-1)?;
@@ -47,7 +53,9 @@ fn a_write_waits_for_earlier_reads(device: &Device) -> Outcome {
 }
 
 fn a_copy_and_a_kernel_share_one_allocation(device: &Device) -> Outcome {
-    let (all, copies, mut halo) = (device.zeros::<i32>(2 * N)?, device.create_stream()?, device.pinned(N)?);
+    let all = device.zeros::<i32>(2 * N)?;
+    let copies = device.create_stream()?;
+    let mut halo = device.pinned(N)?;
     halo.fill(-1);
     unsafe { kernel(device, "slowIota")?.launch((N, 0, &all.slice(..N)?)) }?;
     let transfer = copies.write(&all.slice(N..)?, halo)?;
@@ -58,8 +66,11 @@ fn a_copy_and_a_kernel_share_one_allocation(device: &Device) -> Outcome {
 }
 
 fn events_measure_time(device: &Device) -> Outcome {
-    let (slow, out, stream) = (kernel(device, "slowIota")?, device.zeros::<i32>(N)?, device.stream());
-    let (clock, start) = (Instant::now(), stream.event()?);
+    let slow = kernel(device, "slowIota")?;
+    let out = device.zeros::<i32>(N)?;
+    let stream = device.stream();
+    let clock = Instant::now();
+    let start = stream.event()?;
     unsafe { slow.launch((N, 0, &out)) }?;
     let end = stream.event()?;
     let between = end.duration_since(&start)?;
@@ -69,7 +80,8 @@ fn events_measure_time(device: &Device) -> Outcome {
 }
 
 fn handles_of_another_device_are_refused(device: &Device) -> Outcome {
-    let (stream, ours) = (reopen(device)?.stream(), device.zeros::<i32>(1)?);
+    let stream = reopen(device)?.stream();
+    let ours = device.zeros::<i32>(1)?;
     assert_fails(stream.fill(&ours, 1), "the memory belongs to another device");
     assert_fails(device.stream().wait_for(&stream.event()?), "the event belongs to another device");
     let launched = unsafe { kernel(device, "slowIota")?.launch_on(&stream, (1, 0, &ours)) };

@@ -170,7 +170,9 @@ impl Assembler<'_> {
                 let target = self.target();
                 self.place(target);
                 let bits = value.as_ref().and_then(Expr::literal).map(|value| value.bits);
-                self.frame.cases.last_mut().into_iter().for_each(|cases| cases.push((bits, target)));
+                if let Some(cases) = self.frame.cases.last_mut() {
+                    cases.push((bits, target));
+                }
             }
             StmtKind::Label(label) => self.place(self.frame.labels[label]),
             StmtKind::Goto(label) => self.jump(self.frame.labels.get(label).copied(), stmt.span)?,
@@ -227,7 +229,8 @@ impl Assembler<'_> {
         then: impl FnOnce(&mut Self) -> Assembled,
         otherwise: impl FnOnce(&mut Self) -> Assembled,
     ) -> Assembled {
-        let (skip, end) = (self.target(), self.target());
+        let skip = self.target();
+        let end = self.target();
         self.value(condition)?;
         self.emit([Op::JumpUnless(skip)]);
         then(self)?;
@@ -264,7 +267,8 @@ impl Assembler<'_> {
 
     /// The comparisons come after the body, by when its cases are known.
     fn switch(&mut self, value: &Expr, body: &[Stmt]) -> Assembled {
-        let (dispatch, end) = (self.target(), self.target());
+        let dispatch = self.target();
+        let end = self.target();
         let chosen = self.allocate(&Scalar::U64.into(), value.span)?;
         self.value(value)?;
         self.emit([Op::StoreLocal(chosen, Scalar::U64), Op::Jump(dispatch)]);

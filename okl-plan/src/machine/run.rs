@@ -95,7 +95,8 @@ impl Machine {
             Op::Push(bits) => bits,
             Op::Pick(depth) => *self.values.iter().rev().nth(depth as usize).ok_or(DAMAGED)?,
             Op::Swap => {
-                let (top, below) = (self.pop()?, self.pop()?);
+                let top = self.pop()?;
+                let below = self.pop()?;
                 self.values.push(top);
                 below
             }
@@ -106,7 +107,8 @@ impl Machine {
                 self.load(code, host, address, scalar)?
             }
             Op::Store(scalar) => {
-                let (value, address) = (self.pop()?, self.pop()?);
+                let value = self.pop()?;
+                let address = self.pop()?;
                 self.store(address, scalar, value)?;
                 value
             }
@@ -139,7 +141,8 @@ impl Machine {
                 self.store(self.local(offset), scalar, value)?;
             }
             Op::Copy(size) => {
-                let (from, to) = (self.pop()?, *self.values.last().ok_or(DAMAGED)?);
+                let from = self.pop()?;
+                let to = *self.values.last().ok_or(DAMAGED)?;
                 self.copy(code, host, from, to, size as usize)?;
             }
             Op::Zero(offset, size) => {

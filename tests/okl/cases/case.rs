@@ -80,7 +80,8 @@ impl Case {
 
     /// Runs the case with `flags` and compares its results.
     pub fn computes(&self, flags: &[&str]) -> Result<(), String> {
-        let (runs, expectations) = (self.runs(&[&["run", "--json"], flags].concat()), self.directives("expect"));
+        let runs = self.runs(&[&["run", "--json"], flags].concat());
+        let expectations = self.directives("expect");
         assert!(!runs.is_empty() && runs.len() == expectations.len(), "{} is malformed", self.path.display());
         for (mut run, checks) in runs.into_iter().zip(expectations) {
             let arrays = serde_json::from_str(&self.succeeds(&mut run)?).or_else(|error| self.complaint(error))?;

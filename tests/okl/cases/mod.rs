@@ -92,7 +92,8 @@ const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
 
 /// Everything that Oclgrind reports for a case's runs.
 fn oclgrind_log(case: &Case) -> Result<String, String> {
-    let (sandbox, mut log) = (Sandbox::with(&[("vendors/oclgrind.icd", OCLGRIND)]), String::new());
+    let sandbox = Sandbox::with(&[("vendors/oclgrind.icd", OCLGRIND)]);
+    let mut log = String::new();
     for values in case.directives("args") {
         let mut run = case.command(&["run", "-m", "OpenCL"]);
         // Oclgrind interprets, so the cases that make millions of atomic updates get fewer blocks.

@@ -48,7 +48,8 @@ impl Gpu {
         let Call { function, grid, lanes, .. } = call;
         let shared_bytes = call.dynamic_shared_bytes as c_uint;
         let ([gx, gy, gz], [x, y, z]) = (grid.map(|n| n as c_uint), lanes.map(|n| n as c_uint));
-        let (api, extra) = (self.api, ptr::null_mut());
+        let api = self.api;
+        let extra = ptr::null_mut();
         match &api.vendor {
             Vendor::Cuda(cuda) => {
                 let config = CUlaunchConfig {
@@ -75,7 +76,8 @@ impl Gpu {
 
     /// Runs `commands` into a capture of `stream`, and makes a graph that can be launched.
     unsafe fn capture(&self, stream: Raw, commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Raw> {
-        let (api, mut captured) = (self.api, ptr::null_mut());
+        let api = self.api;
+        let mut captured = ptr::null_mut();
         // SAFETY: the stream is live and ours alone, the commands are valid, and the capture always ends.
         unsafe {
             call!(api, api.calls.begin_capture, stream, api::CAPTURE_RELAXED)?;
@@ -105,7 +107,8 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Raw> {
-        let (allocate, mut raw) = (&self.enter()?.calls.allocate, ptr::null_mut());
+        let allocate = &self.enter()?.calls.allocate;
+        let mut raw = ptr::null_mut();
         // SAFETY: it takes any size.
         self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes) }, bytes)?;
         self.own_buffers.borrow_mut().insert(raw);
@@ -118,7 +121,8 @@ impl Backend for Gpu {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
-        let (allocate, mut raw) = (&self.enter()?.calls.allocate_pinned, ptr::null_mut());
+        let allocate = &self.enter()?.calls.allocate_pinned;
+        let mut raw = ptr::null_mut();
         // SAFETY: it takes any size.
         self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes, 0) }, bytes)?;
         Ok((raw, raw.cast()))
@@ -231,7 +235,8 @@ impl Backend for Gpu {
     }
 
     unsafe fn function(&self, module: Raw, name: &CStr) -> Result<Option<Raw>> {
-        let (look_up, mut function) = (&self.enter()?.calls.function, ptr::null_mut());
+        let look_up = &self.enter()?.calls.function;
+        let mut function = ptr::null_mut();
         // SAFETY: the trait's contract.
         match unsafe { (look_up.address)(&raw mut function, module, name.as_ptr()) } {
             api::NOT_FOUND => Ok(None),

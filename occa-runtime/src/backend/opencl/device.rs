@@ -51,7 +51,8 @@ fn list() -> Result<Vec<(Device, DeviceInfo)>> {
 }
 
 fn describe(device: Device, platform_id: usize, device_id: usize) -> Result<DeviceInfo, ClError> {
-    let (name, shape) = (device.name()?.trim().to_owned(), device.max_work_item_sizes()?);
+    let name = device.name()?.trim().to_owned();
+    let shape = device.max_work_item_sizes()?;
     Ok(DeviceInfo {
         mode: Mode::OpenCl,
         platform_id,

@@ -71,7 +71,8 @@ impl OpenCl {
         // SAFETY: as `submit`. The driver copies a pattern before it returns.
         unsafe {
             let fill = |to: Region, pattern: &[u8]| {
-                let (start, size) = (pattern.as_ptr().cast(), pattern.len());
+                let start = pattern.as_ptr().cast();
+                let size = pattern.len();
                 queue::enqueue_fill_buffer(stream, to.buffer, start, size, to.start, to.bytes, 0, none)
                     .map_err(failed_with("clEnqueueFillBuffer", to.bytes))
             };
@@ -115,10 +116,12 @@ impl Backend for OpenCl {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
-        let (null, bytes) = (ptr::null_mut(), bytes + PINNED_ALIGNMENT);
+        let null = ptr::null_mut();
+        let bytes = bytes + PINNED_ALIGNMENT;
         let mut pinned = Box::new(PinnedBuffer { queue: self.create_stream()?, buffer: null, address: null });
         pinned.buffer = self.create_buffer(memory::CL_MEM_ALLOC_HOST_PTR, bytes)?;
-        let (access, mut address) = (memory::CL_MAP_READ | memory::CL_MAP_WRITE, null);
+        let access = memory::CL_MAP_READ | memory::CL_MAP_WRITE;
+        let mut address = null;
         // SAFETY: the whole of a new buffer is mapped, blocking, and the event is ours.
         unsafe {
             let mapped = queue::enqueue_map_buffer(

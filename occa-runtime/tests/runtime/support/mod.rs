@@ -83,7 +83,8 @@ pub fn this_test() -> Command {
 
 #[track_caller]
 pub fn assert_passed(child: Output) -> Outcome {
-    let (out, errors) = (String::from_utf8_lossy(&child.stdout), String::from_utf8_lossy(&child.stderr));
+    let out = String::from_utf8_lossy(&child.stdout);
+    let errors = String::from_utf8_lossy(&child.stderr);
     assert!(child.status.success() && out.contains(" 1 passed"), "{}\n{out}\n{errors}", child.status);
     print!("{errors}");
     Ok(())

@@ -10,7 +10,9 @@ const KERNEL: &str = "@kernel void step(int *x) {
 /// Gives `[15, 15]` if kernels run.
 pub fn run(device: &Device, options: &Options) -> Result<Vec<i32>, super::Error> {
     let step = device.build_kernel(Source::text("step.okl", KERNEL), "step", options)?;
-    let (x, y, stream) = (device.upload(&[0, 0])?, device.create_pool().zeros::<i32>(2)?, device.create_stream()?);
+    let x = device.upload(&[0, 0])?;
+    let y = device.create_pool().zeros::<i32>(2)?;
+    let stream = device.create_stream()?;
     let recording = device.record(|| {
         // SAFETY: the kernel uses two elements.
         unsafe { step.launch((&x,)) }?;

@@ -52,7 +52,8 @@ impl Checker<'_> {
     }
 
     fn operation(&mut self, update: Update) -> Expr {
-        let (ty, span) = (update.target.ty.unqualified(), update.target.span);
+        let ty = update.target.ty.unqualified();
+        let span = update.target.span;
         let arguments = vec![self.program.address_of(update.target), update.operand];
         Expr::new(ExprKind::Call(Callee::Atomic(update.op), arguments), ty, span)
     }
@@ -60,7 +61,9 @@ impl Checker<'_> {
     /// An atomic update that has the value of `expr`.
     fn atomic_value(&mut self, expr: &Expr) -> Option<Expr> {
         let update = update_of(&self.program, expr.unconverted())?;
-        let (op, operand, gives_old) = (update.op, update.operand.clone(), update.gives_old);
+        let op = update.op;
+        let operand = update.operand.clone();
+        let gives_old = update.gives_old;
         let value = match op {
             _ if gives_old => self.operation(update),
             AtomicOp::Binary(op) if self.program.assume_pure(&operand) => {

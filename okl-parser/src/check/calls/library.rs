@@ -59,7 +59,8 @@ impl<'a> Checker<'a> {
 
     /// As in C++, the result is a `float` only if every real argument is one.
     pub fn math_call(&mut self, math: Math, fixed: Option<Scalar>, arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
-        let (name, shape) = (math.name(), math.shape());
+        let name = math.name();
+        let shape = math.shape();
         if arguments.len() != math.arity() {
             return Err(self.wrong_count(name, math.arity(), arguments.len(), span, None));
         }

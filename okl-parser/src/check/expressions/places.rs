@@ -91,7 +91,8 @@ impl Checker<'_> {
         // The value comes first, since C++ evaluates it before the target.
         let arguments = vec![value, self.address(target)?];
         self.call_generated(op.map_or("assign", BinaryOp::word), &ty, arguments, span, |_, parameters| {
-            let (value, pointer) = (&parameters[0], &parameters[1]);
+            let value = &parameters[0];
+            let pointer = &parameters[1];
             let kind = ExprKind::Assign(op, Box::new(pointer.clone().pointee()), Box::new(value.clone()));
             Ok((vec![Expr::new(kind, ty.clone(), span).into_stmt()], Some(pointer.clone())))
         })

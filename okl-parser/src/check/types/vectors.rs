@@ -153,7 +153,8 @@ impl<'a> Checker<'a> {
             _ => return None,
         };
         Some(self.vector_function(name, &ty, arguments.to_vec(), span, |this, vectors| {
-            let (a, b) = (&vectors[0], &vectors[vectors.len() - 1]);
+            let a = &vectors[0];
+            let b = &vectors[vectors.len() - 1];
             let part = |vector: &Expr, at: usize| this.program.member(vector.clone(), at % count);
             let product = |i, j| part(a, i).binary(BinaryOp::Mul, part(b, j));
             if name == "cross" {
