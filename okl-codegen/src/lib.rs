@@ -23,8 +23,8 @@ mod target;
 mod translate;
 
 pub use emit::UNSAFE_ON_POCL;
-pub use okl_ir::Scalar;
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
+pub use okl_ir::{Scalar, ShortFloat};
 pub use okl_parser::{Input, Loader};
 pub use okl_plan::{
     Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Slot, Value,

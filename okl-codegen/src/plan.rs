@@ -50,6 +50,7 @@ pub fn plan(
         places,
         limits: target.limits.grid,
         listing: String::new(),
+        scratch_bytes: 0,
     })
 }
 

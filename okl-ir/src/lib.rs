@@ -16,4 +16,4 @@ pub mod source;
 pub mod tree;
 pub mod verify;
 
-pub use okl_plan::{Scalar, operator};
+pub use okl_plan::{Scalar, ShortFloat, operator};

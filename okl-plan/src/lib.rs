@@ -17,8 +17,11 @@ pub mod operator;
 mod plan;
 mod repeat;
 mod scalar;
+mod short_float;
 
 pub use evaluate::{Evaluator, PlanError};
 pub use layout::{Field, Layout};
 pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, ParameterKind, Plan, Slot, Value};
 pub use scalar::Scalar;
+#[doc(hidden)]
+pub use short_float::ShortFloat;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Scalar;
 use crate::constant::{Constant, Undefined};
 use crate::operator::{BinaryOp, UnaryOp};
+use crate::{Scalar, ShortFloat};
 
 /// How a function's types follow from its arguments' and how the host computes it.
 #[derive(Clone, Copy)]
@@ -22,6 +22,9 @@ pub enum Shape {
     Split(Option<Scalar>),
     /// Of this many integers or reals, gives their common type.
     Generic(usize),
+    /// Works on the bits of this many numbers of one type, and gives a [`Math::bits_result`]. An integer has 32 or 64
+    /// bits. Kernels reach these only through the front end's own spellings.
+    Bits(usize),
 }
 
 macro_rules! math {
@@ -110,6 +113,14 @@ math! {
     Ldexp "ldexp" Scaled(libm::ldexp),
     Frexp "frexp" Split(Some(Scalar::I32)),
     Modf "modf" Split(None),
+    Popcount "popcount" Bits(1),
+    Clz "clz" Bits(1),
+    Ctz "ctz" Bits(1),
+    MulHi "mul_hi" Bits(2),
+    Reinterpret "reinterpret" Bits(1),
+    ToFloat16 "to_float16" Bits(1),
+    FromFloat16 "from_float16" Bits(1),
+    ToBfloat16 "to_bfloat16" Bits(1),
 }
 
 impl Math {
@@ -122,7 +133,7 @@ impl Math {
                 "scalbn" => "ldexp",
                 name => name,
             };
-            Self::with_name(synonym)
+            Self::with_name(synonym).filter(|math| !matches!(math.shape(), Shape::Bits(_)))
         };
         if let "labs" | "llabs" = name {
             return Some((Self::Abs, Some(Scalar::I64)));
@@ -136,8 +147,40 @@ impl Math {
             Shape::Real1(_) | Shape::Test(_) | Shape::Whole(..) => 1,
             Shape::Real2(_) | Shape::Scaled(_) | Shape::Split(_) => 2,
             Shape::Real3(_) => 3,
-            Shape::Generic(arity) => arity,
+            Shape::Generic(arity) | Shape::Bits(arity) => arity,
         }
+    }
+
+    /// What an operation on bits gives for an `argument` of this type.
+    ///
+    /// The counts take an unsigned integer. `Reinterpret` turns a real into the unsigned integer of its size, or back.
+    /// A short float is its bits, and `ToBfloat16` also takes its `float` as bits.
+    pub fn bits_result(self, argument: Scalar) -> Scalar {
+        match (self, argument) {
+            (Self::Popcount | Self::Clz | Self::Ctz, _) => Scalar::I32,
+            (Self::ToFloat16 | Self::ToBfloat16, _) => Scalar::U16,
+            (Self::FromFloat16, _) | (Self::Reinterpret, Scalar::U32) => Scalar::F32,
+            (Self::Reinterpret, Scalar::F32) => Scalar::U32,
+            (Self::Reinterpret, Scalar::U64) => Scalar::F64,
+            (Self::Reinterpret, Scalar::F64) => Scalar::U64,
+            _ => argument,
+        }
+    }
+
+    fn evaluate_on_bits(self, arguments: &[Constant]) -> Constant {
+        let Constant { scalar, bits } = arguments[0];
+        let width = 8 * scalar.size() as u32;
+        let result = match (self, arguments) {
+            (Self::Popcount, _) => bits.count_ones().into(),
+            (Self::Clz, _) => bits.leading_zeros().saturating_sub(64 - width).into(),
+            (Self::Ctz, _) => bits.trailing_zeros().min(width).into(),
+            (Self::MulHi, [a, b]) => (a.integer().unwrap_or(0).wrapping_mul(b.integer().unwrap_or(0)) >> width) as u64,
+            (Self::ToFloat16, _) => ShortFloat::FLOAT16.round(f32::from_bits(bits as u32).into()).into(),
+            (Self::ToBfloat16, _) => ShortFloat::BFLOAT16.round(f32::from_bits(bits as u32).into()).into(),
+            (Self::FromFloat16, _) => (ShortFloat::FLOAT16.value(bits as u16) as f32).to_bits().into(),
+            _ => bits,
+        };
+        Constant::from_bits(self.bits_result(scalar), result)
     }
 
     pub fn evaluate(self, arguments: &[Constant]) -> Result<Constant, Undefined> {
@@ -152,6 +195,7 @@ impl Math {
             (_, Shape::Scaled(function), [a, b]) => real(function(a.float(), b.bits as i32)),
             (_, Shape::Test(function), [a]) => Ok(function(a.float()).into()),
             (_, Shape::Whole(to, function), [a]) => Constant::from_float(Scalar::F64, function(a.float())).convert(to),
+            (_, Shape::Bits(_), [_, ..]) => Ok(self.evaluate_on_bits(arguments)),
             (Self::Abs, _, &[a]) if a.float().is_sign_negative() => a.unary(UnaryOp::Minus),
             (Self::Abs, _, &[a]) => Ok(a),
             (Self::Min | Self::Max, _, &[a, b]) => {

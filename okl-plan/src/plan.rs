@@ -29,6 +29,10 @@ pub struct Plan {
     pub limits: GridLimits,
     /// The host code, for a person to read.
     pub listing: String,
+    /// The device memory that its reductions need. If it is not zero, host code takes a pointer to that much memory
+    /// after the kernel's parameters. Version 1 of the stored form lacks it.
+    #[serde(default)]
+    pub scratch_bytes: u64,
 }
 
 /// The largest launch that a target allows along each axis.

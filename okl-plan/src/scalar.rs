@@ -30,6 +30,10 @@ pub enum Scalar {
     F32,
     /// `double`
     F64,
+    /// `float16_t`, which is IEEE 754's binary16. Kernels store it, and compute in `float`.
+    F16,
+    /// `bfloat16_t`, which is the upper half of a `float`. Kernels store it, and compute in `float`.
+    BF16,
 }
 
 impl Scalar {
@@ -37,15 +41,15 @@ impl Scalar {
     pub fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 => 2,
+            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
     }
 
-    /// Whether it is `float` or `double`.
+    /// Whether it is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F32 | Self::F64 | Self::F16 | Self::BF16)
     }
 
     /// Whether it holds negative values.
@@ -54,11 +58,12 @@ impl Scalar {
     }
 
     /// Whether the host may keep it as a `given`. Rust's `bool` is not plain data, and `char` stands for a byte as often
-    /// as for a number.
+    /// as for a number. A host that has no short floats keeps their bits.
     #[doc(hidden)]
     #[inline]
     pub fn is_stored_as(self, given: Self) -> bool {
-        self == given || (given == Self::U8 && matches!(self, Self::Bool | Self::I8))
+        self == given
+            || matches!((self, given), (Self::Bool | Self::I8, Self::U8) | (Self::F16 | Self::BF16, Self::U16))
     }
 
     /// Its name in C.
@@ -75,6 +80,8 @@ impl Scalar {
             Self::U64 => "unsigned long",
             Self::F32 => "float",
             Self::F64 => "double",
+            Self::F16 => "float16_t",
+            Self::BF16 => "bfloat16_t",
         }
     }
 
@@ -84,7 +91,8 @@ impl Scalar {
         self.max(Self::I32)
     }
 
-    /// The type that C's usual arithmetic conversions give. The variants are declared in that order.
+    /// The type that C's usual arithmetic conversions give. The variants are declared in that order, but
+    /// for the short floats, which take part in no arithmetic.
     #[doc(hidden)]
     pub fn common(self, other: Self) -> Self {
         self.max(other).promoted()

@@ -19,6 +19,10 @@ impl Printer<'_> {
 
     pub(super) fn math_call(&mut self, math: Math, arguments: &[Expr]) -> Printed {
         let scalar = arguments[0].ty.scalar().unwrap_or(Scalar::F64);
+        if let Shape::Bits(_) = math.shape() {
+            let function = self.bit_operation(math, scalar);
+            return Printed::new(format!("{function}({})", self.arguments(arguments)), POSTFIX);
+        }
         let math = match math {
             Math::Abs if scalar.is_float() => Math::Fabs,
             Math::Min if scalar.is_float() => Math::Fmin,
@@ -34,6 +38,18 @@ impl Printer<'_> {
             Some(result) => Printed::new(format!("({}){call}", self.scalar_name(result)), PREFIX),
             None => Printed::new(call, POSTFIX),
         }
+    }
+
+    /// Defines the function for an operation on the bits of a `scalar`, and gives its name.
+    fn bit_operation(&mut self, math: Math, scalar: Scalar) -> String {
+        let name = format!("okl_{}_{}", math.name(), scalar.name().replace("unsigned ", "u"));
+        let ty = self.scalar_name(scalar);
+        let parameters = if math.arity() == 1 { format!("{ty} a") } else { format!("{ty} a, {ty} b") };
+        let qualifiers = self.dialect.syntax.helper_qualifiers;
+        let result = self.scalar_name(math.bits_result(scalar));
+        let body = (self.dialect.bit_operation)(math, scalar).replace('\n', "\n  ");
+        self.require(&format!("{qualifiers} {result} {name}({parameters}) {{\n  {body}\n}}"));
+        name
     }
 
     pub(super) fn printf_call(&mut self, arguments: &[Expr]) -> String {

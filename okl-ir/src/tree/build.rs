@@ -101,6 +101,13 @@ impl Expr {
         Self::new(ExprKind::Call(Callee::Math(math), arguments), scalar.into(), span)
     }
 
+    /// An operation of the shape [`Bits`](crate::library::Shape::Bits), on arguments of the type that it takes.
+    pub fn on_bits(math: Math, arguments: Vec<Self>) -> Self {
+        let result = math.bits_result(arguments[0].ty.scalar().unwrap_or(Scalar::U64));
+        let span = arguments[0].span;
+        Self::new(ExprKind::Call(Callee::Math(math), arguments), result.into(), span)
+    }
+
     pub fn assign(self, value: Self) -> Self {
         let ty = self.ty.unqualified();
         let value = Box::new(value.convert(ty.clone()));

@@ -9,6 +9,7 @@ mod expr;
 mod inputs;
 mod intrinsic;
 mod records;
+mod reduction;
 mod stmt;
 mod sub_kernel;
 mod types;
@@ -19,11 +20,12 @@ use std::rc::Rc;
 
 pub use expr::{AtomicOp, Callee, Expr, ExprKind};
 pub use intrinsic::{BuiltinEffects, Intrinsic, Shuffle};
+pub use reduction::{Combiner, GroupResults, Reduction};
 pub use stmt::{
     Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute, Unroll,
 };
 pub use sub_kernel::{Assertions, Capture, Setup, SubKernel, group_size};
-pub use types::{Field, Layout, Qualifiers, Record, Space, Type, TypeKind};
+pub use types::{Field, Layout, Numeric, Qualifiers, Record, Space, Type, TypeKind};
 pub use visit::Body;
 
 use rustc_hash::FxHashMap;
@@ -62,6 +64,8 @@ pub struct Variable {
     pub alignment: Option<u64>,
     /// Whether `&` is applied to it or to a part of it.
     pub address_taken: bool,
+    /// Present if it gathers the updates of a `@reduction`, until lowering has shared them out.
+    pub reduction: Option<Rc<Reduction>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,6 +154,7 @@ impl Program {
             constant: None,
             alignment: None,
             address_taken: false,
+            reduction: None,
         })
     }
 

@@ -6,8 +6,17 @@ use crate::source::Span;
 
 impl Record {
     pub fn new(name: Name, span: Span, is_union: bool) -> Self {
-        let fields = Vec::new();
-        Self { name, span, is_union, component: None, fields, layout: None, is_defined: false, alignment: None }
+        Self {
+            name,
+            span,
+            is_union,
+            component: None,
+            numeric: None,
+            fields: Vec::new(),
+            layout: None,
+            is_defined: false,
+            alignment: None,
+        }
     }
 }
 

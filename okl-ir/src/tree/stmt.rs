@@ -143,6 +143,8 @@ pub struct Tile {
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     pub no_barrier: bool,
+    /// Whether an `@inner` loop that lowering has added makes do with the lanes that the other loops ask for.
+    pub asks_for_no_lanes: bool,
     /// The numbers of `@max_inner_dims` by axis, or none.
     pub max_inner_dims: Vec<u64>,
     pub simd_length: Option<u64>,

@@ -37,7 +37,7 @@ pub enum Space {
     Private,
 }
 
-/// A struct, a union or a built-in vector.
+/// A struct, a union, a built-in vector, or a built-in number that is no [`Scalar`] of the tree.
 #[derive(Clone, Debug)]
 pub struct Record {
     pub name: Name,
@@ -45,11 +45,21 @@ pub struct Record {
     pub is_union: bool,
     /// The type of a vector's components.
     pub component: Option<Scalar>,
+    pub numeric: Option<Numeric>,
     pub fields: Vec<Field>,
     /// `None` until its definition ends, and where a field's type is foreign.
     pub layout: Option<Layout>,
     pub is_defined: bool,
     pub alignment: Option<u64>,
+}
+
+/// A type of number that the front end has made a struct of, and whose operations it has made calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Numeric {
+    /// [`Scalar::F16`] or [`Scalar::BF16`]. Its one field holds its bits.
+    ShortFloat(Scalar),
+    /// Its two fields are its real and imaginary parts, which have this type.
+    Complex(Scalar),
 }
 
 #[derive(Clone, Debug)]
@@ -216,6 +226,16 @@ impl Program {
     pub fn vector(&self, ty: &Type) -> Option<(Scalar, usize)> {
         let record = &self[ty.record()?];
         Some((record.component?, record.fields.len()))
+    }
+
+    /// Which short float `ty` is, if it is one.
+    pub fn short_float(&self, ty: &Type) -> Option<Scalar> {
+        if let Numeric::ShortFloat(scalar) = self[ty.record()?].numeric? { Some(scalar) } else { None }
+    }
+
+    /// The type of the parts of a complex number.
+    pub fn complex(&self, ty: &Type) -> Option<Scalar> {
+        if let Numeric::Complex(part) = self[ty.record()?].numeric? { Some(part) } else { None }
     }
 
     /// The type as a message names it.

@@ -27,6 +27,7 @@ pub const CPU: Dialect = Dialect {
     // A count that suits a GPU says little about a CPU, whose compiler unrolls short loops by itself.
     has_unroll_pragma: false,
     math,
+    bit_operation: super::bits::cpu,
     printf: "__builtin_printf",
     printf_format: |literal| literal,
     atomic_update,

@@ -37,6 +37,7 @@ pub const CUDA: Dialect = Dialect {
     barrier: |barrier| if barrier == Barrier::Warp { "__syncwarp();" } else { "__syncthreads();" },
     has_unroll_pragma: true,
     math,
+    bit_operation: super::bits::cuda,
     printf: "printf",
     printf_format: |literal| literal,
     atomic_update,

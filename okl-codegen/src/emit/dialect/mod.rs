@@ -1,5 +1,6 @@
 //! All that differs between the back ends' languages. Each has one file, which fills in a [`Dialect`].
 
+mod bits;
 mod cpu;
 mod cuda;
 mod hip;
@@ -46,6 +47,8 @@ pub struct Dialect {
     pub has_unroll_pragma: bool,
     /// The function that computes `Math` on arguments of the given type.
     pub math: fn(&mut Printer<'_>, Math, Scalar) -> MathFunction,
+    /// The body of the function for an operation on bits.
+    pub bit_operation: bits::BitOperation,
     /// The name of `printf`.
     pub printf: &'static str,
     /// Adapts a format string to that `printf`.
@@ -147,7 +150,8 @@ fn without_standard_headers(mut headers: Vec<String>) -> Vec<String> {
 }
 
 fn is_standard_header(header: &str) -> bool {
-    const CPP_HEADERS: &[&str] = &["algorithm", "iostream", "limits", "type_traits", "utility"];
+    const CPP_HEADERS: &[&str] =
+        &["algorithm", "bit", "complex", "iostream", "stdfloat", "limits", "type_traits", "utility"];
     const C_HEADERS: &[&str] =
         &["assert", "float", "inttypes", "limits", "math", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string"];
     // A header of C is spelled either `math.h` or `cmath`.

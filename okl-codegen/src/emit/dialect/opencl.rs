@@ -36,6 +36,7 @@ pub const OPENCL: Dialect = Dialect {
     barrier,
     has_unroll_pragma: true,
     math: |_, math, scalar| math_function(math, scalar),
+    bit_operation: super::bits::opencl,
     printf: "printf",
     printf_format,
     atomic_update,

@@ -24,6 +24,7 @@ pub const SYCL: Dialect = Dialect {
     barrier: |_| "sycl::group_barrier(item_.get_group());",
     has_unroll_pragma: true,
     math,
+    bit_operation: super::bits::sycl,
     printf: "sycl::ext::oneapi::experimental::printf",
     printf_format: |literal| literal,
     atomic_update,

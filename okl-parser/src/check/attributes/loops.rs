@@ -130,6 +130,7 @@ impl<'a> Checker<'a> {
             max_inner_dims: self.hinted_sizes(attributes, "max_inner_dims", 3)?,
             simd_length: self.hinted_sizes(attributes, "simd_length", 1)?.pop(),
             tuning,
+            ..Hints::default()
         })
     }
 
