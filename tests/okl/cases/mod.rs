@@ -100,7 +100,14 @@ fn oclgrind_log(case: &Case) -> Result<String, String> {
         let cut_down = |value| if matches!(value, "blocks=32767" | "blocks=32768") { "blocks=8" } else { value };
         run.args(case.directives("kernel").concat()).args(values.into_iter().map(cut_down));
         run.env("OCL_ICD_VENDORS", sandbox.path("vendors")).env("OCLGRIND_DATA_RACES", "1");
-        case.succeeds(run.env("OCLGRIND_LOG", sandbox.path("log")))?;
+        run.env("OCLGRIND_LOG", sandbox.path("log"));
+        match case.succeeds(&mut run) {
+            // Its optimiser leaves this in an inlined helper that returns a struct, and its interpreter cannot run it.
+            Err(failure) if failure.contains("llvm.experimental.noalias.scope.decl") => {
+                case.succeeds(run.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"))?
+            }
+            outcome => outcome?,
+        };
         log += &fs::read_to_string(sandbox.path("log")).unwrap();
     }
     Ok(log)
