@@ -17,7 +17,7 @@ fn failed(outcome: Outcome) -> Value {
 
 #[test]
 fn standard_input_is_checked_and_the_errors_are_json() {
-    let text = format!("#include \"bad.h\"\n#ifdef OCCA_USING_CUDA\n#warning slow\n#endif\n{AXPY}");
+    let text = format!("#include \"bad.h\"\n#ifdef OCCA_USING_GPU\n#warning slow\n#endif\n{AXPY}");
     let sandbox = Sandbox::with(&[("k.okl", &text), ("bad.h", "int f() { return missing; }")]);
     let input = File::open(sandbox.path("k.okl")).unwrap();
     let report = failed(Outcome::of(sandbox.command("check --json -").stdin(input)));
@@ -27,7 +27,7 @@ fn standard_input_is_checked_and_the_errors_are_json() {
     assert_eq!(error["range"], json!({ "path": "bad.h", "line": 1, "column": 18, "end_line": 1, "end_column": 25 }));
     assert_eq!((&error["severity"], &error["only_for"]), (&json!("error"), &Value::Null));
     assert_eq!(error["notes"][0]["range"]["path"], "<stdin>");
-    assert_eq!(warning["only_for"], json!(["CUDA"]));
+    assert_eq!(warning["only_for"], json!(["CUDA", "HIP", "OpenCL", "SYCL"]));
     assert!(warning["rendered"].as_str().unwrap().contains("<stdin>:3:"));
 }
 
