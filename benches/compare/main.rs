@@ -33,6 +33,12 @@ struct Settings {
     /// The description of the kernels and their arguments
     #[arg(long, value_name = "FILE", default_value = "benches/suite.toml")]
     suite: PathBuf,
+    /// A second peer for the `kernels` row, as the properties of a device, such as Intel's OpenCL runtime for the CPU
+    #[arg(long, value_name = "PROPERTIES")]
+    rival: Option<String>,
+    /// Takes the best of many single launches in place of the median of long runs, for a machine that is busy
+    #[arg(long)]
+    best: bool,
     /// Only the cases whose names contain this
     #[arg(value_name = "CASE")]
     filters: Vec<String>,

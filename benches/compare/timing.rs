@@ -27,8 +27,19 @@ pub fn repeated<'a>(mut run: impl FnMut(u32) -> Result<()> + 'a) -> Result<Conte
     Ok(Box::new(move || Ok(seconds(|| run(repeats))? / f64::from(repeats))))
 }
 
-/// Each contender's median. They take turns to go first.
-pub fn alternate(rounds: u32, mut contenders: Vec<Contender<'_>>) -> Result<Vec<f64>> {
+/// Each contender's median.
+pub fn alternate(rounds: u32, contenders: Vec<Contender<'_>>) -> Result<Vec<f64>> {
+    Ok(sample(rounds, contenders)?.into_iter().map(median).collect())
+}
+
+/// Each contender's least time.
+pub fn best_of(rounds: u32, contenders: Vec<Contender<'_>>) -> Result<Vec<f64>> {
+    let least = |samples: Vec<f64>| samples.into_iter().fold(f64::INFINITY, f64::min);
+    Ok(sample(rounds, contenders)?.into_iter().map(least).collect())
+}
+
+/// Each contender's samples. They take turns to go first.
+fn sample(rounds: u32, mut contenders: Vec<Contender<'_>>) -> Result<Vec<Vec<f64>>> {
     let mut samples = vec![Vec::new(); contenders.len()];
     for round in 0..rounds as usize {
         for turn in 0..contenders.len() {
@@ -36,7 +47,7 @@ pub fn alternate(rounds: u32, mut contenders: Vec<Contender<'_>>) -> Result<Vec<
             samples[who].push(contenders[who]()?);
         }
     }
-    Ok(samples.into_iter().map(median).collect())
+    Ok(samples)
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {

@@ -32,6 +32,9 @@ pub struct Request {
     pub optimize: bool,
     /// The names of single passes that are turned off, among those that only make code faster.
     pub disabled_passes: Vec<String>,
+    /// The size of a CPU's vectors: 16, 32 or 64. The code is right on any CPU, but slow on one whose vectors are
+    /// smaller. With any other number, vectorising is left to the C++ compiler.
+    pub vector_bytes: u64,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
     /// Whether to fill in [`Translation::portability`].
@@ -50,6 +53,7 @@ impl Request {
             add_barriers: true,
             optimize: true,
             disabled_passes: Vec::new(),
+            vector_bytes: 0,
             line_directives: true,
             check_portability: false,
             sanitize: None,
@@ -59,6 +63,11 @@ impl Request {
     /// Whether the optimisation of this name may run.
     pub(crate) fn allows(&self, optimization: &str) -> bool {
         self.optimize && !self.disabled_passes.iter().any(|name| name == optimization)
+    }
+
+    /// Whether loops over lanes may become explicit vector code.
+    pub(crate) fn vectorizes(&self) -> bool {
+        matches!(self.vector_bytes, 16 | 32 | 64) && self.allows("vectorize")
     }
 
     pub(crate) fn sanitizer_mode(&self) -> Option<SanitizerMode> {
@@ -79,6 +88,10 @@ pub struct Translation {
     /// What may yet keep the code from building or running: errors for what no device of the target can do, and
     /// warnings for what only its compiler or device can tell.
     pub portability: Vec<Diagnostic>,
+    /// On a CPU, a line for each `@inner` loop that says whether it was vectorised, and if not, why.
+    pub vectorization: Vec<String>,
+    /// Whether `source` needs the vector extensions of GCC and Clang.
+    pub has_vectors: bool,
     /// What the sanitizer needs, if the code reports to it.
     pub debug_info: Option<Arc<DebugInfo>>,
 }

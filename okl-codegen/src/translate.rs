@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use crate::emit::{emit, is_predeclared};
 use crate::pipeline::{self, Finished, Unit};
 use crate::portability::Portability;
-use crate::{Refusal, Request, Translation, resources};
+use crate::{Refusal, Request, Translation, remarks, resources};
 
 /// Enough for the deepest tree that the front end's limits allow. Only what is used gets touched.
 const STACK_BYTES: usize = 256 << 20;
@@ -42,8 +42,10 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
 
         let warnings = locate(&diagnostics, &sources);
         let portability = locate(&portability.diagnostics, &sources);
+        let vectorization = remarks::describe(&sub_kernels, &sources);
+        let has_vectors = sub_kernels.iter().any(|sub_kernel| sub_kernel.vectorization.has_vectors);
         let debug_info = instrumenter.map(|instrumenter| Arc::new(instrumenter.finish(sources)));
-        Ok(Translation { source, plans, warnings, portability, debug_info })
+        Ok(Translation { source, plans, warnings, portability, vectorization, has_vectors, debug_info })
     })
 }
 

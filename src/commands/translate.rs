@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use occa_runtime::{Job, Mode, translate, translate_until};
 
@@ -21,6 +21,9 @@ pub struct Translate {
     /// Print the intermediate representation after this pass instead
     #[arg(long, value_name = "PASS", conflicts_with = "launcher")]
     print_after: Option<String>,
+    /// Print instead whether each @inner loop is vectorised on the CPU, and if not, which line prevents it
+    #[arg(long, conflicts_with_all = ["launcher", "print_after"])]
+    vectorization: bool,
     /// Turn off a pass that only makes code faster
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     disable_pass: Vec<String>,
@@ -30,6 +33,8 @@ pub struct Translate {
 
 impl Translate {
     pub fn execute(self) -> Result<()> {
+        let is_cpu = matches!(self.mode, Mode::Serial | Mode::OpenMp);
+        ensure!(is_cpu || !self.vectorization, "--vectorization is for the modes Serial and OpenMP");
         let mut options = self.build.options()?;
         for pass in self.disable_pass {
             options = options.disable_pass(pass);
@@ -43,6 +48,11 @@ impl Translate {
             log::debug!("read {}", file.display());
         }
         report::warnings(translation.warnings());
+        if self.vectorization {
+            return report::print(
+                translation.vectorization().iter().map(|line| line.clone() + "\n").collect::<String>(),
+            );
+        }
         if self.launcher { report::print(translation.launch_plan()) } else { report::print(translation.source()) }
     }
 }

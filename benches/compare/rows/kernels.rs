@@ -7,30 +7,44 @@ use crate::Bench;
 use crate::arguments::{self, Argument, Array, Type};
 use crate::case::{Case, Size};
 use crate::report::{Report, Table};
-use crate::timing::{Contender, alternate, repeated};
+use crate::timing::{Contender, alternate, best_of, repeated, seconds};
 
 pub fn times(bench: &Bench, report: &mut Report) -> Result<()> {
     let mode = bench.ours.mode();
     let mut table = Table::new(format!("{mode}: kernel time"), "OCCA");
+    let rival = bench.settings.rival.as_ref().map(Device::open).transpose()?;
+    let mut against_faster = Table::new(format!("{mode}: kernel time"), "The faster peer");
     for case in bench.cases {
         if case.occa_runs_on(mode) {
-            report.attempt(&case.name, |_| time_case(bench, case, &mut table));
+            report.attempt(&case.name, |_| time_case(bench, rival.as_ref(), case, &mut table, &mut against_faster));
         } else {
             table.note(format!("{} is left out: OCCA does not compute it on {mode}.", case.name));
         }
     }
     report.add(table);
+    report.add(against_faster);
     Ok(())
 }
 
-fn time_case(bench: &Bench, case: &Case, table: &mut Table) -> Result<()> {
+fn time_case(
+    bench: &Bench,
+    rival: Option<&Device>,
+    case: &Case,
+    table: &mut Table,
+    against_faster: &mut Table,
+) -> Result<()> {
     let (ours, arguments) = Call::prepare(&bench.ours, case, bench.size())?;
     let occa = bench.occa.build(&case.build(bench.ours.mode()))?.bind(&arguments)?;
     ours.run(1)?;
     occa.run(1)?;
     ours.compare(&arguments, |position| occa.read(position))?;
 
-    let mut contenders = vec![repeated(|launches| ours.run(launches))?, repeated(|launches| occa.run(launches))?];
+    let rival = rival.map(|device| Call::prepare(device, case, bench.size())).transpose()?;
+    let mut contenders =
+        vec![contender(bench, |launches| ours.run(launches))?, contender(bench, |launches| occa.run(launches))?];
+    if let Some((rival, _)) = &rival {
+        contenders.push(contender(bench, |launches| rival.run(launches))?);
+    }
     let streamed = case.streams.as_ref().map(|formula| case.evaluate(formula, bench.size())).transpose()?;
     // A copy on the CPU uses one core, so it is no ceiling there.
     if let Some(bytes) = streamed
@@ -38,18 +52,31 @@ fn time_case(bench: &Bench, case: &Case, table: &mut Table) -> Result<()> {
     {
         contenders.push(copy(&bench.ours, bytes as usize)?);
     }
-    let times = alternate(bench.settings.count(21), contenders)?;
+    let rounds = bench.settings.count(21);
+    let times = if bench.settings.best { best_of(rounds, contenders)? } else { alternate(rounds, contenders)? };
 
     table.row(&case.name, times[0], times[1]);
+    if rival.is_some() {
+        let peer = if times[1] <= times[2] { "OCCA" } else { "the rival" };
+        against_faster.row(format!("{}, against {peer}", case.name), times[0], times[1].min(times[2]));
+    }
     if let Some(bytes) = streamed {
         let rate = bytes / times[0] / 1e9;
         let mut note = format!("{} moves {:.0} MB at {rate:.1} GB/s", case.name, bytes / 1e6);
-        if let Some(copy) = times.get(2) {
+        if let Some(copy) = times.get(2 + usize::from(rival.is_some())) {
             note += &format!(", {:.0}% of a copy's rate", 100.0 * copy / times[0]);
         }
         table.note(note + ".");
     }
     Ok(())
+}
+
+fn contender<'a>(bench: &Bench, mut run: impl FnMut(u32) -> Result<()> + 'a) -> Result<Contender<'a>> {
+    if !bench.settings.best {
+        return repeated(run);
+    }
+    // The first launch brings the arrays back into the cache.
+    Ok(Box::new(move || Ok(seconds(|| run(1))?.min(seconds(|| run(1))?))))
 }
 
 /// A copy within the device that reads and writes this many bytes in all.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 use std::{fmt, thread};
 
-use okl_codegen::Target;
+use okl_codegen::{Request, Target};
 
 use super::files::Files;
 use super::specification::Specification;
@@ -14,8 +14,8 @@ use super::{Binary, BuildProgress, Job, Metadata, check_limits, list, native, pa
 use crate::cache::Key;
 use crate::error::warn_once;
 use crate::options::{DeviceSpec, Settings};
-use crate::toolchain::{self, NATIVE, Toolchain, Unit, processor};
-use crate::{Cache, DeviceInfo, Diagnostic, Mode, Options, Result, profile};
+use crate::toolchain::{self, NATIVE, Toolchain, Unit, processor, vector_bytes};
+use crate::{Cache, DeviceInfo, Diagnostic, Error, Mode, Options, Result, profile};
 
 /// Builds for one back end and architecture. It can be shared between threads.
 ///
@@ -170,6 +170,9 @@ impl Compiler {
         let mut request = request(job, self.mode, settings)?;
         // A device's own limits stay out of the request, so that it hits what was built for its architecture.
         request.target = request.target.with_architecture(&self.architecture);
+        if self.mode.is_host() {
+            request.vector_bytes = vector_bytes(&self.architecture, &settings.flags);
+        }
         Ok(Specification {
             mode: self.mode,
             architecture: &self.architecture,
@@ -218,7 +221,21 @@ impl Compiler {
 
     /// Translates and compiles.
     fn build(&self, job: &Job, specification: &Specification<'_>) -> Result<Binary> {
-        let Specification { settings, request, recipe, .. } = specification;
+        self.build_request(job, specification, &specification.request)
+    }
+
+    /// Builds again with no explicit vectors, for a compiler that has refused them with this `log`.
+    fn build_without_vectors(&self, job: &Job, specification: &Specification<'_>, log: &str) -> Result<Binary> {
+        let mut request = specification.request.clone();
+        request.vector_bytes = 0;
+        let binary = self.build_request(job, specification, &request)?;
+        let first_error = log.lines().find(|line| line.contains("error")).unwrap_or(log);
+        warn_once(format!("the compiler refuses vectorised loops, so it gets plain ones: {first_error}"));
+        Ok(binary)
+    }
+
+    fn build_request(&self, job: &Job, specification: &Specification<'_>, request: &Request) -> Result<Binary> {
+        let Specification { settings, recipe, .. } = specification;
         let files = Files::new(&job.source);
         let generated = thread::scope(|scope| {
             if let Some(load) = self.toolchain.pending_load() {
@@ -239,7 +256,12 @@ impl Compiler {
         let nonce = (!all_known).then(SystemTime::now);
         let fingerprint = Key::of(&(text, recipe, &probes, nonce)).to_string();
         let unit = Unit { text, include_folders: &include_folders, fingerprint, settings };
-        let output = self.toolchain.compile(recipe, &unit)?;
+        let output = match self.toolchain.compile(recipe, &unit) {
+            Err(Error::Compiler { log, .. }) if generated.has_vectors => {
+                return self.build_without_vectors(job, specification, &log);
+            }
+            outcome => outcome?,
+        };
 
         let mut warnings: Vec<_> = generated.warnings.iter().map(Diagnostic::to_string).collect();
         let log = output.log.trim_end();

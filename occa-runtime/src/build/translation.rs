@@ -9,6 +9,7 @@ use super::binary::EXPORT;
 use super::files::{Files, Probe};
 use super::{Job, native};
 use crate::options::Settings;
+use crate::toolchain::{NATIVE, vector_bytes};
 use crate::{Diagnostic, Error, Mode, Result, Severity, Signature};
 
 /// Translates OKL to the language of `mode`. It needs no device, driver or compiler, and uses no cache.
@@ -90,6 +91,12 @@ impl Translation {
         &self.generated.portability
     }
 
+    /// What became of each `@inner` loop on a CPU, for `okl translate --vectorization`.
+    #[doc(hidden)]
+    pub fn vectorization(&self) -> &[String] {
+        &self.generated.vectorization
+    }
+
     /// The files that were read: the source itself unless it was text, then those that it includes.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -108,6 +115,9 @@ pub(super) struct Generated {
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<Diagnostic>,
     pub portability: Vec<Diagnostic>,
+    pub vectorization: Vec<String>,
+    /// Whether the text needs the vector extensions of GCC and Clang.
+    pub has_vectors: bool,
     pub debug_info: Option<Arc<DebugInfo>>,
 }
 
@@ -128,6 +138,9 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
     request.disabled_passes.clone_from(&settings.disabled_passes);
+    if mode.is_host() {
+        request.vector_bytes = vector_bytes(NATIVE, &settings.flags);
+    }
     let sanitize = if settings.check_nan { SanitizerMode::WithNan } else { SanitizerMode::Plain };
     request.sanitize = (mode == Mode::Check).then_some(sanitize);
     Ok(request)
@@ -140,14 +153,24 @@ pub(super) fn generate(request: &Request, settings: &Settings, files: &Files<'_>
             plans: None,
             warnings: Vec::new(),
             portability: Vec::new(),
+            vectorization: Vec::new(),
+            has_vectors: false,
             debug_info: None,
         });
     }
-    let okl_codegen::Translation { source, plans, mut warnings, portability, debug_info, .. } =
-        okl_codegen::translate(request, files).map_err(Error::refused)?;
+    let okl_codegen::Translation {
+        source,
+        plans,
+        mut warnings,
+        portability,
+        vectorization,
+        has_vectors,
+        debug_info,
+        ..
+    } = okl_codegen::translate(request, files).map_err(Error::refused)?;
     if plans.is_empty() {
         let message = format!("{} has no `@kernel`", request.input.path.display());
         warnings.push(Diagnostic::unplaced(Severity::Warning, message));
     }
-    Ok(Generated { text: source, plans: Some(plans), warnings, portability, debug_info })
+    Ok(Generated { text: source, plans: Some(plans), warnings, portability, vectorization, has_vectors, debug_info })
 }

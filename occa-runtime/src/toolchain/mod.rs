@@ -5,12 +5,14 @@ mod cxx;
 pub(crate) mod processor;
 mod rtc;
 pub(crate) mod search;
+mod vectors;
 mod vendor;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use cxx::{NATIVE, SPIR_V};
+pub(crate) use vectors::vector_bytes;
 pub(crate) use vendor::Toolkit;
 
 use crate::options::Settings;

@@ -51,7 +51,7 @@ impl Processor {
         }
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         name == ARCH || self.features.iter().any(|feature| feature.name == name && feature.is_present)
     }
 }

@@ -61,6 +61,11 @@ impl Pass {
         Self { applies, ..self }
     }
 
+    /// For an optimisation that runs at a later stage than most.
+    const fn after(self, stage: Stage) -> Self {
+        Self { stage, ..self }
+    }
+
     const fn with_parts(self, parts: &'static [&'static str]) -> Self {
         Self { parts, ..self }
     }

@@ -4,7 +4,7 @@ use okl_ir::verify::Stage;
 
 use super::Pass;
 use crate::optimize::{cpu, gpu};
-use crate::{instrument, lower, schedule};
+use crate::{Request, instrument, lower, schedule};
 
 #[rustfmt::skip]
 pub const LOWER: &[Pass] = &[
@@ -57,7 +57,7 @@ pub const CPU: &[Pass] = &[
         cpu::fuse_loops(cx.program, &mut sub_kernel.body);
     }).only_if(|request| request.add_barriers),
     Pass::optimization("loops", |cx, sub_kernel| {
-        cpu::rewrite_loops(cx.program, cx.pointers, &|rewrite| cx.request.allows(rewrite), sub_kernel);
+        cpu::rewrite_loops(cx.program, cx.pointers, &|rewrite| cx.request.allows(rewrite), cx.request.vectorizes(), sub_kernel);
     }).with_parts(cpu::LOOP_REWRITES),
     Pass::optimization("widen", |cx, sub_kernel| cpu::widen_indices(cx.program, cx.pointers, sub_kernel)),
     Pass::optimization("volatile", |cx, sub_kernel| cpu::drop_volatile(cx.program, sub_kernel)),
@@ -65,12 +65,19 @@ pub const CPU: &[Pass] = &[
     Pass::optimization("threads", |cx, sub_kernel| {
         cpu::choose_threshold_for_threads(cx.program, sub_kernel);
     }).only_if(|request| request.target.has_threads()),
+    Pass::optimization("balance", |cx, sub_kernel| {
+        cpu::share_uneven_groups(cx.program, sub_kernel);
+    }).only_if(|request| request.target.has_threads()),
     PLAN,
     // The calls that it adds look like stores that every lane makes, so the code no longer passes for lowered.
     Pass::on_file("sanitize", Stage::Gridded, |unit| unit.instrument()).only_if(|request| request.sanitizer_mode().is_some()),
     Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
         schedule::schedule_as_loops(cx.program, cx.request.target.has_threads(), cx.request.optimize, sub_kernel);
     }),
+    Pass::optimization("vectorize", |cx, sub_kernel| {
+        let machine = cpu::Machine { vector_bytes: cx.request.vector_bytes, has_threads: cx.request.target.has_threads() };
+        cpu::vectorize(cx.program, machine, sub_kernel);
+    }).after(Stage::Scheduled).only_if(Request::vectorizes),
     ASSERTIONS,
     Pass::on_file("stack", Stage::Scheduled, |unit| unit.move_large_variables_to_heap()),
 ];

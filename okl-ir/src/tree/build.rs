@@ -163,7 +163,17 @@ impl Stmt {
 
 impl Loop {
     pub fn new(init: Vec<Stmt>, condition: Option<Expr>, update: Option<Expr>, body: Vec<Stmt>) -> Self {
-        Self { init, condition, update, body, tests_last: false, unroll: None, is_simd: false, pragmas: Vec::new() }
+        Self {
+            init,
+            condition,
+            update,
+            body,
+            tests_last: false,
+            unroll: None,
+            is_simd: false,
+            most_lanes: None,
+            pragmas: Vec::new(),
+        }
     }
 
     pub fn into_stmt(self, span: Span) -> Stmt {

@@ -13,6 +13,7 @@ mod reduction;
 mod stmt;
 mod sub_kernel;
 mod types;
+mod vectorization;
 mod visit;
 
 use std::ops::{Index, IndexMut};
@@ -26,6 +27,7 @@ pub use stmt::{
 };
 pub use sub_kernel::{Assertions, Capture, Setup, SubKernel, group_size};
 pub use types::{Field, Layout, Numeric, Qualifiers, Record, Space, Type, TypeKind};
+pub use vectorization::{LoopRemark, Vectorization, Verdict};
 pub use visit::Body;
 
 use rustc_hash::FxHashMap;

@@ -59,6 +59,8 @@ pub struct Loop {
     pub unroll: Option<Unroll>,
     /// Whether its iterations may run side by side, as the lanes of SIMD instructions.
     pub is_simd: bool,
+    /// On a CPU, if its iterations are independent lanes: the most that there may be, or `u64::MAX`.
+    pub most_lanes: Option<u64>,
     /// The user's other pragmas that stand just before it.
     pub pragmas: Vec<String>,
 }

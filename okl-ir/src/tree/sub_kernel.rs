@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Body, Counted, Expr, Hints, Program, Stmt, Storage, VarId};
+use super::{Body, Counted, Expr, Hints, Program, Stmt, Storage, VarId, Vectorization};
 use crate::Scalar;
 use crate::analysis::Interval;
 use crate::query::byte_size;
@@ -44,6 +44,9 @@ pub struct SubKernel {
     pub threaded_from: Option<u64>,
     /// On a CPU: the types for which each thread keeps a table of atomic sums that it has yet to make.
     pub pending_sums: BTreeSet<Scalar>,
+    /// On a CPU: whether some groups may take much longer than others.
+    pub has_uneven_groups: bool,
+    pub vectorization: Vectorization,
 }
 
 /// Host code that works out a sub-kernel's counts and arguments.
@@ -92,6 +95,8 @@ impl SubKernel {
             shared: Vec::new(),
             threaded_from: None,
             pending_sums: BTreeSet::new(),
+            has_uneven_groups: false,
+            vectorization: Vectorization::default(),
         }
     }
 

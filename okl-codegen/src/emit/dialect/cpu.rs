@@ -5,7 +5,7 @@ use okl_ir::library::{Math, Shape};
 use okl_ir::operator::BinaryOp;
 use okl_ir::tree::{AtomicOp, Capture, Expr, Intrinsic, SubKernel};
 
-use super::{CPP_SYNTAX, Dialect, MathFunction, float_suffix, in_namespace, static_constant};
+use super::{CPP_SYNTAX, Dialect, MathFunction, float_suffix, in_namespace, simd, static_constant};
 use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 use crate::emit::declarations::with_parameters;
@@ -54,6 +54,9 @@ const PENDING_SUMS: &str =
   }
 };";
 
+const THREAD_COUNT: &str = "extern \"C\" int okl_thread_count() noexcept __asm__(\"omp_get_num_threads\");";
+const TURNS_OF_A_THREAD: u32 = 16;
+
 /// One thread's table of the sums that it has yet to add to memory.
 struct SumTable {
     ty: String,
@@ -68,6 +71,9 @@ fn system_headers(mut included: Vec<String>) -> Vec<String> {
 
 /// One group's work is a function of its own, since only parameters can tell a compiler of `restrict`.
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
+    if entry.vectorization.has_vectors {
+        simd::require_library(printer, entry);
+    }
     let mut tables = Vec::new();
     for &scalar in &entry.pending_sums {
         tables.push(sum_table(printer, scalar));
@@ -104,12 +110,16 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, table
         printer.line(&format!("#pragma omp parallel{clause}"));
         printer.open("");
     }
+    if entry.vectorization.has_vectors {
+        printer.line("const okl_simd::no_traps okl_no_traps;");
+    }
     for SumTable { ty, name } in tables {
         printer.line(&format!("{ty} {name};"));
     }
     if parallel_clause.is_some() {
         let collapse = if entry.grid.len() > 1 { format!(" collapse({})", entry.grid.len()) } else { String::new() };
-        printer.line(&format!("#pragma omp for{collapse} schedule(static) nowait"));
+        let schedule = if entry.has_uneven_groups { dynamic_schedule(printer, entry) } else { "static".into() };
+        printer.line(&format!("#pragma omp for{collapse} schedule({schedule}) nowait"));
     }
     for outer in &entry.grid {
         let counter = printer.names.variables[&outer.counter].clone();
@@ -125,16 +135,27 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, table
 
 /// The clause that uses threads only for a grid of at least `least` groups, or `None` if it never has so many.
 fn parallel_clause(printer: &mut Printer<'_>, entry: &SubKernel, least: u64) -> Option<String> {
-    // The product of several counts may overflow any integer.
-    let count_type = if entry.grid.len() > 1 { Scalar::F64 } else { Scalar::I64 };
-    let counts = entry.grid.iter().map(|outer| outer.count.clone().convert(count_type));
-    let groups = counts.reduce(|product, count| product.binary(BinaryOp::Mul, count))?;
+    let groups = group_count(entry)?;
     let is_enough = groups.binary(BinaryOp::Ge, Expr::int(least.into()));
     match printer.program.fold(&is_enough) {
         Some(known) if known.is_true() => Some(String::new()),
         Some(_) => None,
         None => Some(format!(" if ({})", printer.expr(&is_enough, ANY))),
     }
+}
+
+fn group_count(entry: &SubKernel) -> Option<Expr> {
+    // The product of several counts may overflow any integer.
+    let count_type = if entry.grid.len() > 1 { Scalar::F64 } else { Scalar::I64 };
+    let counts = entry.grid.iter().map(|outer| outer.count.clone().convert(count_type));
+    counts.reduce(|product, count| product.binary(BinaryOp::Mul, count))
+}
+
+/// Threads take the next few groups when they are free. Each gets several turns, but so few that turns cost nothing.
+fn dynamic_schedule(printer: &mut Printer<'_>, entry: &SubKernel) -> String {
+    printer.require(THREAD_COUNT);
+    let groups = printer.expr(&group_count(entry).unwrap_or(Expr::int(1)), PREFIX);
+    format!("dynamic, (long)({groups} / ({TURNS_OF_A_THREAD} * okl_thread_count())) + 1")
 }
 
 fn sum_table(printer: &mut Printer<'_>, scalar: Scalar) -> SumTable {

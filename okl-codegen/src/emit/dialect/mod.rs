@@ -6,6 +6,7 @@ mod cuda;
 mod hip;
 mod opencl;
 pub mod pocl;
+mod simd;
 mod sycl;
 
 use okl_ir::Scalar;

@@ -6,9 +6,10 @@
 //!
 //! Groups are independent, so it is always allowed. A group's work is estimated in nodes of expressions.
 
-use okl_ir::analysis::LoopHeader;
+use okl_ir::analysis::{LoopHeader, reaches};
 use okl_ir::library::Math;
-use okl_ir::tree::{Callee, Expr, ExprKind, Program, Stmt, StmtKind, SubKernel};
+use okl_ir::tree::{Callee, Expr, ExprKind, Loop, Program, Stmt, StmtKind, SubKernel, VarId};
+use rustc_hash::FxHashSet;
 
 /// The work that pays for threads: a few microseconds of vectorised code.
 const WORTH_THREADS: u64 = 150_000;
@@ -21,6 +22,47 @@ pub fn choose_threshold_for_threads(program: &Program, sub_kernel: &mut SubKerne
     if let Some(cost) = body_cost(program, &sub_kernel.body, 0) {
         sub_kernel.threaded_from = Some((WORTH_THREADS / cost.max(1)).max(2));
     }
+}
+
+/// Has threads take groups as they become free, if the number of trips of some loop may differ between groups.
+///
+/// ```text
+/// for (int j = starts[i]; j < starts[i + 1]; ++j)   =>   #pragma omp for schedule(dynamic, ...)
+/// ```
+pub fn share_uneven_groups(program: &Program, sub_kernel: &mut SubKernel) {
+    let mut common: FxHashSet<_> = sub_kernel.captures.iter().map(|capture| capture.variable).collect();
+    let is_uneven = reaches(program, &sub_kernel.body, &mut |stmt| match &stmt.kind {
+        StmtKind::Declare(variable, Some(init)) if is_common(program, &common, init) => {
+            common.insert(*variable);
+            false
+        }
+        StmtKind::Loop(serial) => !is_even(program, &common, serial),
+        _ => false,
+    });
+    sub_kernel.has_uneven_groups = is_uneven;
+}
+
+/// `common` are the variables that start with the same value in all groups.
+fn is_even(program: &Program, common: &FxHashSet<VarId>, serial: &Loop) -> bool {
+    let Some(condition) = &serial.condition else { return false };
+    if serial.body.iter().any(Stmt::breaks) {
+        return false;
+    }
+    let starts_alike = serial.init.iter().flat_map(Stmt::exprs).all(|start| is_common(program, common, start));
+    let Some(header) = LoopHeader::of(program, serial) else {
+        // This is a loop such as that of a tree reduction, which halves its iterator.
+        let iterator = serial.init.first().and_then(Stmt::declared);
+        let is_fixed =
+            |side: &Expr| side.variable().is_some_and(|it| Some(it) == iterator) || is_common(program, common, side);
+        return iterator.is_some() && starts_alike && condition.operands().all(is_fixed);
+    };
+    // A loop that strides over the grid starts elsewhere in each group, but makes about as many trips.
+    is_common(program, common, header.bound) && (starts_alike || header.step.unconverted().integer() != Some(1))
+}
+
+fn is_common(program: &Program, common: &FxHashSet<VarId>, expr: &Expr) -> bool {
+    let differs = |variable| !common.contains(&variable) && program[variable].constant.is_none();
+    !expr.any(&mut |part| part.variable().is_some_and(differs))
 }
 
 /// Gives `None` if the cost is unknown, or large anyway. `depth` counts helpers.

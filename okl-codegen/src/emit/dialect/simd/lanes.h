@@ -52,12 +52,29 @@ template <class Vector> OKL_INLINE Vector ramp(unsigned long start, unsigned lon
 }
 
 template <class Vector, class Source> OKL_INLINE Vector convert(Source source) {
-#if defined(__clang__) || __GNUC__ >= 9
+#if defined(__clang__)
   return __builtin_convertvector(source, Vector);
 #else
-#define OKL_LANE(l) (element<Vector>)source[l]
-  OKL_RETURN_LANES(OKL_LANE);
+  // GCC's built-in takes several instructions to change the size of the elements, where these forms take one.
+  constexpr bool has_integers = element<Vector>(0.5) == 0 && element<Source>(0.5) == 0;
+  if constexpr (has_integers && sizeof(Vector) == sizeof(Source)) {
+    return (Vector)source;
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+  } else if constexpr (has_integers && sizeof(Vector) < sizeof(Source)) {
+    const auto halves = (as<element<Vector>, Source>)source;
+#define OKL_LANE(l) halves[2 * (l)]
+    OKL_RETURN_LANES(OKL_LANE);
 #undef OKL_LANE
+#endif
+#if __GNUC__ >= 9
+  } else if constexpr (sizeof(Vector) <= sizeof(Source) || sizeof(Vector) > __BIGGEST_ALIGNMENT__) {
+    return __builtin_convertvector(source, Vector);
+#endif
+  } else {
+#define OKL_LANE(l) (element<Vector>)source[l]
+    OKL_RETURN_LANES(OKL_LANE);
+#undef OKL_LANE
+  }
 #endif
 }
 
@@ -111,7 +128,11 @@ template <class Mask> OKL_INLINE bool all(Mask mask) { return bits(mask) == (1u 
 // A `double` holds the quotient of two `int`s closely enough, and dividing by zero in an idle lane does no harm.
 template <class Vector> OKL_INLINE Vector divide(Vector a, Vector b) {
   using Reals = vector<double, width<Vector>>;
+#if defined(__clang__) || __GNUC__ >= 9
+  return __builtin_convertvector(__builtin_convertvector(a, Reals) / __builtin_convertvector(b, Reals), Vector);
+#else
   return convert<Vector>(convert<Reals>(a) / convert<Reals>(b));
+#endif
 }
 
 // An index that wraps around is seldom past twice its period.
@@ -126,8 +147,9 @@ template <class Vector> OKL_INLINE Vector modulo(Vector a, Vector b) {
 struct no_traps {
 #ifdef __SSE__
   const unsigned saved = __builtin_ia32_stmxcsr();
-  no_traps() { if (~saved & 0x1f80) __builtin_ia32_ldmxcsr(saved | 0x1f80); }
-  ~no_traps() { if (~saved & 0x1f80) __builtin_ia32_ldmxcsr(saved); }
+  OKL_RARE void set(unsigned saved, unsigned masks) noexcept { if (~saved & 0x1f80) __builtin_ia32_ldmxcsr(saved | masks); }
+  no_traps() { set(saved, 0x1f80); }
+  ~no_traps() { set(saved, 0); }
 #else
   no_traps() {}
 #endif

@@ -5,12 +5,9 @@ use okl_ir::tree::{Body, Callee, ExprKind, SubKernel};
 use crate::emit::Printer;
 use crate::optimize::cpu::{SIMD_NAMESPACE, VECTOR_LIBRARY};
 
-/// The start of every text that holds vectorised loops.
-pub const VECTOR_TYPES: &str = include_str!("lanes.h");
-
 /// Puts what the vectorised loops of `entry` need at the top of the file.
 pub fn require_library(printer: &mut Printer<'_>, entry: &SubKernel) {
-    printer.require(VECTOR_TYPES.trim_end());
+    printer.require(include_str!("lanes.h").trim_end());
     printer.require(include_str!("memory.h").trim_end());
     if !entry.vectorization.calls_math {
         return;

@@ -16,7 +16,7 @@ use okl_ir::Scalar;
 use okl_ir::analysis::{LoopHeader, Pointers, Uniformity, step_of};
 use okl_ir::operator::BinaryOp::{Add, Le, Lt, Sub};
 use okl_ir::query::mentions;
-use okl_ir::tree::{Body, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
+use okl_ir::tree::{Body, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::cut::{Cuts, Isolation, with_definitions};
@@ -26,6 +26,11 @@ use super::unroll::unrolled_trips;
 /// A loop over fewer lanes fills no vector.
 const MIN_LANES: i128 = 4;
 
+/// A row of fewer lanes is not much longer than the vectors that run together.
+const MIN_STREAMING_LANES: i128 = 64;
+/// The rows of so many trips stay in the cache from one vector to the next.
+const MAX_CACHED_TRIPS: u64 = 128;
+
 /// Where a plain loop starts.
 enum Start {
     Uniform,
@@ -33,7 +38,13 @@ enum Start {
     Consecutive(Expr),
 }
 
-pub fn interchange(program: &mut Program, pointers: &mut Pointers, leaf: &mut Leaf) -> Option<Vec<Stmt>> {
+/// With `only_for_memory`, a loop is swapped only if that lets it stream through memory.
+pub fn interchange(
+    program: &mut Program,
+    pointers: &mut Pointers,
+    only_for_memory: bool,
+    leaf: &mut Leaf,
+) -> Option<Vec<Stmt>> {
     if leaf.counted.count.integer().is_some_and(|lanes| lanes < MIN_LANES) {
         return None;
     }
@@ -47,6 +58,9 @@ pub fn interchange(program: &mut Program, pointers: &mut Pointers, leaf: &mut Le
     for (position, stmt) in leaf.counted.body.iter().enumerate() {
         let StmtKind::Loop(serial) = &stmt.kind else { continue };
         let Some(start) = start_if_worth_swapping(program, &uniformity, serial) else { continue };
+        if only_for_memory && matches!(start, Start::Uniform) && !streams(program, &uniformity, &leaf.counted, serial) {
+            continue;
+        }
         match cuts.isolate(position) {
             Isolation::Done => return Some(swap(program, leaf.take(), start)),
             Isolation::NeedsCut(at) => return Some(cuts.at(at).apply(program, pointers, leaf)),
@@ -115,6 +129,22 @@ fn start_if_worth_swapping(program: &Program, uniformity: &Uniformity, serial: &
     let is_consecutive =
         uniformity.stride(header.start) == Some(1) && is_signed(header.bound) && is_signed(header.step.unconverted());
     is_consecutive.then(|| Start::Consecutive(uniformity.at_lane_zero(header.start)))
+}
+
+/// Whether each of many trips reads a long row of global memory, of which a few vectors would use only a piece.
+fn streams(program: &Program, uniformity: &Uniformity, lanes: &Counted, serial: &Loop) -> bool {
+    let Some(header) = LoopHeader::of(program, serial) else { return false };
+    let has_few_lanes = lanes.count.integer().is_some_and(|count| count < MIN_STREAMING_LANES);
+    if has_few_lanes || header.trips(program).is_some_and(|trips| trips <= MAX_CACHED_TRIPS) {
+        return false;
+    }
+    let within = uniformity.within(serial, header.iterator);
+    serial.body.any_expr(&mut |expr| match &expr.kind {
+        ExprKind::Index(base, index) => {
+            !base.ty.is_array() && !within.is_uniform(index) && !uniformity.is_recomputable(index)
+        }
+        _ => false,
+    })
 }
 
 /// Whether each lane goes through memory of its own, such as a row of a matrix, which it should then finish first.

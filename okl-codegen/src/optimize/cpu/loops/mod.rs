@@ -21,6 +21,7 @@ use okl_ir::tree::{Program, Stmt, StmtKind, SubKernel};
 
 use self::leaf::Leaf;
 use self::rows::Rows;
+use super::vectorize::find_obstacle;
 
 /// The names of the rewrites, in the order in which they are tried.
 pub const LOOP_REWRITES: &[&str] = &["hoist", "narrow", "interchange", "distribute", "unroll"];
@@ -28,15 +29,16 @@ pub const LOOP_REWRITES: &[&str] = &["hoist", "narrow", "interchange", "distribu
 /// How many rewrites one loop of the source may get, which bounds the growth of the code.
 const MAX_REWRITES: usize = 48;
 
-/// `is_on` says whether the rewrite of a name may be used.
+/// `is_on` says whether the rewrite of a name may be used, and `vectorizes` whether our own vectoriser follows.
 pub fn rewrite_loops(
     program: &mut Program,
     pointers: &mut Pointers,
     is_on: &dyn Fn(&str) -> bool,
+    vectorizes: bool,
     sub_kernel: &mut SubKernel,
 ) {
     let mut rows = Rows::find_candidates(program, pointers, sub_kernel);
-    Driver { program, pointers, is_on, rows: &mut rows, rewrites: 0 }.source_loops(&mut sub_kernel.body);
+    Driver { program, pointers, is_on, vectorizes, rows: &mut rows, rewrites: 0 }.source_loops(&mut sub_kernel.body);
     rows.store_by_row(program, sub_kernel);
 }
 
@@ -44,6 +46,7 @@ struct Driver<'a> {
     program: &'a mut Program,
     pointers: &'a mut Pointers,
     is_on: &'a dyn Fn(&str) -> bool,
+    vectorizes: bool,
     rows: &'a mut Rows,
     /// How many loops have come of the current loop of the source.
     rewrites: usize,
@@ -104,8 +107,10 @@ impl Driver<'_> {
 
     /// A rewrite that applies takes the body out of `leaf`. One that does not leaves a loop that means the same.
     fn first_that_applies(&mut self, leaf: &mut Leaf) -> Option<Vec<Stmt>> {
-        let Self { program, pointers, is_on, rows, .. } = self;
+        let Self { program, pointers, is_on, vectorizes, rows, .. } = self;
         leaf.simplify();
+        // Our vectoriser keeps a lane's variables in registers across loops and gathers, so it wants the loop whole.
+        let stays_whole = *vectorizes && find_obstacle(program, &leaf.counted.body).is_none();
         let mut statements = None;
         if is_on("hoist") {
             statements = hoist::hoist(program, pointers, rows, leaf);
@@ -114,9 +119,9 @@ impl Driver<'_> {
             statements = narrow::narrow(program, pointers, leaf);
         }
         if statements.is_none() && is_on("interchange") {
-            statements = interchange::interchange(program, pointers, leaf);
+            statements = interchange::interchange(program, pointers, stays_whole, leaf);
         }
-        if statements.is_none() && is_on("distribute") {
+        if statements.is_none() && is_on("distribute") && !stays_whole {
             statements = distribute::distribute(program, pointers, leaf);
         }
         statements

@@ -1,0 +1,204 @@
+//! Decides whether vectors pay for a loop, and how its lanes are cut into gangs.
+//!
+//! | Lanes | Gangs |
+//! |---|---|
+//! | a constant number | a loop over full gangs, and one gang of exactly the lanes that are left |
+//! | any other | a loop over full gangs, and one over masked vectors for the rest |
+//! | any other, with a long body | only the masked loop, which halves the time to compile |
+//!
+//! A gang has several vectors if the lanes run a loop, in which one alone would wait for its own results.
+
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp::{self, Add, Le, Lt, Sub};
+use okl_ir::source::Span;
+use okl_ir::tree::{Expr, ExprKind, Loop, Program, Stmt, StmtKind, Type, VarId, Verdict};
+
+use super::cost::Cost;
+use super::gang::{Findings, Gang};
+use super::locals::MAX_PRIVATE_BYTES;
+use super::obstacles::find_obstacle;
+use super::value::{Attempt, Obstacle};
+
+/// Vectors must cost less than this share of scalar code, since the model is rough.
+const MAX_COST_SHARE: f64 = 0.9;
+const MAX_PARTS: u64 = 4;
+/// The most code that a gang of several parts may have.
+const MAX_GANG_SIZE: f64 = 400.0;
+/// A body of this size is generated only once, if the number of lanes is no constant.
+const LONG_BODY: f64 = 120.0;
+/// Each attempt but the last finds something out, and a few are usual.
+const MAX_ATTEMPTS: usize = 24;
+
+#[derive(Clone, Copy)]
+pub struct Machine {
+    /// The size of a vector register.
+    pub vector_bytes: u64,
+    pub has_threads: bool,
+}
+
+/// `for (counter = first; counter < end; ++counter) body`, where the bounds are leaves.
+pub struct LaneLoop<'a> {
+    pub counter: VarId,
+    pub first: Expr,
+    pub end: Expr,
+    /// The most iterations that it may have.
+    pub most: u64,
+    /// Whether the C++ compiler has been told that it may vectorise it.
+    pub is_simd: bool,
+    pub body: &'a [Stmt],
+    pub span: Span,
+}
+
+impl<'a> LaneLoop<'a> {
+    pub fn of(serial: &'a Loop, span: Span) -> Option<Self> {
+        let most = serial.most_lanes?;
+        let StmtKind::Declare(counter, Some(first)) = &serial.init.first()?.kind else { return None };
+        let ExprKind::Binary(Lt, _, end) = &serial.condition.as_ref()?.kind else { return None };
+        let [first, end] = [first, end].map(|bound| bound.clone().cast(Scalar::I64));
+        let mut lanes = Self { counter: *counter, first, end, most, is_simd: serial.is_simd, body: &serial.body, span };
+        lanes.most = lanes.count().unwrap_or(most);
+        Some(lanes)
+    }
+
+    fn count(&self) -> Option<u64> {
+        Some((self.end.integer()? - self.first.integer()?).max(0) as u64)
+    }
+}
+
+/// The code that takes a loop's place.
+pub struct Plan {
+    pub code: Vec<Stmt>,
+    pub width: u64,
+    pub parts: u64,
+    pub calls_math: bool,
+}
+
+pub struct Planner<'a> {
+    program: &'a mut Program,
+    machine: Machine,
+    lanes: &'a LaneLoop<'a>,
+    findings: Findings,
+    calls_math: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(program: &'a mut Program, machine: Machine, lanes: &'a LaneLoop<'a>) -> Self {
+        Self { program, machine, lanes, findings: Findings::default(), calls_math: false }
+    }
+
+    pub fn plan(mut self) -> Result<Plan, Verdict> {
+        let prevented = |Obstacle { span, reason }| Verdict::Prevented(span, reason);
+        let most = self.lanes.most;
+        if most < 2 {
+            return Err(Verdict::OneLane);
+        }
+        if let Some(obstacle) = find_obstacle(self.program, self.lanes.body) {
+            return Err(prevented(obstacle));
+        }
+        let (_, cost) = self.gang(&self.lanes.first, None, None).map_err(prevented)?;
+        if cost.has_interleaved_access && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
+            return Err(Verdict::LeftToCompiler);
+        }
+        let vectors = most.div_ceil(self.width());
+        if vectors as f64 * cost.vector > MAX_COST_SHARE * most as f64 * cost.scalar {
+            return Err(Verdict::Unprofitable(cost.worst.map(|(_, span, what)| (span, what))));
+        }
+
+        let parts = self.parts(&cost).min(vectors);
+        let code = match self.lanes.count() {
+            Some(count) => self.exact_gangs(count, parts),
+            None => self.any_gangs(parts, cost.size > LONG_BODY),
+        };
+        Ok(Plan { code: code.map_err(prevented)?, width: self.width(), parts, calls_math: self.calls_math })
+    }
+
+    fn width(&self) -> u64 {
+        let element_bytes = if self.findings.is_wide { 8 } else { 4 };
+        (self.machine.vector_bytes / element_bytes).min(self.lanes.most.min(64).next_power_of_two())
+    }
+
+    /// As many vectors as the registers can hold the loops' variables for.
+    fn parts(&self, cost: &Cost) -> u64 {
+        if !cost.has_loop {
+            return 1;
+        }
+        let registers = if self.machine.vector_bytes == 64 { 20 } else { 12 };
+        let limits = [
+            registers / cost.carried.max(1) as u64,
+            (MAX_GANG_SIZE / cost.size.max(1.0)) as u64,
+            MAX_PRIVATE_BYTES / cost.private_bytes.max(1),
+            // A gang runs for as long as its slowest lane.
+            if cost.has_divergent_loop { 2 } else { MAX_PARTS },
+        ];
+        let parts = limits.into_iter().fold(MAX_PARTS, u64::min).max(1);
+        // A number that divides the lanes leaves no remainder, which would need code of its own.
+        let vectors = self.lanes.most.div_ceil(self.width());
+        if vectors <= parts { vectors } else { 1 << parts.ilog2() }
+    }
+
+    fn exact_gangs(&mut self, count: u64, parts: u64) -> Attempt<Vec<Stmt>> {
+        let size = parts * self.width();
+        let in_loop = if count <= size { 0 } else { count / size * size };
+        let rest_start = self.program.folded_integer(self.lanes.first.clone().binary(Add, Expr::int(in_loop.into())));
+        let mut code = Vec::new();
+        if in_loop > 0 {
+            let counter = self.counter(&mut code);
+            let (body, _) = self.gang(&counter, Some(size), None)?;
+            code.push(self.stepping(&counter, size, Lt, rest_start.clone(), body));
+        }
+        if count > in_loop {
+            let (body, _) = self.gang(&rest_start, Some(count - in_loop), None)?;
+            code.push(Stmt::new(StmtKind::Block(body), self.lanes.span));
+        }
+        Ok(code)
+    }
+
+    fn any_gangs(&mut self, parts: u64, is_long: bool) -> Attempt<Vec<Stmt>> {
+        let end = self.lanes.end.clone();
+        let mut code = Vec::new();
+        let counter = self.counter(&mut code);
+        let mut size = parts * self.width();
+        if !is_long {
+            let (body, _) = self.gang(&counter, Some(size), None)?;
+            let last_start = end.clone().binary(Sub, Expr::int(size.into()));
+            code.push(self.stepping(&counter, size, Le, last_start, body));
+            size = self.width();
+        }
+        let (body, _) = self.gang(&counter, Some(size), Some(end.clone().binary(Sub, counter.clone())))?;
+        code.push(self.stepping(&counter, size, Lt, end, body));
+        Ok(code)
+    }
+
+    /// Declares the number of a gang's first lane.
+    fn counter(&mut self, code: &mut Vec<Stmt>) -> Expr {
+        let counter = self.program.local("gang", Type::from(Scalar::I64), Span::default());
+        code.push(Stmt::declare(counter, Some(self.lanes.first.clone()), self.lanes.span));
+        self.program.use_of(counter)
+    }
+
+    /// `for (; counter comparison bound; counter += step) body`
+    fn stepping(&self, counter: &Expr, step: u64, comparison: BinaryOp, bound: Expr, body: Vec<Stmt>) -> Stmt {
+        let condition = counter.clone().binary(comparison, bound);
+        let update = counter.clone().update(Add, Expr::int(step.into()));
+        Loop::new(Vec::new(), Some(condition), Some(update), body).into_stmt(self.lanes.span)
+    }
+
+    /// The code and the cost of a gang that starts at the lane `first`. It has `size` lanes, or else one vector.
+    fn gang(&mut self, first: &Expr, size: Option<u64>, active: Option<Expr>) -> Attempt<(Vec<Stmt>, Cost)> {
+        for _ in 0..MAX_ATTEMPTS {
+            let width = self.width();
+            let size = size.unwrap_or(width.min(self.lanes.most));
+            let mut gang = Gang::new(self.program, &mut self.findings, self.machine.has_threads, width, size);
+            gang.span = self.lanes.span;
+            gang.run_lanes(self.lanes.counter, first.clone(), active.clone(), self.lanes.body)?;
+            if !gang.is_stale {
+                self.calls_math |= gang.calls_math;
+                return Ok((gang.code, gang.cost));
+            }
+        }
+        Err(Obstacle {
+            span: self.lanes.span,
+            reason: "starts a loop whose variables depend on one another too deeply",
+        })
+    }
+}
