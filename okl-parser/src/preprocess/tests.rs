@@ -35,7 +35,7 @@ const MACROS: &[&str] = &[
     "#define f(x) x * g\n#define g(x) f(x)\nf(2)(9) f(f)(1) f\n(3) g",
     "#define id(x) x\n#define open id(\n#define self id(self)\nopen 1) self id(id)(2) id(id(id(3)))",
     "#define s(x) #x\n#define t(x) s(x)\n#define e\n#define n 4\ns( a  +\nb ) s(\"q\\n\" '\\'') t(n) s() t(a e+ n) t(-n)",
-    "#define j(a,b) a##b\n#define k(a,b,c) a ## b ## c\n#define n 4\nj(n,n) j(,n) j(n,) j(,) k(1,,3) k(,,) j(<,<=) j(1e,3) j(a b,c d)",
+    "#define j(a,b) a##b\n#define k(a,b,c) a ## b ## c\n#define n 4\nnn j(n,n) j(,n) j(n,) j(,) k(1,,3) k(,,) j(<,<=) j(1e,3) j(a b,c d)",
     "#define h # ## #\n#define s(x) #x\n#define t(x) s(x)\nt(a h b)",
     "#define p(f,...) c(f,##__VA_ARGS__)\n#define q(r...) d(0,##r)\np(1) p(1,) p(1,2,3) q() q(p(1))",
     "#define o(a,...) a __VA_OPT__(: __VA_ARGS__ a##a) #__VA_OPT__(x a)\n#define e\no(1) o(1,e) o(1,2,3)",
