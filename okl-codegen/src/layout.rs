@@ -29,6 +29,7 @@ impl Describer<'_> {
             TypeKind::Array(element, Some(len)) => {
                 Layout::Array { element: Box::new(self.layout(element, depth + 1)), len: *len as usize }
             }
+            TypeKind::Record(_) if let Some(scalar) = self.program.short_float(ty) => Layout::Number(scalar),
             TypeKind::Record(record) => self.record(&self.program[*record], size, depth),
             _ => Layout::Opaque { size },
         }

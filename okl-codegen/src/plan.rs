@@ -43,14 +43,14 @@ pub fn plan(
     };
     Ok(Plan {
         name: host.name.to_string(),
-        parameters: host.parameters.iter().map(|&id| parameter(program, id, written_arguments.contains(&id))).collect(),
+        parameters: host.signature.iter().map(|&id| parameter(program, id, written_arguments.contains(&id))).collect(),
         blocks: sub_kernels.iter().enumerate().map(block).collect(),
         code: assembly.code,
         steering: (0..host.parameters.len()).filter(is_steering).collect(),
         places,
         limits: target.limits.grid,
         listing: String::new(),
-        scratch_bytes: 0,
+        scratch_bytes: host.scratch_bytes,
     })
 }
 
@@ -91,7 +91,7 @@ fn parameter(program: &Program, variable: VarId, is_written: bool) -> Parameter 
 }
 
 fn element(program: &Program, ty: &Type) -> Element {
-    match (ty.scalar(), program.layout(ty)) {
+    match (ty.scalar().or(program.short_float(ty)), program.layout(ty)) {
         (Some(scalar), _) => Element::Scalar(scalar),
         (None, Some(layout)) => Element::Aggregate {
             name: program.describe(&ty.unqualified()),
@@ -106,6 +106,9 @@ fn element(program: &Program, ty: &Type) -> Element {
 }
 
 fn only_scalar(program: &Program, ty: &Type) -> Option<Scalar> {
+    if let Some(scalar) = program.short_float(ty.innermost()) {
+        return Some(scalar);
+    }
     let Some(record) = ty.innermost().record() else { return ty.innermost().scalar() };
     let mut scalars = program[record]
         .fields

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod input;
+mod library;
 mod limits;
 mod parse;
 mod preprocess;
@@ -31,7 +32,10 @@ pub fn parse(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<syntax::Unit> {
     let parsed = match preprocess::preprocess(input, loader, sources, diagnostics) {
-        Ok(tokens) => parse::parse(tokens, sources, diagnostics),
+        Ok(tokens) => {
+            let library = library::items_for(&tokens.symbols);
+            parse::parse(tokens, sources, diagnostics).map(|unit| syntax::Unit { library, ..unit })
+        }
         Err(error) => Err(vec![*error]),
     };
     match parsed {

@@ -10,6 +10,8 @@ pub use okl_ir::tree::{Ident, Name, Qualifiers};
 #[derive(Debug)]
 pub struct Unit {
     pub items: Vec<Item>,
+    /// The parts of the built-in library that the file may need.
+    pub library: Vec<Item>,
     /// The headers that the loader did not find, which are left to the back end's compiler.
     pub system_headers: Vec<Ident>,
     pub broken_functions: Vec<BrokenFunction>,
@@ -259,6 +261,8 @@ pub enum AttributeArgument {
     Named(Ident, Expr),
     /// `@outer(1)`, within `@tile`.
     Attribute(Attribute),
+    /// The `+` of `@reduction(+, sum)`.
+    Operator(BinaryOp),
     /// Nothing between two commas.
     Empty,
 }

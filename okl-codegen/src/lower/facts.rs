@@ -36,6 +36,8 @@ impl Facts {
                 Root::Temporary | Root::Text | Root::Output | Root::Field(..) => {}
             }
         }
+        // The stores to the scratch memory, which is the one parameter beyond the signature, are yet to be added.
+        facts.written_arguments.extend(&kernel.parameters[kernel.signature.len()..]);
         facts.host.extend(&kernel.parameters);
         facts.collect_host_variables(&kernel.body);
         facts

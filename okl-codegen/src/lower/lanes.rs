@@ -215,6 +215,12 @@ impl Survey<'_> {
     }
 
     fn add_demand(&mut self, counted: &mut Counted, needs_own_lanes: bool, span: Span) {
+        if counted.hints.asks_for_no_lanes {
+            // A constant count strides only if it proves to be more than the lanes.
+            counted.strided = counted.count.integer().is_none();
+            self.demands[counted.axis()].is_bypassed = true;
+            return;
+        }
         let is_known = counted.count.is_leaf() && self.facts.is_host_value(self.program, &counted.count);
         let most =
             if is_known { Some(counted.count.clone()) } else { self.largest_count(counted, needs_own_lanes, span) };

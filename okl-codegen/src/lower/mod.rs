@@ -14,7 +14,9 @@ mod lanes;
 mod once;
 mod order;
 mod outline;
+mod parameters;
 mod path;
+mod reductions;
 mod scratch;
 mod spaces;
 mod variables;
@@ -31,6 +33,8 @@ pub use self::grid::extract_grid;
 pub use self::lanes::choose_lanes;
 pub use self::order::order_evaluation;
 pub use self::outline::{complete_launches, outline};
+pub use self::parameters::pass_short_floats_as_bits;
+pub use self::reductions::{add_finishing_launches, share_out_reductions};
 pub use self::spaces::Specializer;
 pub use self::variables::settle_variables;
 

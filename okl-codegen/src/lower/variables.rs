@@ -247,7 +247,7 @@ pub(super) fn serialize_within(program: &mut Program, region: &mut Stmt) -> bool
 }
 
 /// Makes `body` code for one lane: plain loops in place of inner ones, and no barriers.
-fn serialize(program: &mut Program, body: &mut [Stmt]) {
+pub(super) fn serialize(program: &mut Program, body: &mut [Stmt]) {
     body.rewrite_stmts(&mut |stmt| {
         let span = stmt.span;
         match stmt.take().kind {

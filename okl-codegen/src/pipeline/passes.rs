@@ -10,12 +10,17 @@ use crate::{Request, instrument, lower, schedule};
 pub const LOWER: &[Pass] = &[
     Pass::on_file("order", Stage::Checked, |unit| unit.order_evaluation()),
     Pass::on_file("inline", Stage::Checked, |unit| unit.inline_and_check_rules()),
+    Pass::on_file("short-floats", Stage::Checked, |unit| unit.for_each_kernel(lower::pass_short_floats_as_bits)),
+    Pass::on_file("finishing-launches", Stage::Checked, |unit| unit.for_each_kernel(lower::add_finishing_launches)),
     Pass::on_file("outline", Stage::Outlined, |unit| unit.outline()),
     Pass::lowering("count", Stage::Counted, |cx, sub_kernel| {
         lower::count_loops(cx.program, cx.facts, sub_kernel);
     }),
     Pass::lowering("grid", Stage::Gridded, |cx, sub_kernel| {
         lower::extract_grid(cx.program, cx.pointers, cx.facts, sub_kernel, cx.diagnostics);
+    }),
+    Pass::lowering("reductions", Stage::Gridded, |cx, sub_kernel| {
+        lower::share_out_reductions(cx.program, cx.facts, cx.request.add_barriers, sub_kernel, cx.diagnostics);
     }),
     Pass::lowering("variables", Stage::Gridded, |cx, sub_kernel| {
         lower::settle_variables(cx.program, cx.pointers, cx.facts, sub_kernel, cx.diagnostics);

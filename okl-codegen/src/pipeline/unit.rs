@@ -159,6 +159,13 @@ impl<'a> Unit<'a> {
         }
     }
 
+    /// Runs a pass that comes before outlining.
+    pub(super) fn for_each_kernel(&mut self, pass: fn(&mut Program, &mut Kernel)) {
+        for state in select(&mut self.kernels, Kernels::Checked) {
+            pass(&mut self.file.program, &mut state.kernel);
+        }
+    }
+
     pub(super) fn update_pointers(&mut self) {
         for state in select(&mut self.kernels, Kernels::Checked) {
             for sub_kernel in &self.sub_kernels[state.sub_kernels.clone()] {

@@ -66,7 +66,7 @@ pub struct Variable {
     pub alignment: Option<u64>,
     /// Whether `&` is applied to it or to a part of it.
     pub address_taken: bool,
-    /// Present if it gathers the updates of a `@reduction`, until lowering has shared them out.
+    /// Present if it gathers the updates of a `@reduction`.
     pub reduction: Option<Rc<Reduction>>,
 }
 
@@ -107,8 +107,19 @@ impl Function {
 pub struct Kernel {
     pub name: Name,
     pub span: Span,
+    /// The parameters as they were written, which are what a launch is checked against.
+    pub signature: Vec<VarId>,
+    /// What host code is given: a value for each of those, and then a pointer to the scratch memory if there is any.
     pub parameters: Vec<VarId>,
     pub body: Vec<Stmt>,
+    /// The device memory that its reductions need.
+    pub scratch_bytes: u64,
+}
+
+impl Kernel {
+    pub fn new(name: Name, span: Span, parameters: Vec<VarId>, body: Vec<Stmt>) -> Self {
+        Self { name, span, signature: parameters.clone(), parameters, body, scratch_bytes: 0 }
+    }
 }
 
 /// Declares the number that names an item of one of the program's tables. Changing an item invalidates `$cache`.

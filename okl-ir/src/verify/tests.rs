@@ -16,7 +16,7 @@ fn verdict(stage: Stage, make: impl FnOnce(&mut Program, Expr) -> Vec<Stmt>) -> 
     let pointers = Pointers::of(&program, &[x], &body);
     let mut sub_kernel = SubKernel::new("k".into(), statement(StmtKind::Block(body)));
     sub_kernel.captures.push(Capture { variable: x, restrict: false });
-    let kernel = Kernel { name: "k".into(), span: Span::default(), parameters: vec![x], body: Vec::new() };
+    let kernel = Kernel::new("k".into(), Span::default(), vec![x], Vec::new());
     match verify(&program, &pointers, &kernel, &[sub_kernel], stage) {
         Ok(()) => "valid".into(),
         Err(violation) => violation.message,

@@ -8,6 +8,7 @@ mod calls;
 mod declarations;
 mod expressions;
 mod names;
+mod numbers;
 mod statements;
 mod templates;
 mod types;
@@ -15,8 +16,9 @@ mod types;
 use std::rc::Rc;
 
 use okl_ir::diagnostic::Diagnostic;
+use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, FunctionId, Name, Program, RecordId, Type, VarId};
+use okl_ir::tree::{Expr, FunctionId, Name, Numeric, Program, RecordId, Type, VarId};
 use okl_ir::{Scalar, tree};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -85,7 +87,7 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         program: Program::default(),
         file: CheckedFile::default(),
         is_builtin,
-        scopes: vec![Scope::default()],
+        scopes: vec![Scope::default(), Scope::default()],
         scope: ScopeId::FILE,
         context: Context::default(),
         signatures: FxHashMap::default(),
@@ -97,6 +99,8 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
         shapes: FxHashMap::default(),
         assumed_constant: FxHashSet::default(),
         vectors: FxHashMap::default(),
+        numerics: FxHashMap::default(),
+        operator_helpers: FxHashMap::default(),
         generated: FxHashMap::default(),
         structures: FxHashMap::default(),
         unchecked_methods: FxHashMap::default(),
@@ -105,6 +109,7 @@ pub fn check(unit: &syntax::Unit, is_builtin: &dyn Fn(&str) -> bool) -> CheckedF
     };
     checker.program.system_headers = unit.system_headers.clone();
     checker.report_syntax_errors(&unit.broken_functions);
+    checker.within(ScopeId::LIBRARY, |checker| checker.items(&unit.library));
     checker.items(&unit.items);
     checker.require_kernel_bodies();
     CheckedFile { program: checker.program, ..checker.file }
@@ -136,6 +141,9 @@ struct Checker<'a> {
     /// The local `static` variables that are not declared `const`, and so must never be written.
     assumed_constant: FxHashSet<VarId>,
     vectors: FxHashMap<(Scalar, usize), RecordId>,
+    numerics: FxHashMap<Numeric, RecordId>,
+    /// The operator of each helper that stands for a built-in one on vectors or complex numbers.
+    operator_helpers: FxHashMap<FunctionId, BinaryOp>,
     /// The helpers that stand for built-in operations, by name and by the types that they work on.
     generated: FxHashMap<(&'static str, Vec<Type>), FunctionId>,
     /// The first call of each function that is left to the back end's compiler, and the function that makes it.

@@ -1,6 +1,7 @@
 //! The [`Builder`], and the pieces that every kind of phrase may hold: names, paths, attributes and pragmas.
 
-use okl_ir::diagnostic::{Diagnostic, Fallible};
+use okl_ir::diagnostic::{Diagnostic, Fallible, fail};
+use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
 
 use super::scopes::Scopes;
@@ -142,6 +143,10 @@ impl<'a> Builder<'a> {
         match pair.as_rule() {
             Rule::attribute => self.attribute(pair).map(AttributeArgument::Attribute),
             Rule::empty_argument => Ok(AttributeArgument::Empty),
+            Rule::operator_argument => match BinaryOp::spelled(self.text(&pair)) {
+                Some(operator) => Ok(AttributeArgument::Operator(operator)),
+                None => fail(self.span(&pair), "an attribute takes an operator such as `+`, with no `=`"),
+            },
             Rule::named_argument => {
                 let mut parts = pair.into_inner();
                 let name = self.ident(&parts.part());

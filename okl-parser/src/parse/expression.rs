@@ -6,7 +6,7 @@ use okl_ir::operator::{ASSIGNMENT, BinaryOp, UnaryOp};
 use super::builder::{Builder, Parts};
 use super::{Pair, Rule};
 use crate::limits;
-use crate::syntax::{Designator, Expr, ExprKind, TypeName, TypeOrExpr};
+use crate::syntax::{Designator, Expr, ExprKind, Path, TypeName, TypeOrExpr};
 
 /// An expression that is complete so far.
 struct Operand {
@@ -198,9 +198,19 @@ impl Builder<'_> {
                 let operator = size_operator(self.text(&pair));
                 operator(self.type_or_expression(pair.into_inner().part())?)
             }
+            Rule::bit_cast => self.builtin_bit_cast(pair)?,
             _ => self.functional_cast(pair)?,
         };
         Ok(Expr { kind, span })
+    }
+
+    /// Builds GCC's `__builtin_bit_cast(T, x)` as if it were `__builtin_bit_cast<T>(x)`.
+    fn builtin_bit_cast(&mut self, pair: Pair) -> Fallible<ExprKind> {
+        let mut path = Path::from(self.ident(&pair));
+        let mut parts = pair.into_inner();
+        path.arguments = Some(vec![self.type_or_expression(parts.part())?]);
+        let callee = Expr { span: path.span, kind: ExprKind::Path(Box::new(path)) };
+        Ok(ExprKind::Call(Box::new(callee), vec![self.expression(parts.part())?]))
     }
 
     /// Builds `T(x)`, `T{x}`, or a named cast such as `static_cast<T>(x)`.

@@ -73,7 +73,7 @@ pub(crate) fn parse(
     let Parser { errors, brace_errors, .. } = parser;
     match items {
         Ok(items) if errors.unowned.is_empty() && brace_errors.is_empty() => {
-            Ok(Unit { items, system_headers, broken_functions: errors.broken_functions })
+            Ok(Unit { items, library: Vec::new(), system_headers, broken_functions: errors.broken_functions })
         }
         _ => Err(brace_errors.into_values().chain(errors.all).collect()),
     }

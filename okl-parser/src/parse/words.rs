@@ -34,6 +34,7 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
         "alignas" | "_Alignas" | "__align__" => "alignas",
         "sizeof" | "alignof" | "_Alignof" | "__alignof" | "__alignof__" => "sizeof",
         "static_cast" | "reinterpret_cast" | "const_cast" => "CAST",
+        "__builtin_bit_cast" => "BIT_CAST",
         "static_assert" | "_Static_assert" => "static_assert",
         "asm" | "__asm" | "__asm__" => "asm",
         "new" | "delete" | "try" | "catch" | "throw" | "dynamic_cast" | "typeid" => UNSUPPORTED,
@@ -46,6 +47,9 @@ pub(super) fn word_for(text: &str) -> Option<&'static str> {
 /// Whether `name` is a type until the user declares it as something else.
 pub(crate) fn is_builtin_type(name: &str) -> bool {
     if matches!(name, "size_t" | "ssize_t" | "ptrdiff_t" | "wchar_t" | "char16_t" | "char32_t") {
+        return true;
+    }
+    if matches!(name, "float16_t" | "bfloat16_t" | "complex" | "philox_t") {
         return true;
     }
     let is_unsigned = name.starts_with('u');

@@ -2,6 +2,7 @@
 
 mod depth;
 mod inline;
+mod reductions;
 mod structure;
 
 use okl_ir::diagnostic::Diagnostic;
@@ -12,9 +13,9 @@ pub fn kernel(program: &mut Program, id: FunctionId, diagnostics: &mut Vec<Diagn
     let Function { name, span, parameters, body, .. } = program[id].clone();
     let Some(body) = body else {
         // The checker has said why there is no body.
-        return Kernel { name, span, parameters, body: Vec::new() };
+        return Kernel::new(name, span, parameters, Vec::new());
     };
-    let mut kernel = Kernel { name, span, parameters, body };
+    let mut kernel = Kernel::new(name, span, parameters, body);
     if let Err(call) = depth::check(program, id) {
         diagnostics.push(Diagnostic::error(call, "helpers are nested too deeply here"));
         return kernel;

@@ -8,6 +8,8 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind, Kernel, Level, Parallel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::reductions;
+
 pub(super) fn check(program: &Program, kernel: &Kernel, diagnostics: &mut Vec<Diagnostic>) {
     let mut rules = Rules {
         program,
@@ -94,10 +96,16 @@ impl Rules<'_> {
 
     fn statement(&mut self, stmt: &Stmt, mut position: Position) {
         let is_host = position.is_host();
-        self.check_accesses(stmt, is_host);
+        // The statement that ends a launched loop's reduction will run on the device.
+        if !is_host || reductions::reduced_place(self.program, stmt).is_none() {
+            self.check_accesses(stmt, is_host);
+        }
         match &stmt.kind {
             StmtKind::Parallel(parallel) => return self.parallel(parallel, stmt.span, position),
             StmtKind::Declare(variable, _) => self.declaration(*variable, position),
+            StmtKind::Block(block) => {
+                self.diagnostics.extend(reductions::check(self.program, &self.pointers, block, is_host))
+            }
             StmtKind::Loop(_) => position.breaks_out = false,
             StmtKind::Switch(..) => {
                 position.breaks_out = false;
@@ -229,7 +237,7 @@ impl Rules<'_> {
     /// Device code may write neither a host variable nor one that counts an enclosing loop.
     fn device_access_error(&self, access: &Access) -> Option<Diagnostic> {
         let variable = match access.root {
-            Root::Variable(variable) if access.writes() => variable,
+            Root::Variable(variable) if access.writes() && !self.program.is_partial_result(variable) => variable,
             _ => return None,
         };
         let declared = &self.program[variable];

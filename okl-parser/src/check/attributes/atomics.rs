@@ -26,6 +26,9 @@ impl Checker<'_> {
             Ok(single) => single.into(),
             Err(several) => several,
         };
+        if let Some(parts) = self.sum_of_complex(&body, span) {
+            return vec![Stmt::new(StmtKind::Block(parts), span)];
+        }
         let is_okl = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Parallel(_) | StmtKind::Barrier(_));
         if body.iter().any(Stmt::jumps) || body.any_stmt(&mut |stmt| is_okl(stmt)) {
             self.error(span, "an `@atomic` statement cannot hold an OKL loop, a barrier or a jump out of it");
@@ -49,6 +52,32 @@ impl Checker<'_> {
         init.and_then(|init| self.atomic_value(&init)).ok_or_else(|| {
             self.error(span, "an `@atomic` declaration needs an update as its value, as in `count[0]++`")
         })
+    }
+
+    /// `z += w` or `z -= w` on a complex number, as an atomic update of each part.
+    fn sum_of_complex(&mut self, body: &[Stmt], span: Span) -> Option<Vec<Stmt>> {
+        let [Stmt { kind: StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, sum), .. }), .. }] = body else {
+            return None;
+        };
+        let ExprKind::Call(Callee::Function(helper), operands) = &sum.kind else { return None };
+        let (op @ (BinaryOp::Add | BinaryOp::Sub), [old, term]) = (*self.operator_helpers.get(helper)?, &operands[..])
+        else {
+            return None;
+        };
+        if self.program.complex(&target.ty).is_none() || old != &**target || term.any(&mut |part| part == old) {
+            return None;
+        }
+        let term = self.convert(term.clone(), &target.ty).ok()?;
+        let saved = self.program.local("term", target.ty.unqualified().constant(), span);
+        let mut statements = vec![Stmt::declare(saved, Some(term), span)];
+        for position in 0..2 {
+            let target = self.program.member(old.clone(), position);
+            let operand = self.program.member(self.program.use_of(saved), position);
+            statements.push(
+                self.operation(Update { target, op: AtomicOp::Binary(op), operand, gives_old: false }).into_stmt(),
+            );
+        }
+        Some(statements)
     }
 
     fn operation(&mut self, update: Update) -> Expr {

@@ -8,8 +8,8 @@ use crate::check::attributes::Attributes;
 use crate::check::{Checked, Checker, all};
 use crate::syntax::{self, Attribute, AttributeArgument};
 
-/// The attributes that only tune a parallel loop.
-const HINTS: &[&str] = &["nobarrier", "max_inner_dims", "simd_length"];
+/// The attributes that say more about a parallel loop.
+const HINTS: &[&str] = &["nobarrier", "max_inner_dims", "simd_length", "reduction"];
 
 impl<'a> Checker<'a> {
     /// Checks a `for` loop of any kind. A bad header is reported and replaced, so that the loops within it are still
@@ -26,12 +26,20 @@ impl<'a> Checker<'a> {
             for hint in ["max_inner_dims", "simd_length"].into_iter().filter_map(|name| attributes.get(name)) {
                 self.warning(hint.span, format!("`@{}` is ignored on a loop that is not `@outer`", hint.name.name));
             }
+            if let Some(reduction) = attributes.get("reduction") {
+                let error = Diagnostic::error(reduction.span, "`@reduction` needs an `@outer`, `@inner` or tiled loop");
+                self.report(error.help("a plain loop can update any variable without it"));
+            }
             return self.serial_for(header, span);
         }
         let hints = self.hints(attributes).unwrap_or_default();
         let (iterator, range) = self.range(header, span).unwrap_or_else(|_| self.placeholder_range(span));
+        let own = self.declared_reductions(attributes);
+        self.context.reductions.extend(own.iter().cloned());
+        let first_nested = self.context.reductions.len();
         let body = self.loop_body(&header.body);
-        StmtKind::Parallel(Box::new(Parallel { iterator, range, role, tile, hints, body }))
+        let nested = self.context.reductions[first_nested..].to_vec();
+        self.with_reductions(Parallel { iterator, range, role, tile, hints, body }, &own, &nested, span)
     }
 
     /// Adds the hints that are written within a `@tile`, as in `@tile(16, @outer, @inner @nobarrier)`.

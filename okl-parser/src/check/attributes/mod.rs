@@ -4,6 +4,7 @@ mod atomics;
 pub(super) mod dimensions;
 mod loop_headers;
 mod loops;
+pub(super) mod reductions;
 
 use okl_ir::diagnostic::{Diagnostic, closest};
 use okl_ir::tree::TuningAttribute;
@@ -32,6 +33,7 @@ const ATTRIBUTES: &[Known] = &[
     Known { name: "max_inner_dims", place: "an `@outer` loop", takes_arguments: true },
     Known { name: "nobarrier", place: "an `@inner` loop", takes_arguments: false },
     Known { name: "outer", place: "a `for` loop", takes_arguments: true },
+    Known { name: "reduction", place: "an `@outer`, `@inner` or tiled loop", takes_arguments: true },
     Known { name: "restrict", place: "a pointer", takes_arguments: false },
     Known { name: "shared", place: "a variable", takes_arguments: false },
     Known { name: "simd_length", place: "an `@outer` loop", takes_arguments: true },

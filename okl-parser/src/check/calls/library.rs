@@ -17,6 +17,12 @@ impl<'a> Checker<'a> {
         if let Some(value) = self.type_property(path).filter(|_| arguments.is_empty()) {
             return value;
         }
+        if !name.is_empty()
+            && let Some(call) =
+                self.bit_function(path, &arguments, span).or_else(|| self.complex_function(name, &arguments, span))
+        {
+            return call;
+        }
         let is_typed = arguments.iter().all(|argument| !argument.ty.is_opaque());
         if let Some((math, mut fixed)) = Math::named(name).filter(|(_, fixed)| is_typed || fixed.is_some()) {
             if let Some([TypeOrExpr::Type(explicit)]) = path.arguments.as_deref() {
@@ -32,7 +38,7 @@ impl<'a> Checker<'a> {
         {
             return call;
         }
-        let mut arguments: Vec<_> = arguments.into_iter().map(Expr::decay).collect();
+        let mut arguments: Vec<_> = arguments.into_iter().map(|argument| self.widened(argument).decay()).collect();
         let (callee, ty) = match name {
             "printf" if !arguments.is_empty() => (Callee::Printf, Scalar::I32.into()),
             "assert" if arguments.len() == 1 => {
@@ -48,7 +54,8 @@ impl<'a> Checker<'a> {
         let name = self.foreign_spelling(path)?;
         if !self.unknown_calls.contains_key(&name) && !self.passes_through(path) {
             self.unknown_calls.insert(name.clone(), (path.span, self.context.function));
-            let library: Vec<_> = Math::ALL.iter().map(|math| math.name()).collect();
+            let library: Vec<_> =
+                Math::ALL.iter().map(|math| math.name()).filter(|name| Math::named(name).is_some()).collect();
             if let Some(help) = self.suggestion(&name, &library).filter(|_| Math::named(&name).is_none()) {
                 let message = format!("unknown function `{name}` is left to the back end's compiler");
                 self.report(Diagnostic::warning(path.span, message).help(help));
@@ -64,6 +71,7 @@ impl<'a> Checker<'a> {
         if arguments.len() != math.arity() {
             return Err(self.wrong_count(name, math.arity(), arguments.len(), span, None));
         }
+        let arguments: Vec<_> = arguments.into_iter().map(|argument| self.widened(argument)).collect();
         if let Some(vector) = self.vector_shape(&arguments.iter().collect::<Vec<_>>()) {
             return self.vector_math(math, &vector, arguments, span);
         }

@@ -1,10 +1,12 @@
 //! Calls of helpers, constructors and overloaded operators.
 
+mod bits;
 mod generated;
 mod library;
 mod overloads;
-mod traits;
+pub(super) mod traits;
 
+use okl_ir::Scalar;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::library::Math;
 use okl_ir::source::Span;
@@ -13,6 +15,8 @@ use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Type};
 use crate::check::calls::overloads::Candidate;
 use crate::check::expressions::conversions::Fit;
 use crate::check::names::scope::{Entity, Overload, standard_name};
+use crate::check::numbers::is_complex_function;
+use crate::check::templates::Argument;
 use crate::check::{Checked, Checker, Reported, all};
 use crate::syntax::{self, ExprKind as Syntax, Path};
 
@@ -40,6 +44,10 @@ impl<'a> Checker<'a> {
         }
         if let (None, "offsetof", [record, member]) = (&entity, &*path.name.name, arguments) {
             return self.offset_of(record, member, span);
+        }
+
+        if entity.is_none() && standard_name(path) == Some("philox4x32") {
+            entity = self.library_entity("philox4x32");
         }
 
         let arguments = self.call_arguments(entity.as_ref(), arguments)?;
@@ -88,7 +96,7 @@ impl<'a> Checker<'a> {
             Some(Entity::RecordTemplate(template)) => self.record_instance(template, path)?,
             Some(Entity::Type(declared)) => declared.ty,
             Some(_) => return Err(self.error(path.span, format!("`{name}` is not a function"))),
-            None => match self.builtin_type(path) {
+            None => match self.builtin_type(path)? {
                 Some(ty) => ty,
                 None => return self.library_call(path, arguments, span),
             },
@@ -124,6 +132,9 @@ impl<'a> Checker<'a> {
     pub fn construct(&mut self, ty: &Type, mut arguments: Vec<Expr>, span: Span) -> Checked<Expr> {
         if self.program.vector(ty).is_some() {
             return self.make_vector(ty, arguments, span);
+        }
+        if self.numeric(ty).is_some() {
+            return self.make_numeric(ty, arguments, span);
         }
         if arguments.is_empty() {
             self.imply_defaults(ty, span)?;
@@ -163,6 +174,15 @@ impl<'a> Checker<'a> {
                 return self.library_call(path, arguments, span);
             }
         }
+        // C++ finds the functions of `<complex>` beside their arguments' type, whatever else has their names.
+        if standard_name(path).is_some_and(is_complex_function)
+            && self.common_complex(&Vec::from_iter(&arguments)).is_some()
+        {
+            candidates.retain(|candidate| candidate.worst_fit() <= Fit::AddsQualifier);
+            if candidates.is_empty() {
+                return self.library_call(path, arguments, span);
+            }
+        }
         let fallbacks = if explicit.is_none() { overloads } else { &[] };
         self.call_candidate(&path.name.name, &candidates, fallbacks, arguments, span)
     }
@@ -175,8 +195,26 @@ impl<'a> Checker<'a> {
         if !is_defined || self.file.kernels.contains(&function) {
             return false;
         }
-        let library_fits = arguments.len() == math.arity() && arguments.iter().all(|value| value.ty.scalar().is_some());
+        let library_fits =
+            arguments.len() == math.arity() && arguments.iter().all(|value| self.is_any_number(&value.ty));
         !library_fits || candidate.worst_fit() <= Fit::AddsQualifier
+    }
+
+    /// Calls the function `name` of the built-in library, or its instance for the type `instance`.
+    pub fn call_library(
+        &mut self,
+        name: &str,
+        instance: Option<Scalar>,
+        arguments: Vec<Expr>,
+        span: Span,
+    ) -> Checked<Expr> {
+        let Some(Entity::Functions(overloads)) = self.library_entity(name) else {
+            return Err(self.error(span, format!("`{name}` is missing from the built-in library")));
+        };
+        let explicit = instance.map(|scalar| [Argument::Type(scalar.into())]);
+        let explicit = explicit.as_ref().map(|explicit| &explicit[..]);
+        let candidates = self.candidates(&overloads, explicit, &Vec::from_iter(&arguments), span)?;
+        self.call_candidate(name, &candidates, &overloads, arguments, span)
     }
 
     /// Calls the one of `overloads` that suits `arguments` best.
@@ -226,6 +264,11 @@ impl<'a> Checker<'a> {
         // Vectors have built-in operators, which beat one that needs a number to be made into a vector.
         if operands.iter().any(|operand| self.program.vector(&operand.ty).is_some()) {
             candidates.retain(|candidate| candidate.worst_fit() != Fit::Lenient);
+        }
+        // So have short floats and complex numbers, which beat one that needs any conversion.
+        let is_arithmetic = matches!(operator.trim_end_matches('='), "+" | "-" | "*" | "/" | "!" | "");
+        if is_arithmetic && operands.iter().all(|operand| self.is_any_number(&operand.ty)) {
+            candidates.retain(|candidate| candidate.worst_fit() <= Fit::AddsQualifier);
         }
         let best = self.best(&name, &candidates, span)?;
         let arguments = operands.iter().map(|&operand| operand.clone()).collect();

@@ -21,6 +21,16 @@ impl<'a> Checker<'a> {
             Ok(arguments) => arguments,
             Err(reported) => return Some(Err(reported)),
         };
+        if let [Argument::Type(ty)] = &arguments[..]
+            && let Some(scalar) = self.program.short_float(ty)
+        {
+            let value = match (name, member) {
+                ("numeric_limits", _) => self.short_float_limit(scalar, member)?,
+                ("is_floating_point" | "is_signed" | "is_integral", "value") => Expr::boolean(name != "is_integral"),
+                _ => return None,
+            };
+            return Some(Ok(value.at(path.span)));
+        }
         let value = match (name, member, &arguments[..]) {
             ("is_same", "value", [a, b]) => (a == b).into(),
             ("is_floating_point", "value", [Argument::Type(ty)]) => ty.scalar().is_some_and(Scalar::is_float).into(),
@@ -34,7 +44,7 @@ impl<'a> Checker<'a> {
 }
 
 /// The member `name` of `numeric_limits` for `scalar`.
-fn limit(scalar: Scalar, name: &str) -> Option<Constant> {
+pub(crate) fn limit(scalar: Scalar, name: &str) -> Option<Constant> {
     match name {
         "digits" => Some(Constant::from_integer(Scalar::I32, digits(scalar).into())),
         "is_signed" => Some(scalar.is_signed().into()),

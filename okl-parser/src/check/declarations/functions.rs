@@ -10,6 +10,7 @@ use okl_ir::tree::{
 use rustc_hash::FxHashMap;
 
 use crate::check::attributes::Attributes;
+use crate::check::attributes::reductions::Reduced;
 use crate::check::declarations::misplaced_restrict;
 use crate::check::names::scope::{Entity, Overload, ScopeId};
 use crate::check::statements::jumps;
@@ -56,6 +57,8 @@ pub(crate) struct Context {
     pub loops: usize,
     /// The enclosing `switch` statements, with the innermost last.
     pub switches: Vec<Switch>,
+    /// The reductions of its loops so far.
+    pub reductions: Vec<Reduced>,
 }
 
 pub(crate) struct Label {

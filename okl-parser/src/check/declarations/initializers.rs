@@ -31,7 +31,7 @@ impl<'a> Checker<'a> {
             let value = self.expr(init)?;
             return self.initial_value(ty, value);
         };
-        if !self.constructors(ty).is_empty() {
+        if self.is_constructed(ty) {
             let arguments = self.item_values(items)?;
             return self.construct(ty, arguments, init.span);
         }
@@ -47,6 +47,11 @@ impl<'a> Checker<'a> {
             [(designators, item)] if designators.is_empty() => self.initializer(ty, item),
             _ => Err(self.error(init.span, format!("{} takes one value", self.describe(ty)))),
         }
+    }
+
+    /// Whether the items of a list are the arguments from which a `ty` is made, and not its fields.
+    fn is_constructed(&self, ty: &Type) -> bool {
+        !self.constructors(ty).is_empty() || self.numeric(ty).is_some()
     }
 
     /// Checks the items of a list as plain values.
@@ -119,7 +124,7 @@ impl<'a> Checker<'a> {
     fn enter_unbraced_parts(&self, ty: &Type, path: &mut Vec<usize>, value: &Expr) {
         while let Some(part) = self.part_type(ty, path)
             && part.is_aggregate()
-            && self.constructors(&part).is_empty()
+            && !self.is_constructed(&part)
             && !fills(value, &part)
         {
             path.push(0);

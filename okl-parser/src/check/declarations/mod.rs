@@ -105,6 +105,10 @@ impl<'a> Checker<'a> {
             init => self.typed_variable(name, declared.ty, init.as_ref())?,
         };
         self.program[variable].storage = storage;
+        // A complex number starts as zero, as in C++, but `@shared` memory always starts undefined.
+        if declarator.init.is_none() && storage != Storage::Shared && self.holds_complex(&self.program[variable].ty) {
+            init.get_or_insert_with(|| self.program.zero(&self.program[variable].ty));
+        }
         self.program[variable].alignment = self.declared_alignment(specifiers, declarator)?;
         if let Some(init) = &mut init {
             self.note_constant(variable, init);
@@ -280,6 +284,7 @@ impl<'a> Checker<'a> {
                 ExprKind::List(values?)
             }
             ExprKind::Union(position, part) => ExprKind::Union(*position, Box::new(self.constant_value(part)?)),
+            _ if self.numeric(&init.ty).is_some() => return self.constant_numeric(init),
             _ if init.ty.is_aggregate() => {
                 // A copy of another constant spells all its values out again, so they count against the limit.
                 self.program.constant_part(init)?;

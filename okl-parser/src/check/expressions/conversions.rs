@@ -30,6 +30,7 @@ impl Checker<'_> {
                 let promotes = (*a < Scalar::I32 && *b == Scalar::I32) || (*a, *b) == (Scalar::F32, Scalar::F64);
                 Some(if promotes { Fit::Promotion } else { Fit::Conversion })
             }
+            _ if let Some(fit) = self.numeric_fit(&from, to) => Some(fit),
             (TypeKind::Pointer(_), TypeKind::Scalar(Scalar::Bool)) => Some(Fit::Conversion),
             (_, TypeKind::Pointer(_)) if is_null(value) => Some(Fit::Conversion),
             // C, and GNU C++, let a string literal be given for a `char *`.
@@ -53,6 +54,13 @@ impl Checker<'_> {
         if to.is_pointer() && is_null(&value) {
             return Ok(Expr::new(ExprKind::Null, to.unqualified(), span));
         }
+        if fit == Fit::Exact {
+            return Ok(value.decay());
+        }
+        if let Some(numeric) = self.numeric(to) {
+            return self.convert_to_numeric(value, numeric);
+        }
+        let value = self.widened(value);
         match fit {
             // The back end's compiler may not allow it implicitly, so it is written as a cast.
             Fit::Lenient if to.is_pointer() => Ok(value.decay().cast(to.clone())),
@@ -64,6 +72,7 @@ impl Checker<'_> {
 
     /// Converts `value` explicitly to the type `to`.
     pub fn cast(&mut self, value: Expr, to: &Type, span: Span) -> Checked<Expr> {
+        let value = if self.program.short_float(to).is_some() { value } else { self.widened(value) };
         let from = value.ty.decayed();
         if self.program.vector(to).is_some() && from.scalar().is_some() {
             return self.make_vector(to, comma_operands(value), span);
@@ -76,7 +85,7 @@ impl Checker<'_> {
         if !is_allowed {
             return Err(self.error(span, format!("cannot cast {} to {}", self.describe(&from), self.describe(to))));
         }
-        if to.record().is_some() && !from.is_opaque() {
+        if to.record().is_some() && (!from.is_opaque() || self.numeric(to).is_some()) {
             return self.convert(value, to);
         }
         Ok(Expr::new(ExprKind::Cast(Box::new(value.decay())), to.unqualified(), span))

@@ -3,7 +3,7 @@
 use okl_ir::Scalar;
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Type, TypeKind};
+use okl_ir::tree::{Expr, ExprKind, Numeric, Type, TypeKind};
 
 use crate::check::expressions::conversions::is_null;
 use crate::check::{Checked, Checker, Reported};
@@ -17,6 +17,10 @@ impl Checker<'_> {
             return call;
         }
 
+        if op.writes() && self.program.short_float(&operand.ty).is_some() {
+            return self.step_short_float(op, operand, span);
+        }
+        let operand = if op == UnaryOp::Address { operand } else { self.widened(operand) };
         let ty = operand.ty.decayed();
         let is_number = if op == UnaryOp::Complement { ty.is_integer() } else { ty.scalar().is_some() };
         let result = match op {
@@ -30,6 +34,9 @@ impl Checker<'_> {
             UnaryOp::Not if ty.is_pointer() => operand.decay().unary(op),
             UnaryOp::Plus | UnaryOp::Minus | UnaryOp::Complement if self.program.vector(&ty).is_some() => {
                 self.vector_unary(op, operand, span)?
+            }
+            UnaryOp::Plus | UnaryOp::Minus if let Some(part) = self.program.complex(&ty) => {
+                self.complex_sign(op, operand, part, span)?
             }
             _ if is_number && op != UnaryOp::Deref => self.promote_bit_field(operand).unary(op),
             _ => return Err(self.error(span, format!("cannot apply `{}` to {}", op.spelling(), self.describe(&ty)))),
@@ -47,8 +54,11 @@ impl Checker<'_> {
             return Ok(node(left.decay(), right.decay(), ty));
         }
 
-        let left = self.promote_bit_field(left.decay());
-        let right = self.promote_bit_field(right.decay());
+        let left = self.promoted(left.decay());
+        let right = self.promoted(right.decay());
+        if let Some(call) = self.complex_binary(op, &left, &right, span) {
+            return Ok(self.note_operator(op, call?));
+        }
         let left_type = left.ty.unqualified();
         let right_type = right.ty.unqualified();
         let boolean = Type::from(Scalar::Bool);
@@ -80,9 +90,21 @@ impl Checker<'_> {
             return Ok(node(left, right, if op == BinaryOp::Sub { Scalar::I64.into() } else { boolean }));
         }
         if !op.is_comparison() && self.vector_shape(&[&left, &right]).is_some() {
-            return self.vector_binary(op, left, right, span);
+            let call = self.vector_binary(op, left, right, span)?;
+            return Ok(self.note_operator(op, call));
         }
         Err(self.mismatch(op.spelling(), &left_type, &right_type, span))
+    }
+
+    /// A bit-field or a short float, with the type that it has in arithmetic.
+    fn promoted(&self, value: Expr) -> Expr {
+        self.widened(self.promote_bit_field(value))
+    }
+
+    /// Remembers that the helper of `call` stands for `op`, for the attributes that look for updates.
+    fn note_operator(&mut self, op: BinaryOp, call: Expr) -> Expr {
+        self.operator_helpers.extend(call.called_helper().map(|helper| (helper, op)));
+        call
     }
 
     fn mismatch(&mut self, operator: &str, a: &Type, b: &Type, span: Span) -> Reported {
@@ -113,7 +135,10 @@ impl Checker<'_> {
             return Ok(Expr::new(ExprKind::Assign(None, Box::new(target), Box::new(value)), ty, span));
         };
 
-        let value = self.promote_bit_field(value);
+        let value = self.promoted(value);
+        if self.numeric(&ty).is_some() {
+            return self.update_by_value(op, target, value, span);
+        }
         let value_type = value.ty.decayed();
         if is_arithmetic(op, &ty, &value_type) {
             return Ok(target.update(op, value).at(span));
@@ -123,7 +148,7 @@ impl Checker<'_> {
             return Ok(Expr::new(ExprKind::Assign(Some(op), Box::new(target), Box::new(value)), ty, span));
         }
         if self.program.vector(&ty).is_some() {
-            return self.vector_update(op, target, value, span);
+            return self.update_by_value(op, target, value, span);
         }
         Err(self.mismatch(&spelling, &ty, &value_type, span))
     }
@@ -134,8 +159,13 @@ impl Checker<'_> {
         let mut then = then.decay();
         let mut otherwise = otherwise.decay();
         if is_mixed {
-            then = self.promote_bit_field(then);
-            otherwise = self.promote_bit_field(otherwise);
+            then = self.promoted(then);
+            otherwise = self.promoted(otherwise);
+            if let Some(part) = self.common_complex(&[&then, &otherwise]) {
+                let common = self.numeric_type(Numeric::Complex(part));
+                then = self.convert(then, &common)?;
+                otherwise = self.convert(otherwise, &common)?;
+            }
         }
 
         let then_type = then.ty.unqualified();

@@ -86,6 +86,10 @@ impl<'a> Checker<'a> {
     /// Argument-dependent lookup, which adds to `found` the functions that are declared beside the structs among
     /// `arguments`.
     pub fn with_associated(&self, found: Option<Entity<'a>>, name: &str, arguments: &[&Expr]) -> Option<Entity<'a>> {
+        let is_in_library = self.outwards(self.scope).last() == Some(ScopeId::LIBRARY);
+        if is_in_library {
+            return found;
+        }
         let mut horizon = self.horizon();
         // For a template, C++ does this lookup where the template is used.
         if self.scopes.get(horizon).is_some_and(|scope| scope.kind == ScopeKind::Template) {
@@ -128,6 +132,11 @@ impl<'a> Checker<'a> {
         };
         let is_namespace = |scope: &ScopeId| self.scopes[scope.0].kind == ScopeKind::Namespace;
         self.outwards(structure.scope).find(is_namespace).unwrap_or(ScopeId::FILE)
+    }
+
+    /// What the built-in library means by `name`, if the file has led to the part that declares it.
+    pub fn library_entity(&self, name: &str) -> Option<Entity<'a>> {
+        self.scopes[ScopeId::LIBRARY.0].get(name)
     }
 
     pub fn find_tag(&self, name: &str) -> Option<Tag> {

@@ -22,6 +22,8 @@ pub(crate) struct ScopeId(pub usize);
 
 impl ScopeId {
     pub const FILE: Self = Self(0);
+    /// It holds what the built-in library declares, and has no scope around it.
+    pub const LIBRARY: Self = Self(1);
 }
 
 #[derive(Default)]
@@ -160,7 +162,7 @@ impl<'a> Checker<'a> {
         self.usable(entity, &path.name).map(Some)
     }
 
-    fn find_path(&self, path: &Path) -> Option<Entity<'a>> {
+    pub fn find_path(&self, path: &Path) -> Option<Entity<'a>> {
         let name = &path.name.name;
         if path.scopes.is_empty() {
             return self.find(name);

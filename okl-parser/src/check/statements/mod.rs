@@ -13,7 +13,8 @@ use okl_ir::tree::{Barrier, Expr, Loop, Stmt, StmtKind};
 use crate::check::{Checked, Checker};
 use crate::syntax::{self, ExprKind as Syntax, StmtKind as Kind};
 
-const LOOP_ATTRIBUTES: &[&str] = &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic"];
+const LOOP_ATTRIBUTES: &[&str] =
+    &["outer", "inner", "tile", "nobarrier", "max_inner_dims", "simd_length", "atomic", "reduction"];
 
 impl<'a> Checker<'a> {
     /// Checks a list of statements in the current scope. One that has errors is left out.

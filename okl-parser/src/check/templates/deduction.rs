@@ -6,6 +6,7 @@
 use okl_ir::tree::{Type, TypeKind};
 
 use crate::check::Checker;
+use crate::check::names::scope::standard_name;
 use crate::check::templates::Argument;
 use crate::syntax::{self, Base, Derived, Path, Specifiers, TemplateParameter, TypeName, TypeOrExpr};
 
@@ -70,9 +71,17 @@ impl<'a> Checker<'a> {
                 }
                 1 + self.deduce(specifiers, rest, inner, deduction)
             }
-            ([], TypeKind::Record(record), Base::Named(Path { arguments: Some(patterns), .. })) => {
-                let arguments = self.instances.get(record).map_or(&[][..], |(_, arguments)| arguments);
-                1 + self.deduce_arguments(patterns, arguments, deduction)
+            ([], TypeKind::Record(record), Base::Named(path @ Path { arguments: Some(patterns), .. })) => {
+                let names_complex = &*path.name.name == "complex" && standard_name(path).is_some();
+                match (self.program.complex(ty), self.instances.get(record)) {
+                    (Some(part), _) if names_complex => {
+                        1 + self.deduce_arguments(patterns, &[Argument::Type(part.into())], deduction)
+                    }
+                    (_, Some((_, arguments))) if !names_complex || self.find_path(path).is_some() => {
+                        1 + self.deduce_arguments(patterns, arguments, deduction)
+                    }
+                    _ => 1,
+                }
             }
             ([], _, Base::Named(path)) => {
                 // A qualifier that the pattern spells is no part of the parameter.

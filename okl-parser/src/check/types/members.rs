@@ -18,6 +18,8 @@ pub(crate) struct Structure {
     pub scope: ScopeId,
     /// How many pointers, arrays and structs deep it is.
     pub nesting: usize,
+    /// Whether a complex number is among its parts.
+    pub holds_complex: bool,
     constructors: Vec<Overload>,
     pub defaults: Defaults,
 }
@@ -34,7 +36,7 @@ pub(crate) struct Method<'a> {
 
 impl Structure {
     pub fn new(scope: ScopeId) -> Self {
-        Self { scope, nesting: 0, constructors: Vec::new(), defaults: Defaults::default() }
+        Self { scope, nesting: 0, holds_complex: false, constructors: Vec::new(), defaults: Defaults::default() }
     }
 }
 
@@ -49,6 +51,8 @@ impl<'a> Checker<'a> {
         self.declare_field_defaults(record, members, defaults)?;
         let deepest = self.program[record].fields.iter().map(|field| self.nesting_of(&field.ty)).max();
         self.structure_mut(record)?.nesting = 1 + deepest.unwrap_or(0);
+        let holds_complex = self.program[record].fields.iter().any(|field| self.holds_complex(&field.ty));
+        self.structure_mut(record)?.holds_complex = holds_complex;
         all(members.iter().map(|member| match member {
             Item::Function(method) => self.method(record, method),
             _ => Ok(()),
@@ -61,7 +65,7 @@ impl<'a> Checker<'a> {
     }
 
     /// What is known of `ty`, if it is a struct that the file defines.
-    pub(super) fn structure_of(&self, ty: &Type) -> Option<&Structure> {
+    pub fn structure_of(&self, ty: &Type) -> Option<&Structure> {
         self.structures.get(&ty.record()?)
     }
 
@@ -231,6 +235,9 @@ impl<'a> Checker<'a> {
         let object = self.expr(object)?;
         if object.ty.is_opaque() {
             return self.foreign_method_call(object, name.name.clone(), arguments, span);
+        }
+        if self.program.complex(&object.ty).is_some() {
+            return self.complex_method(object, name, arguments, span);
         }
         let mut values = Vec::new();
         let overloads = match self.member_entity(&object.ty, &name.name) {

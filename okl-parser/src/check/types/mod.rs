@@ -11,7 +11,7 @@ use std::rc::Rc;
 use okl_ir::Scalar;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Span;
-use okl_ir::tree::{Type, TypeKind};
+use okl_ir::tree::{Numeric, Type, TypeKind};
 
 use crate::check::expressions::places::{is_lvalue, qualified_type};
 use crate::check::names::scope::{Entity, spelling, standard_name};
@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
             Some(_) => return Err(self.error(path.span, format!("`{}` is not a type", path.name.name))),
             None => {}
         }
-        if let Some(ty) = self.builtin_type(path) {
+        if let Some(ty) = self.builtin_type(path)? {
             return Ok(ty.into());
         }
         if !self.passes_through(path) {
@@ -128,9 +128,15 @@ impl<'a> Checker<'a> {
         Ok(Type::from(foreign).into())
     }
 
-    pub fn builtin_type(&mut self, path: &Path) -> Option<Type> {
-        let name = standard_name(path)?;
-        builtin_scalar(name).map(Type::from).or_else(|| self.vector_named(name))
+    pub fn builtin_type(&mut self, path: &'a Path) -> Checked<Option<Type>> {
+        let Some(name) = standard_name(path) else { return Ok(None) };
+        Ok(match name {
+            "complex" => self.complex_named(path)?,
+            "float16_t" => Some(self.numeric_type(Numeric::ShortFloat(Scalar::F16))),
+            "bfloat16_t" => Some(self.numeric_type(Numeric::ShortFloat(Scalar::BF16))),
+            _ if let Some(Entity::Type(declared)) = self.library_entity(name) => Some(declared.ty),
+            _ => builtin_scalar(name).map(Type::from).or_else(|| self.vector_named(name)),
+        })
     }
 
     /// The text of `path` for the back end's compiler, with its template arguments worked out.

@@ -121,12 +121,15 @@ impl<'a> Checker<'a> {
         })
     }
 
-    pub fn vector_update(&mut self, op: BinaryOp, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
+    /// Checks `target op= value`, where `target` is a vector, a short float or a complex number.
+    pub fn update_by_value(&mut self, op: BinaryOp, target: Expr, value: Expr, span: Span) -> Checked<Expr> {
         let update = |this: &mut Self, target: Expr, value| {
             let result = this.binary(op, target.clone(), value, span)?;
             this.assign(None, target, result, span)
         };
-        if self.program.is_pure(&target) && !self.program.order_matters(&target, &value) {
+        let is_in_any_order = self.program.is_pure(&target) && !self.program.order_matters(&target, &value);
+        // The value cannot change a place that is being reduced into.
+        if is_in_any_order || self.is_reduced(&target) {
             return update(self, target, value);
         }
         // A helper evaluates the value first, and the place once.
