@@ -84,7 +84,10 @@ impl Context {
             queue.release_finished();
         }
         match allocate() {
-            Err(Error::OutOfMemory { .. }) => self.finish().and_then(|()| allocate()),
+            Err(Error::OutOfMemory { .. }) => {
+                self.helpers.workspace.release();
+                self.finish().and_then(|()| allocate())
+            }
             result => result,
         }
     }
@@ -92,6 +95,14 @@ impl Context {
     #[inline]
     pub fn is_recording(&self) -> bool {
         self.tape.borrow().is_some()
+    }
+
+    /// Does `work` at once, even while a recording is made.
+    pub fn unrecorded<R>(&self, work: impl FnOnce() -> R) -> R {
+        let tape = self.tape.take();
+        let result = work();
+        self.tape.replace(tape);
+        result
     }
 
     pub fn not_recording(&self, action: &str) -> Result<()> {

@@ -77,6 +77,9 @@ pub use stream::{Event, HostBuffer, Stream, Transfer};
 // What `#[derive(HasLayout)]` expands to.
 #[doc(hidden)]
 pub use {inventory, kernel::DerivedLayout};
+// For the command line, which reads and prints short floats.
+#[doc(hidden)]
+pub use okl_codegen::ShortFloat;
 
 /// The environment variables that the library reads, each with its meaning, for `okl env`.
 #[doc(hidden)]

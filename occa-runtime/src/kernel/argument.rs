@@ -105,6 +105,10 @@ macro_rules! numbers {
             $(if TypeId::of::<T>() == TypeId::of::<$type>() {
                 return Shape::Scalar(Scalar::$scalar);
             })*
+            #[cfg(feature = "half")]
+            if let Some(scalar) = super::foreign_numbers::short_floats::scalar_of::<T>() {
+                return Shape::Scalar(scalar);
+            }
             if TypeId::of::<T>() == TypeId::of::<Untyped>() { Shape::Untyped } else { Shape::Sized(size_of::<T>()) }
         }
     };

@@ -1,6 +1,6 @@
 //! Checks an argument against its parameter, and converts it.
 
-use okl_codegen::{Element, ParameterKind, Scalar, Value};
+use okl_codegen::{Element, ParameterKind, Scalar, ShortFloat, Value};
 
 use super::argument::{Arg, Given, Shape};
 use super::layout::RustType;
@@ -91,10 +91,26 @@ fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
             let is_exact = converted as i128 == value;
             is_exact.then_some(converted.to_bits().into())
         }
+        (_, Scalar::F16 | Scalar::BF16) => short_float_bits(given, ShortFloat::of(wanted)?).map(u64::from),
         (Given::Integer(value, _), _) => {
             let bits = if wanted == Scalar::Bool { 1 } else { 8 * wanted.size() };
             let lowest = if wanted.is_signed() { -(1_i128 << (bits - 1)) } else { 0 };
             (lowest..lowest + (1 << bits)).contains(&value).then_some(value as u64)
+        }
+        _ => None,
+    }
+}
+
+/// As for `float`, a float is rounded unless it overflows, and an integer must be held exactly.
+fn short_float_bits(given: Given<'_>, format: ShortFloat) -> Option<u16> {
+    match given {
+        Given::Float(value, _) => {
+            let bits = format.round(value);
+            (!value.is_finite() || format.value(bits).is_finite()).then_some(bits)
+        }
+        Given::Integer(value, _) => {
+            let bits = format.round(value as f64);
+            (format.value(bits) as i128 == value).then_some(bits)
         }
         _ => None,
     }
@@ -128,7 +144,10 @@ pub(super) fn native_operand(argument: &Arg<'_>) -> Operand {
     match argument.0 {
         Given::Integer(value, scalar) => Operand::Scalar { bits: value as u64, size: scalar.size() },
         Given::Float(value, Scalar::F32) => Operand::Scalar { bits: (value as f32).to_bits().into(), size: 4 },
-        Given::Float(value, _) => Operand::Scalar { bits: value.to_bits(), size: 8 },
+        Given::Float(value, scalar) => {
+            let bits = ShortFloat::of(scalar).map_or(value.to_bits(), |format| format.round(value).into());
+            Operand::Scalar { bits, size: scalar.size() }
+        }
         Given::Struct(bytes, _) => Operand::Struct(bytes),
         Given::Memory(view, _) => Operand::Pointer { extent: view.region(), offset: 0 },
         Given::Null => Operand::Pointer { extent: Region::NULL, offset: 0 },

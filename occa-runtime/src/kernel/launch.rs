@@ -123,7 +123,8 @@ impl Kernel {
             let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
             operands.clear();
             for (slot, value) in slots {
-                operands.push(operand(*slot, *value, arguments).ok_or_else(|| self.unusable_plan())?);
+                let operand = operand(*slot, *value, arguments).or_else(|| self.hidden_operand(*value, arguments));
+                operands.push(operand.ok_or_else(|| self.unusable_plan())?);
             }
             if let Some(assertions) = &self.loaded.entries[launch.block].assertions {
                 operands.push(assertions.operand());
@@ -151,7 +152,17 @@ impl Kernel {
             };
             values.push(value);
         }
+        if self.partial_results.is_some() {
+            values.push(Value::Argument { index: arguments.len() as u32, offset: 0 });
+        }
         Ok(())
+    }
+
+    /// The memory of the kernel's reductions, if `value` points into it.
+    fn hidden_operand(&self, value: Value, arguments: &[Arg<'_>]) -> Option<Operand> {
+        let Value::Argument { index, offset } = value else { return None };
+        let extent = self.partial_results.as_ref()?.region();
+        (index as usize == arguments.len()).then_some(Operand::Pointer { extent, offset: offset as isize })
     }
 
     /// Orders the launch after the work that it conflicts with, and keeps its memory and code alive.
@@ -168,6 +179,9 @@ impl Kernel {
                     unsafe { view.refresh_mirror(queue) }?;
                 }
             }
+        }
+        if let Some(view) = &self.partial_results {
+            self.context.access(queue, view, true)?;
         }
         Code::hold(&self.loaded.code, &self.context, queue)
     }

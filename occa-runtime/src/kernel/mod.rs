@@ -3,6 +3,7 @@
 mod argument;
 mod assertions;
 mod binding;
+mod foreign_numbers;
 mod launch;
 mod layout;
 mod module;
@@ -24,6 +25,7 @@ pub use signature::{Parameter, Signature};
 
 use crate::backend::Raw;
 use crate::context::Context;
+use crate::memory::{Buffer, View};
 use crate::stream::Tracked;
 use crate::{Binary, Device, Error, Result, Stream};
 
@@ -51,6 +53,7 @@ pub struct Kernel {
     loaded: Rc<Loaded>,
     /// A native kernel's grid and block.
     size: Option<([u64; 3], [u64; 3])>,
+    partial_results: Option<View>,
     context: Rc<Context>,
 }
 
@@ -59,6 +62,8 @@ pub(crate) struct Loaded {
     name: String,
     code: Rc<Tracked<Code>>,
     binary: Binary,
+    /// Where the groups of a `@reduction` leave their results. It follows the kernel's own arguments.
+    partial_results: Option<Rc<Buffer>>,
     /// Its position among the binary's plans. A native kernel has none.
     plan: Option<(usize, Signature)>,
     evaluator: RefCell<Evaluator>,
@@ -106,7 +111,9 @@ pub struct BlockTime {
 
 impl Kernel {
     pub(crate) fn new(context: &Rc<Context>, loaded: Rc<Loaded>) -> Self {
-        Self { loaded, size: None, context: context.clone() }
+        let buffer = loaded.partial_results.as_ref();
+        let partial_results = buffer.map(|buffer| View::internal(context, buffer.clone(), buffer.bytes));
+        Self { loaded, size: None, partial_results, context: context.clone() }
     }
 
     /// Queues the kernel on the current stream. Anything that it uses may be dropped at once.

@@ -12,6 +12,7 @@ use super::{Assertions, Entry, Kernel, Loaded, Signature};
 use crate::backend::{Handle, Kind, Raw};
 use crate::build::check_limits;
 use crate::context::Context;
+use crate::memory::Buffer;
 use crate::stream::{Queue, Tracked};
 use crate::toolchain::processor;
 use crate::{Binary, Error, Result};
@@ -134,6 +135,7 @@ impl Module {
                 (Some((position, Signature::of(plan))), entries)
             }
         };
+        let partial_results = self.partial_results(name)?;
         if let Some(profiler) = &self.context.profiler {
             let sub_kernels = plan.as_ref().and_then(|(position, _)| Some(&self.binary.plans()?[*position].blocks));
             for (index, entry) in entries.iter().enumerate() {
@@ -146,7 +148,22 @@ impl Module {
         }
         let code = self.code.clone();
         let binary = self.binary.clone();
-        Ok(Rc::new(Loaded { name: name.into(), code, binary, plan, evaluator: RefCell::default(), entries }))
+        Ok(Rc::new(Loaded {
+            name: name.into(),
+            code,
+            binary,
+            partial_results,
+            plan,
+            evaluator: RefCell::default(),
+            entries,
+        }))
+    }
+
+    /// The memory that the kernel's reductions need, if any.
+    fn partial_results(&self, name: &str) -> Result<Option<Rc<Buffer>>> {
+        let plans = self.binary.plans().unwrap_or_default();
+        let Some(plan) = plans.iter().find(|plan| plan.name == name && plan.scratch_bytes > 0) else { return Ok(None) };
+        self.context.unrecorded(|| Buffer::allocate(&self.context, plan.scratch_bytes as usize)).map(Some)
     }
 
     /// What was loaded: its kernels' signatures, its warnings, and its bytes for export.

@@ -1,5 +1,7 @@
 //! Typed device memory.
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod buffer;
 mod copy;
 mod mapping;

@@ -15,6 +15,8 @@ use crate::{Error, Result};
 struct Lease {
     buffer: Rc<Buffer>,
     mapped: Cell<bool>,
+    /// The user does not know of it, and so cannot be left to order its uses on different streams.
+    is_internal: bool,
     /// The pool that gets the buffer back, if there is one.
     pool: Weak<FreeLists>,
     context: Rc<Context>,
@@ -38,8 +40,23 @@ pub(crate) struct View {
 impl View {
     /// The first `bytes` of `buffer`, which goes back to `pool` afterwards if there is one.
     pub fn new(context: &Rc<Context>, buffer: Rc<Buffer>, bytes: usize, pool: Weak<FreeLists>) -> Self {
+        Self::lease(context, buffer, bytes, pool, false)
+    }
+
+    /// The first `bytes` of a buffer in which the library keeps intermediate results.
+    pub fn internal(context: &Rc<Context>, buffer: Rc<Buffer>, bytes: usize) -> Self {
+        Self::lease(context, buffer, bytes, Weak::new(), true)
+    }
+
+    fn lease(
+        context: &Rc<Context>,
+        buffer: Rc<Buffer>,
+        bytes: usize,
+        pool: Weak<FreeLists>,
+        is_internal: bool,
+    ) -> Self {
         let region = Region { buffer: buffer.raw(), start: 0, bytes };
-        let lease = Lease { buffer, mapped: Cell::new(false), pool, context: context.clone() };
+        let lease = Lease { buffer, mapped: Cell::new(false), is_internal, pool, context: context.clone() };
         Self { lease: Rc::new(lease), region }
     }
 
@@ -94,8 +111,9 @@ impl View {
     /// Keeps the buffer alive for the next commands on `queue`, and orders them after the work that they conflict with.
     #[inline]
     pub fn claim(&self, queue: &Rc<Queue>, writes: bool) -> Result<()> {
+        let is_ordered_here = self.context().orders_streams.get() || self.lease.is_internal;
         // An empty range conflicts with nothing.
-        let contested = if self.context().orders_streams.get() { self.range() } else { 0..0 };
+        let contested = if is_ordered_here { self.range() } else { 0..0 };
         self.lease.buffer.claim(queue, contested, writes)
     }
 }

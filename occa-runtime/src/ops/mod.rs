@@ -2,7 +2,13 @@
 
 mod elementwise;
 mod indexed;
+mod random;
 mod reduce;
+mod scan;
+mod select;
+mod sort;
+mod tile;
+mod workspace;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,15 +16,19 @@ use std::fmt::Debug;
 use std::rc::Rc;
 
 use bytemuck::Pod;
+#[cfg(feature = "half")]
+use half::{bf16, f16};
 use okl_codegen::Scalar;
 pub use reduce::Reduction;
+use workspace::Workspace;
 
 use crate::context::Context;
 use crate::kernel::Loaded;
 use crate::memory::FreeLists;
 use crate::{Job, Kernel, Module, Options, Pool, Result, Source};
 
-/// An element type that the ready-made operations work on: Rust's floats, and its integers of up to 64 bits.
+/// An element type that the ready-made operations work on: Rust's floats, and its integers of up to 64 bits. With the
+/// feature `half`, so are `half::f16` and `half::bf16`, whose sums are made in `f32` and rounded once.
 pub trait Number: Pod + Debug + PartialOrd + sealed::Sealed {}
 
 /// A [`Number`] that can index an array.
@@ -56,6 +66,18 @@ macro_rules! numbers {
 
 numbers!(NEG_INFINITY INFINITY: f32 F32, f64 F64);
 numbers!(integers: i8 I8, u8 U8, i16 I16, u16 U16, i32 I32, u32 U32, i64 I64, u64 U64);
+#[cfg(feature = "half")]
+numbers!(NEG_INFINITY INFINITY: f16 F16, bf16 BF16);
+
+/// The type in which elements are added up. For integers it is unsigned, which wraps where signed overflow is undefined.
+fn total_type(element: Scalar) -> Scalar {
+    match element {
+        Scalar::F64 => Scalar::F64,
+        float if float.is_float() => Scalar::F32,
+        integer if integer.size() == 8 => Scalar::U64,
+        _ => Scalar::U32,
+    }
+}
 
 /// A device's own kernels and scratch memory.
 #[derive(Default)]
@@ -63,6 +85,7 @@ pub(crate) struct Helpers {
     /// The kernels that have been built, by their names and defines.
     kernels: RefCell<HashMap<String, Rc<Loaded>>>,
     scratch: Rc<FreeLists>,
+    pub workspace: Workspace,
 }
 
 /// One of the library's kernels.

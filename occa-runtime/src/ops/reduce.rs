@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Helper, Number, lanes, scratch};
-use crate::{Arg, Event, Memory, Result, Stream};
+use super::{Helper, Number, lanes, scratch, total_type};
+use crate::{Arg, Event, Memory, Result, Stream, Untyped};
 
 /// This many groups are enough to fill a large GPU.
 const MAX_GROUPS: usize = 2048;
@@ -38,7 +38,7 @@ pub struct Reduction<T> {
 impl<T: Number> Reduction<T> {
     fn start(stream: &Stream, fold: Fold, x: &Memory<T>, y: &Memory<T>) -> Result<Self> {
         let result = enqueue(stream, fold, x, y)?;
-        Ok(Self { result, stream: stream.clone(), done: stream.event()? })
+        Ok(Self { result, stream: stream.clone(), done: stream.context.unrecorded(|| stream.event())? })
     }
 
     /// Waits for its stream, and gives the result.
@@ -51,7 +51,7 @@ impl<T: Number> Reduction<T> {
         &self.result
     }
 
-    /// The event that happens when the result is ready.
+    /// The event that happens when the result is ready. It says nothing of a replay.
     pub fn event(&self) -> &Event {
         &self.done
     }
@@ -65,32 +65,33 @@ impl<T: Number> fmt::Debug for Reduction<T> {
 
 fn enqueue<T: Number>(stream: &Stream, fold: Fold, x: &Memory<T>, y: &Memory<T>) -> Result<Memory<T>> {
     let context = &stream.context;
-    context.not_recording("reduce")?;
     x.same_length(y.len())?;
     for view in [x.view(), y.view()] {
         context.owns(view.context(), "memory")?;
         view.not_mapped()?;
     }
-    // Integers are added and multiplied as unsigned, which wraps where signed overflow would be undefined.
-    let arithmetic = match T::SCALAR {
-        float if float.is_float() => float.name(),
-        integer if integer.size() == 8 => "unsigned long",
-        _ => "unsigned int",
-    };
+    let arithmetic = total_type(T::SCALAR);
+    let total = if T::SCALAR.is_float() { arithmetic } else { T::SCALAR };
     let (combine, start) = match fold {
-        Fold::Sum | Fold::Dot => ("(T) ((ARITHMETIC) (a) + (ARITHMETIC) (b))", T::zeroed()),
+        Fold::Sum | Fold::Dot => ("(TOTAL) ((ARITHMETIC) (a) + (ARITHMETIC) (b))", T::zeroed()),
         Fold::Min => ("((b) < (a) ? (b) : (a))", T::HIGHEST),
         Fold::Max => ("((b) > (a) ? (b) : (a))", T::LOWEST),
     };
-    let term = if fold == Fold::Dot { "(T) ((ARITHMETIC) x[i] * (ARITHMETIC) y[i])" } else { "x[i]" };
-    let defines = [("T", T::SCALAR.name()), ("ARITHMETIC", arithmetic), ("COMBINE(a,b)", combine), ("TERM(i)", term)];
+    let term = if fold == Fold::Dot { "(TOTAL) ((ARITHMETIC) x[i] * (ARITHMETIC) y[i])" } else { "x[i]" };
+    let defines = [
+        ("T", T::SCALAR.name()),
+        ("TOTAL", total.name()),
+        ("ARITHMETIC", arithmetic.name()),
+        ("COMBINE(a,b)", combine),
+        ("TERM(i)", term),
+    ];
     let kernel = Helper { name: "reduce", source: include_str!("reduce.okl"), defines: &defines }.on(context)?;
 
     let lanes = lanes(context);
     let share = x.len().div_ceil(MAX_GROUPS).max(lanes * MIN_SHARE_OF_LANE).next_multiple_of(lanes);
     let groups = x.len().div_ceil(share);
-    let partial = scratch(context).alloc::<T>(MAX_GROUPS)?;
-    let result = scratch(context).alloc::<T>(1)?;
+    let partial = context.unrecorded(|| scratch(context).alloc::<Untyped>(MAX_GROUPS * total.size()))?;
+    let result = context.unrecorded(|| scratch(context).alloc::<T>(1))?;
     let start: Arg<'_> = start.argument();
     // SAFETY: both inputs hold `n` elements, and there are no more groups than `partial` has room for.
     unsafe { kernel.launch_on(stream, (x.len(), groups, share, x, y, start, &partial, &result)) }?;
@@ -127,13 +128,15 @@ impl<T: Number> Memory<T> {
     }
 
     fn reduce(&self, fold: Fold, other: &Self) -> Result<T> {
+        self.view().context().not_recording("wait for a reduction")?;
         let mut result = [T::zeroed()];
         enqueue(&self.device().stream(), fold, self, other)?.read(&mut result)?;
         Ok(result[0])
     }
 }
 
-/// Reductions that run while the host goes on.
+/// Reductions that run while the host goes on. They can be [recorded](crate::Device::record): each replay then leaves its
+/// result in [`Reduction::memory`].
 impl Stream {
     /// Starts [`Memory::sum`].
     pub fn sum<T: Number>(&self, x: &Memory<T>) -> Result<Reduction<T>> {

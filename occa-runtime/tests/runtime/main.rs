@@ -30,6 +30,7 @@ mod ownership;
 mod profile;
 mod recording;
 mod resources;
+mod sorting;
 mod streams;
 
 fn main() -> std::process::ExitCode {
