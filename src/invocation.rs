@@ -15,7 +15,10 @@ pub const VALUES_HELP: &str = "\
 Values:
   2.5, -3, 1e6    a number
   [1,2,3]         an array, or a vector or struct by value
-  zeros:N         N zeros
+  [x=1,y=2.5]     a struct by its fields; their names may be left out
+  1+2i            a complex number
+  zeros:N         N zeros; N may be arithmetic on other arguments, such as n*n
+  ones:N          N ones
   iota:N          0, 1, ..., N - 1
   random:N        floats in [0, 1), or integers below N; the same in every run
   bytes:N         N bytes of zero, for a type from a system header

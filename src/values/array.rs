@@ -3,8 +3,9 @@
 use std::{cmp, fmt};
 
 use anyhow::{Context, Result, anyhow, bail};
-use occa_runtime::Scalar;
+use occa_runtime::{Scalar, ShortFloat};
 
+use super::fields;
 use super::number::{Number, largest};
 
 /// Numbers of one type, as the bytes that a device takes.
@@ -28,18 +29,28 @@ impl Array {
 
     /// Reads `[1, 2, 3]`. Inner brackets only group numbers for the eye.
     pub fn list(text: &str, scalar: Scalar) -> Result<Self> {
-        if !text.ends_with(']') || text.matches('[').count() != text.matches(']').count() {
-            bail!("the list's brackets do not match; quote a list that has spaces");
-        }
-        let mut items: Vec<_> =
-            text.split(',').map(|item| item.trim_matches(['[', ']', ' ', '\t', '\r', '\n'])).collect();
-        items.pop_if(|last| last.is_empty());
+        let items = items(text)?;
         Self::generate(scalar, items.len(), |position| Number::parse(items[position], scalar))
+    }
+
+    /// Reads `[1+2i, 3]` as the parts of each number.
+    pub fn complex_list(text: &str, scalar: Scalar) -> Result<Self> {
+        let items = items(text)?;
+        Self::generate(scalar, 2 * items.len(), |part| Ok(fields::complex(items[part / 2], scalar)?[part % 2]))
+    }
+
+    /// The bytes of `count` copies of one element.
+    pub fn repeat(scalar: Scalar, element: &[u8], count: usize) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let reserved = bytes.try_reserve_exact(count.saturating_mul(element.len()));
+        reserved.map_err(|_| anyhow!("no memory for {count} elements"))?;
+        bytes.extend(element.iter().cycle().take(count * element.len()));
+        Ok(Self { scalar, bytes })
     }
 
     pub fn iota(scalar: Scalar, len: usize) -> Result<Self> {
         Self::generate(scalar, len, |position| match scalar {
-            Scalar::F32 => Ok(Number::Float(position as f32)),
+            Scalar::F32 | Scalar::F16 | Scalar::BF16 => Ok(Number::nearest_float(position as f64, scalar)),
             _ => Number::Integer(position as i128)
                 .exactly(scalar)
                 .with_context(|| format!("`{scalar}` cannot hold {position}")),
@@ -53,6 +64,10 @@ impl Array {
         Self::generate(scalar, len, |_| {
             state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
             let bits = mix(state);
+            if let Some(format) = ShortFloat::of(scalar) {
+                let digits = format.fraction_bits + 1;
+                return Ok(Number::Float((bits >> (64 - digits)) as f32 / (1 << digits) as f32));
+            }
             Ok(match scalar {
                 Scalar::F32 => Number::Float((bits >> 40) as f32 / (1 << 24) as f32),
                 Scalar::F64 => Number::Double((bits >> 11) as f64 / (1_u64 << 53) as f64),
@@ -104,6 +119,15 @@ impl Array {
         let sum = Number::Double(sum);
         format!("[{}, ..., {}]  ({len} numbers{range}, sum {sum})", list(0..4), list(len - 2..len))
     }
+}
+
+fn items(list: &str) -> Result<Vec<&str>> {
+    if !list.ends_with(']') || list.matches('[').count() != list.matches(']').count() {
+        bail!("the list's brackets do not match; quote a list that has spaces");
+    }
+    let mut items: Vec<_> = list.split(',').map(|item| item.trim_matches(['[', ']', ' ', '\t', '\r', '\n'])).collect();
+    items.pop_if(|last| last.is_empty());
+    Ok(items)
 }
 
 /// SplitMix64's output function. It is spelled out so that `random:N` stays the same in every release.

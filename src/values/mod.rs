@@ -1,6 +1,8 @@
 //! The `name=value` words of a command line, as a kernel's arguments.
 
 mod array;
+mod fields;
+mod length;
 mod npy;
 mod number;
 mod parse;
@@ -29,7 +31,7 @@ pub struct Buffer {
     pub memory: Memory<Untyped>,
     scalar: Scalar,
     /// What a saved file gets: the shape of the file that it came from, if any.
-    shape: Vec<u64>,
+    shape: npy::Shape,
 }
 
 impl Values {
@@ -70,7 +72,7 @@ impl Values {
 
         let mut values = Vec::new();
         for (parameter, text) in parameters.iter().zip(texts) {
-            let value = parse::value(device, parameter, text)
+            let value = parse::value(device, parameter, text, given)
                 .with_context(|| format!("argument `{}` of `{kernel}`", parameter.name()))?;
             values.push((parameter.clone(), value));
         }
@@ -115,6 +117,6 @@ impl Buffer {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        npy::write(path, &self.download()?, &self.shape).with_context(|| path.display().to_string())
+        npy::write(path, self.download()?, &self.shape).with_context(|| path.display().to_string())
     }
 }

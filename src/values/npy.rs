@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,7 +11,7 @@ use occa_runtime::Scalar;
 use super::array::Array;
 
 /// Each C type with its NumPy code, less the byte order, and its NumPy name.
-const TYPES: [(Scalar, &str, &str); 11] = [
+const TYPES: [(Scalar, &str, &str); 13] = [
     (Scalar::Bool, "b1", "bool"),
     (Scalar::I8, "i1", "int8"),
     (Scalar::U8, "u1", "uint8"),
@@ -21,9 +21,15 @@ const TYPES: [(Scalar, &str, &str); 11] = [
     (Scalar::U32, "u4", "uint32"),
     (Scalar::I64, "i8", "int64"),
     (Scalar::U64, "u8", "uint64"),
+    (Scalar::F16, "f2", "float16"),
+    // NumPy has no such type. The package `ml_dtypes` adds one, whose files have this code for two bytes of no type.
+    (Scalar::BF16, "V2", "bfloat16"),
     (Scalar::F32, "f4", "float32"),
     (Scalar::F64, "f8", "float64"),
 ];
+
+/// The type of the parts of each of NumPy's complex types, with its code.
+const COMPLEX_TYPES: [(Scalar, &str); 2] = [(Scalar::F32, "c8"), (Scalar::F64, "c16")];
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// All that version 1 of the format allows. Only a type with very many fields needs more.
@@ -31,12 +37,19 @@ const MAX_HEADER_BYTES: usize = u16::MAX as usize;
 /// The header of a plain array opens two. The time to parse one grows exponentially with their nesting.
 const MAX_HEADER_BRACKETS: usize = 6;
 
+/// How a file arranges an [`Array`]'s numbers.
+pub struct Shape {
+    pub extents: Vec<u64>,
+    /// Whether each element is two numbers: a real part and an imaginary one.
+    pub is_complex: bool,
+}
+
 /// Gives a file's numbers in C order, and its shape.
-pub fn read(path: &Path) -> Result<(Array, Vec<u64>)> {
+pub fn read(path: &Path) -> Result<(Array, Shape)> {
     let mut file = BufReader::new(File::open(path)?);
     let header = read_header(&mut file)?;
-    let (scalar, byte_order) = element_type(&header)?;
-    let size = scalar.size();
+    let (scalar, is_complex, byte_order) = element_type(&header)?;
+    let size = if is_complex { 2 * scalar.size() } else { scalar.size() };
     let shape = header.shape();
 
     // One byte more is enough to show that the file is too long, even if it has no end.
@@ -47,7 +60,7 @@ pub fn read(path: &Path) -> Result<(Array, Vec<u64>)> {
     ensure!(bytes.len() as u64 == expected, "its {} bytes of data are not an array of shape {shape:?}", bytes.len());
 
     if byte_order == Endianness::Big {
-        bytes.chunks_mut(size).for_each(<[u8]>::reverse);
+        bytes.chunks_mut(scalar.size()).for_each(<[u8]>::reverse);
     }
     if header.order() == Order::Fortran {
         let mut in_c_order = Vec::new();
@@ -58,7 +71,7 @@ pub fn read(path: &Path) -> Result<(Array, Vec<u64>)> {
         }
         bytes = in_c_order;
     }
-    Ok((Array { scalar, bytes }, shape.to_vec()))
+    Ok((Array { scalar, bytes }, Shape { extents: shape.to_vec(), is_complex }))
 }
 
 /// npyz trusts a header, so it is given only one that is short and flat, and whose shape does not overflow.
@@ -98,12 +111,16 @@ fn check_shape(header: &str) -> Result<()> {
     Ok(())
 }
 
-fn element_type(header: &NpyHeader) -> Result<(Scalar, Endianness)> {
+/// The type of the file's numbers, whether they are the parts of complex ones, and their byte order.
+fn element_type(header: &NpyHeader) -> Result<(Scalar, bool, Endianness)> {
     if let DType::Plain(stored) = header.dtype() {
         let code = stored.to_string();
         let without_byte_order = &code[1..];
         if let Some((scalar, ..)) = TYPES.iter().find(|(_, known, _)| *known == without_byte_order) {
-            return Ok((*scalar, stored.endianness()));
+            return Ok((*scalar, false, stored.endianness()));
+        }
+        if let Some((part, _)) = COMPLEX_TYPES.iter().find(|(_, known)| *known == without_byte_order) {
+            return Ok((*part, true, stored.endianness()));
         }
     }
     bail!("its type, {}, is not a C integer, float or double", header.dtype().descr())
@@ -134,13 +151,17 @@ pub fn convert(array: Array, scalar: Scalar) -> Result<Array> {
     })
 }
 
-pub fn write(path: &Path, array: &Array, shape: &[u64]) -> io::Result<()> {
+/// A `bfloat16_t` is written as a `float32`, which holds it exactly and which NumPy can read.
+pub fn write(path: &Path, array: Array, shape: &Shape) -> Result<()> {
+    let array = if array.scalar == Scalar::BF16 { convert(array, Scalar::F32)? } else { array };
     let byte_order = if array.scalar.size() == 1 { '|' } else { '<' };
-    let code = format!("{byte_order}{}", spelling(array.scalar).0).parse().map_err(io::Error::other)?;
-    let header = WriteOptions::new_header_only().dtype(DType::Plain(code)).shape(shape);
+    let complex_type = COMPLEX_TYPES.iter().find(|(part, _)| shape.is_complex && *part == array.scalar);
+    let code = complex_type.map_or(spelling(array.scalar).0, |(_, code)| code);
+    let header = WriteOptions::new_header_only().dtype(DType::Plain(format!("{byte_order}{code}").parse()?));
+    let header = header.shape(&shape.extents);
     let mut file = header.writer(BufWriter::new(File::create(path)?)).write_header_only()?;
     file.write_all(&array.bytes)?;
-    file.flush()
+    Ok(file.flush()?)
 }
 
 fn spelling(scalar: Scalar) -> (&'static str, &'static str) {

@@ -3,12 +3,13 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
-use occa_runtime::{Arg, Scalar};
+use occa_runtime::{Arg, Scalar, ShortFloat};
 
 /// A number of any C type, held exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(i128),
+    /// A `float`, or a short float, which a `float` holds exactly.
     Float(f32),
     Double(f64),
 }
@@ -22,6 +23,7 @@ impl Number {
             (None, Err(_)) => bail!("`{text}` is not a number"),
         };
         let value = match scalar {
+            Scalar::F16 | Scalar::BF16 => Some(Self::nearest_float(text.parse().unwrap_or(number.to_f64()), scalar)),
             // A float is read from the text itself, so that it is rounded only once.
             Scalar::F32 => Some(Self::Float(text.parse().unwrap_or(number.to_f64() as f32))),
             Scalar::F64 => Some(Self::Double(text.parse().unwrap_or(number.to_f64()))),
@@ -55,8 +57,13 @@ impl Number {
         if scalar == Scalar::F64 {
             return Some(Self::Double(real));
         }
-        let is_exact = real.is_nan() || f64::from(real as f32) == real;
-        is_exact.then_some(Self::Float(real as f32))
+        let nearest = Self::nearest_float(real, scalar);
+        (real.is_nan() || nearest.to_f64() == real).then_some(nearest)
+    }
+
+    /// `real` rounded to `float` or to a short float.
+    pub fn nearest_float(real: f64, scalar: Scalar) -> Self {
+        Self::Float(ShortFloat::of(scalar).map_or(real, |format| format.value(format.round(real))) as f32)
     }
 
     /// Decodes the little-endian bytes of a `scalar`.
@@ -65,6 +72,9 @@ impl Number {
         let mut wide = [if negative { 0xff } else { 0 }; 16];
         wide[..bytes.len()].copy_from_slice(bytes);
         let bits = i128::from_le_bytes(wide);
+        if let Some(format) = ShortFloat::of(scalar) {
+            return Self::Float(format.value(bits as u16) as f32);
+        }
         match scalar {
             Scalar::F32 => Self::Float(f32::from_bits(bits as u32)),
             Scalar::F64 => Self::Double(f64::from_bits(bits as u64)),
@@ -74,6 +84,9 @@ impl Number {
 
     /// Appends its little-endian bytes. It must be a value of `scalar`.
     pub fn encode(self, scalar: Scalar, bytes: &mut Vec<u8>) {
+        if let Some(format) = ShortFloat::of(scalar) {
+            return bytes.extend_from_slice(&format.round(self.to_f64()).to_le_bytes());
+        }
         match self {
             Self::Integer(value) => bytes.extend_from_slice(&value.to_le_bytes()[..scalar.size()]),
             Self::Float(value) => bytes.extend_from_slice(&value.to_le_bytes()),

@@ -6,11 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use occa_runtime::{Device, Parameter, Scalar};
 
 use super::array::Array;
+use super::npy::Shape;
 use super::number::Number;
-use super::{Buffer, Value, npy};
+use super::{Buffer, Value, fields, length, npy};
 
-pub(super) fn value(device: &Device, parameter: &Parameter, text: &str) -> Result<Value> {
-    let reader = Reader::new(device, parameter);
+/// `given` has the text of each argument, which a length may name.
+pub(super) fn value(device: &Device, parameter: &Parameter, text: &str, given: &[(&str, &str)]) -> Result<Value> {
+    let reader = Reader::new(device, parameter, given);
     if Path::new(text).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
         let (array, shape) = reader.read_file(text).context(text.to_owned())?;
         return reader.value_from(array, Some(shape));
@@ -49,6 +51,7 @@ fn has_unknown_size(parameter: &Parameter) -> bool {
 struct Reader<'a> {
     device: &'a Device,
     parameter: &'a Parameter,
+    given: &'a [(&'a str, &'a str)],
     /// The type of the numbers that are given and shown. It is a byte if the element is not made of one type of number.
     scalar: Scalar,
     /// How many of those numbers make one element.
@@ -56,10 +59,14 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(device: &'a Device, parameter: &'a Parameter) -> Self {
+    fn new(device: &'a Device, parameter: &'a Parameter, given: &'a [(&'a str, &'a str)]) -> Self {
         let scalar = parameter.scalar().unwrap_or(Scalar::U8);
         let element_size = parameter.element_size().unwrap_or(1);
-        Self { device, parameter, scalar, width: (element_size / scalar.size()).max(1) }
+        Self { device, parameter, given, scalar, width: (element_size / scalar.size()).max(1) }
+    }
+
+    fn is_complex(&self) -> bool {
+        self.parameter.element_name().starts_with("std::complex<")
     }
 
     fn pointer(&self, text: &str) -> Result<Value> {
@@ -82,7 +89,9 @@ impl<'a> Reader<'a> {
         }
         match self.array(text)? {
             Some(array) => self.value_from(array, None),
-            None => bail!("`{parameter}` takes [1,2,3], zeros:N, iota:N, random:N, null or a .npy file, not `{text}`"),
+            None => bail!(
+                "`{parameter}` takes [1,2,3], zeros:N, ones:N, iota:N, random:N, null or a .npy file, not `{text}`"
+            ),
         }
     }
 
@@ -101,19 +110,48 @@ impl<'a> Reader<'a> {
                 let zero = Number::parse("0", self.scalar)?;
                 Array::generate(self.scalar, self.numbers_in(count)?, |_| Ok(zero))?
             }
+            Some(("ones", count)) => Array::repeat(self.scalar, &self.one()?, self.numbers_in(count)? / self.width)?,
             Some(("iota", count)) => Array::iota(self.scalar, self.numbers_in(count)?)?,
             Some(("random", count)) => Array::random(self.scalar, self.numbers_in(count)?, self.parameter.name())?,
-            _ if text.starts_with('[') => Array::list(text, self.scalar)?,
+            _ if text.starts_with(['[', '{']) => self.list(text)?,
+            _ if self.is_complex() && !self.parameter.is_pointer() => {
+                Array::complex_list(&format!("[{text}]"), self.scalar)?
+            }
             _ => return Ok(None),
         };
         Ok(Some(array))
     }
 
+    /// The bytes of an element of `ones:N`.
+    fn one(&self) -> Result<Vec<u8>> {
+        match self.parameter.layout() {
+            _ if self.is_complex() => Ok(Array::complex_list("[1]", self.scalar)?.bytes),
+            Some(layout) if self.parameter.scalar().is_none() => fields::ones(&layout),
+            _ => Ok(Array::generate(self.scalar, self.width, |_| Number::parse("1", self.scalar))?.bytes),
+        }
+    }
+
+    fn list(&self, text: &str) -> Result<Array> {
+        if self.is_complex() && fields::has_imaginary_unit(text) {
+            return Array::complex_list(text, self.scalar);
+        }
+        let plain = Array::list(text, self.scalar);
+        let Some(layout) = self.parameter.layout().filter(|_| !self.parameter.is_scalar()) else { return plain };
+        // A list that can be the bytes of a struct is.
+        let is_bytes = plain.as_ref().is_ok_and(|bytes| self.check_len(bytes.len()).is_ok());
+        if is_bytes || self.parameter.scalar().is_some() && !text.contains(['{', '=', ':']) {
+            return plain;
+        }
+        let bytes =
+            if self.parameter.is_pointer() { fields::several(&layout, text) } else { fields::one(&layout, text) };
+        let name = self.parameter.element_name();
+        let expected = || format!("one `{name}` is the values of its fields, or its {} bytes", layout.size());
+        Ok(Array { scalar: self.scalar, bytes: bytes.with_context(expected)? })
+    }
+
     /// The numbers in `count` elements. A count that the parameter cannot take is refused before any is made.
     fn numbers_in(&self, count: &str) -> Result<usize> {
-        let Ok(Number::Integer(elements)) = Number::parse(count, Scalar::U64) else {
-            bail!("`{count}` is not a number of elements");
-        };
+        let elements = length::evaluate(count, self.given)?;
         let len = (elements as usize).saturating_mul(self.width);
         if !self.parameter.is_pointer() {
             self.check_len(len)?;
@@ -121,8 +159,13 @@ impl<'a> Reader<'a> {
         Ok(len)
     }
 
-    fn read_file(&self, path: &str) -> Result<(Array, Vec<u64>)> {
+    fn read_file(&self, path: &str) -> Result<(Array, Shape)> {
         let (array, shape) = npy::read(Path::new(path))?;
+        let name = self.parameter.element_name();
+        let takes_pairs = self.width == 2 || self.parameter.element_size().is_none();
+        ensure!(!shape.is_complex || takes_pairs, "it holds complex numbers, which a `{name}` is not");
+        let is_pairs = shape.is_complex || shape.extents.last() == Some(&2);
+        ensure!(is_pairs || !self.is_complex(), "it holds real numbers; save it as complex64 or complex128");
         if let Some(scalar) = self.parameter.scalar() {
             return Ok((npy::convert(array, scalar)?, shape));
         }
@@ -130,7 +173,7 @@ impl<'a> Reader<'a> {
         Ok((array, shape))
     }
 
-    fn value_from(&self, array: Array, file_shape: Option<Vec<u64>>) -> Result<Value> {
+    fn value_from(&self, array: Array, file_shape: Option<Shape>) -> Result<Value> {
         self.check_len(array.len())?;
         if self.parameter.is_pointer() {
             let memory = self.device.upload(&array.bytes)?.cast()?;
@@ -151,13 +194,17 @@ impl<'a> Reader<'a> {
     }
 
     /// A vector's numbers are the second dimension.
-    fn shape_of(&self, len: usize) -> Vec<u64> {
+    fn shape_of(&self, len: usize) -> Shape {
         let elements = (len / self.width) as u64;
-        if self.width == 1 { vec![elements] } else { vec![elements, self.width as u64] }
+        let is_complex = self.is_complex();
+        let extents = if self.width == 1 || is_complex { vec![elements] } else { vec![elements, self.width as u64] };
+        Shape { extents, is_complex }
     }
 
     fn takes_only_bytes(&self) -> String {
         let name = self.parameter.element_name();
-        format!("`{name}` is not made of one type of number: give zeros:N, or its bytes as a list or a uint8 .npy file")
+        format!(
+            "`{name}` is not made of one type of number: give zeros:N, a list of its fields, or its bytes as a list or a uint8 .npy file"
+        )
     }
 }

@@ -50,7 +50,7 @@ fn what_cannot_be_read_exactly_is_refused_by_name() {
         ),
         ("int", "'<i8'", "(1,)", (1_i64 << 31).to_le_bytes(), "2147483648, is not exactly a `int`"),
         ("double", "'<i8'", "(1,)", ((1_i64 << 53) + 1).to_le_bytes(), "is not exactly a `double`"),
-        ("float", "'<c8'", "(1,)", [0; 8], "'<c8', is not a C integer"),
+        ("float", "'<c8'", "(1,)", [0; 8], "it holds complex numbers, which a `float` is not"),
         ("float", "[('a', '<f4'), ('b', '<i4')]", "(1,)", [0; 8], "is not a C integer"),
         ("double", "'<f8'", "(2,)", [0; 8], "8 bytes of data are not an array of shape [2]"),
         ("double", "'<f8'", "(1000000000000000,)", [0; 8], "are not an array of shape"),
