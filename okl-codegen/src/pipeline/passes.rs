@@ -79,9 +79,14 @@ pub const CPU: &[Pass] = &[
     Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
         schedule::schedule_as_loops(cx.program, cx.request.target.has_threads(), cx.request.optimize, sub_kernel);
     }),
+    Pass::optimization("jam", |cx, sub_kernel| {
+        cpu::jam_rows(cx.program, sub_kernel);
+    }).after(Stage::Scheduled).only_if(Request::vectorizes),
     Pass::optimization("vectorize", |cx, sub_kernel| {
-        let machine = cpu::Machine { vector_bytes: cx.request.vector_bytes, has_threads: cx.request.target.has_threads() };
-        cpu::vectorize(cx.program, machine, sub_kernel);
+        cpu::vectorize(cx.program, cpu::Settings::of(cx.request), sub_kernel);
+    }).with_parts(&["pad", "vector-costs"]).after(Stage::Scheduled).only_if(Request::vectorizes),
+    Pass::optimization("sweep", |cx, sub_kernel| {
+        cpu::sweep_rows(cx.program, sub_kernel);
     }).after(Stage::Scheduled).only_if(Request::vectorizes),
     ASSERTIONS,
     Pass::on_file("stack", Stage::Scheduled, |unit| unit.move_large_variables_to_heap()),

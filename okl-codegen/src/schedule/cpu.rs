@@ -19,7 +19,7 @@ use okl_ir::query::{
     header_uses_exclusive, involves_lanes, is_innermost, is_region, uses_exclusive, uses_exclusive_between_loops,
 };
 use okl_ir::source::Span;
-use okl_ir::tree::{Counted, Expr, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
+use okl_ir::tree::{Counted, Expr, InnerLoop, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
 
 use super::lanes::Lane;
 use super::return_at_continues;
@@ -96,8 +96,8 @@ impl Loops<'_> {
         }
         // The iterations that one lane runs in turn share its `@exclusive` variables.
         let shares_variables = counted.strided && uses_exclusive(self.program, &counted.body);
-        let most_lanes = counted.count.integer().map_or(u64::MAX, |count| count.max(0) as u64);
-        let most_lanes = (is_innermost(&counted) && !shares_variables).then_some(most_lanes);
+        let most = counted.count.integer().map_or(u64::MAX, |count| count.max(0) as u64);
+        let inner = if is_innermost(&counted) { InnerLoop::Lanes { most } } else { InnerLoop::Rows { most } };
         if is_innermost(&counted) {
             self.arrays.choose_lane(self.program, &mut counted.body, &lane);
         } else {
@@ -118,7 +118,7 @@ impl Loops<'_> {
         let end = self.bound(counted.counter, "end", end, &mut statements);
         let mut serial = self.program.count_up(counted.counter, first, end, counted.body);
         serial.is_simd = counted.is_simd;
-        serial.most_lanes = most_lanes;
+        serial.inner = (!shares_variables).then_some(inner);
         statements.push(serial.into_stmt(span));
         statements
     }

@@ -171,7 +171,7 @@ impl Loop {
             tests_last: false,
             unroll: None,
             is_simd: false,
-            most_lanes: None,
+            inner: None,
             pragmas: Vec::new(),
         }
     }

@@ -23,7 +23,8 @@ pub use expr::{AtomicOp, Callee, Expr, ExprKind};
 pub use intrinsic::{BuiltinEffects, Intrinsic, Shuffle};
 pub use reduction::{Combiner, GroupResults, Reduction};
 pub use stmt::{
-    Asm, Barrier, Counted, Hints, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute, Unroll,
+    Asm, Barrier, Counted, Hints, InnerLoop, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute,
+    Unroll,
 };
 pub use sub_kernel::{Assertions, Capture, Setup, SubKernel, group_size};
 pub use types::{Field, Layout, Numeric, Qualifiers, Record, Space, Type, TypeKind};

@@ -59,10 +59,19 @@ pub struct Loop {
     pub unroll: Option<Unroll>,
     /// Whether its iterations may run side by side, as the lanes of SIMD instructions.
     pub is_simd: bool,
-    /// On a CPU, if its iterations are independent lanes: the most that there may be, or `u64::MAX`.
-    pub most_lanes: Option<u64>,
+    /// On a CPU: the `@inner` loop that it stands for, if its iterations are still independent.
+    pub inner: Option<InnerLoop>,
     /// The user's other pragmas that stand just before it.
     pub pragmas: Vec<String>,
+}
+
+/// `most` is a bound on the counter, or `u64::MAX`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InnerLoop {
+    /// An innermost one.
+    Lanes { most: u64 },
+    /// One that holds others.
+    Rows { most: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -46,6 +46,8 @@ pub struct SubKernel {
     pub pending_sums: BTreeSet<Scalar>,
     /// On a CPU: whether some groups may take much longer than others.
     pub has_uneven_groups: bool,
+    /// On a CPU: how many neighbouring groups the body runs. The last loop of the grid counts in steps of this.
+    pub groups_in_call: u64,
     pub vectorization: Vectorization,
 }
 
@@ -96,6 +98,7 @@ impl SubKernel {
             threaded_from: None,
             pending_sums: BTreeSet::new(),
             has_uneven_groups: false,
+            groups_in_call: 1,
             vectorization: Vectorization::default(),
         }
     }

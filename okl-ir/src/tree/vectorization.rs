@@ -7,6 +7,8 @@ pub struct Vectorization {
     /// Whether its code uses the library of vectors, and whether it uses the math functions there.
     pub has_vectors: bool,
     pub calls_math: bool,
+    /// Whether the shape of its tiles may help the cache, as it does in a transposition or a product.
+    pub may_reuse_tiles: bool,
     /// One for each loop over lanes. A loop of the source may have been cut into several.
     pub remarks: Vec<LoopRemark>,
 }

@@ -55,7 +55,7 @@ const PENDING_SUMS: &str =
 };";
 
 const THREAD_COUNT: &str = "extern \"C\" int okl_thread_count() noexcept __asm__(\"omp_get_num_threads\");";
-const TURNS_OF_A_THREAD: u32 = 16;
+const TURNS_OF_A_THREAD: u64 = 16;
 
 /// One thread's table of the sums that it has yet to add to memory.
 struct SumTable {
@@ -121,11 +121,13 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, table
         let schedule = if entry.has_uneven_groups { dynamic_schedule(printer, entry) } else { "static".into() };
         printer.line(&format!("#pragma omp for{collapse} schedule({schedule}) nowait"));
     }
-    for outer in &entry.grid {
+    for (position, outer) in entry.grid.iter().enumerate() {
         let counter = printer.names.variables[&outer.counter].clone();
         let count = printer.expr(&outer.count, PREFIX);
         let declaration = printer.declarator(&printer.program[outer.counter].ty.mutable(), &counter);
-        printer.open(&format!("for ({declaration} = 0; {counter} < {count}; ++{counter})"));
+        let step = if position + 1 == entry.grid.len() { entry.groups_in_call } else { 1 };
+        let update = if step == 1 { format!("++{counter}") } else { format!("{counter} += {step}") };
+        printer.open(&format!("for ({declaration} = 0; {counter} < {count}; {update})"));
     }
     printer.line(run_group);
     while printer.depth > outer_depth {
@@ -155,7 +157,8 @@ fn group_count(entry: &SubKernel) -> Option<Expr> {
 fn dynamic_schedule(printer: &mut Printer<'_>, entry: &SubKernel) -> String {
     printer.require(THREAD_COUNT);
     let groups = printer.expr(&group_count(entry).unwrap_or(Expr::int(1)), PREFIX);
-    format!("dynamic, (long)({groups} / ({TURNS_OF_A_THREAD} * okl_thread_count())) + 1")
+    let divisor = TURNS_OF_A_THREAD * entry.groups_in_call;
+    format!("dynamic, (long)({groups} / ({divisor} * okl_thread_count())) + 1")
 }
 
 fn sum_table(printer: &mut Printer<'_>, scalar: Scalar) -> SumTable {

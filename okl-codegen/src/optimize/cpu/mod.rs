@@ -1,22 +1,26 @@
 //! The passes for targets on which one thread loops over the lanes of a group.
 //!
 //! Most rest on the author's promise that inner iterations are independent, by which an innermost loop may be cut
-//! anywhere and run in any order. Their aim is a loop over neighbouring lanes with no loop or branch inside, which a C++
-//! compiler turns into SIMD instructions.
+//! anywhere and run in any order. The rewrites before scheduling give it a simple shape. Then [`vectorize`] runs it in
+//! explicit vectors, or else leaves it for the C++ compiler to try.
 
 mod atomics;
 mod fuse;
+mod jam;
 mod loops;
 mod privacy;
 mod simd;
+mod sweep;
 mod threads;
 mod vectorize;
 mod widen;
 
 pub use self::atomics::{combine_atomics, defer_atomics};
 pub use self::fuse::fuse_loops;
+pub use self::jam::jam_rows;
 pub use self::loops::{LOOP_REWRITES, rewrite_loops};
 pub use self::simd::{drop_volatile, mark_simd_loops};
+pub use self::sweep::sweep_rows;
 pub use self::threads::{choose_threshold_for_threads, share_uneven_groups};
-pub use self::vectorize::{Machine, SIMD_NAMESPACE, VECTOR_LIBRARY, vectorize};
+pub use self::vectorize::{SIMD_NAMESPACE, Settings, VECTOR_LIBRARY, vectorize};
 pub use self::widen::widen_indices;

@@ -88,7 +88,7 @@ OKL_INLINE Vector lookup(const Number *base, Indices indices, Active active = {}
 // Consecutive elements.
 template <class Vector, class Number, class Active = every<Vector>>
 OKL_INLINE Vector load(const Number *base, Active active = {}) {
-  if constexpr (sizeof(Number) != sizeof(element<Vector>) || known_lanes<Active> == 1) {
+  if constexpr (sizeof(Number) != sizeof(element<Vector>) || known_lanes<Active> == 1 || (known_lanes<Active> == 2 && width<Vector> > 2)) {
     return gather<Vector, sizeof(Number)>(base, 1L, active);
   } else if constexpr (known_lanes<Active> == width<Vector>) {
     return ((const unaligned<Vector> *)base)->value;

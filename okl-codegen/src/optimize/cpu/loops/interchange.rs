@@ -14,7 +14,7 @@ use std::mem;
 
 use okl_ir::Scalar;
 use okl_ir::analysis::{LoopHeader, Pointers, Uniformity, step_of};
-use okl_ir::operator::BinaryOp::{Add, Le, Lt, Sub};
+use okl_ir::operator::BinaryOp::{Add, Le, Lt, Mul, Sub};
 use okl_ir::query::mentions;
 use okl_ir::tree::{Body, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
@@ -139,11 +139,26 @@ fn streams(program: &Program, uniformity: &Uniformity, lanes: &Counted, serial: 
         return false;
     }
     let within = uniformity.within(serial, header.iterator);
-    serial.body.any_expr(&mut |expr| match &expr.kind {
-        ExprKind::Index(base, index) => {
-            !base.ty.is_array() && !within.is_uniform(index) && !uniformity.is_recomputable(index)
+    let mut moving = FxHashSet::from_iter([header.iterator]);
+    let moves = |moving: &FxHashSet<VarId>, expr: &Expr| {
+        expr.any(&mut |part| part.variable().is_some_and(|it| moving.contains(&it)))
+    };
+    serial.body.walk_stmts(&mut |stmt| {
+        if let StmtKind::Declare(variable, Some(init)) = &stmt.kind
+            && moves(&moving, init)
+        {
+            moving.insert(*variable);
         }
-        _ => false,
+    });
+    serial.body.any_expr(&mut |expr| {
+        let ExprKind::Index(base, index) = &expr.kind else { return false };
+        // An index that the iterator only adds to stays on the same row.
+        let mut jumps = |part: &Expr| matches!(part.kind, ExprKind::Binary(Mul, ..)) && moves(&moving, part);
+        let is_defined =
+            index.any(&mut |part| part.variable().is_some_and(|it| it != header.iterator && moving.contains(&it)));
+        !base.ty.is_array()
+            && within.stride(index).is_some_and(|stride| stride != 0)
+            && (is_defined || index.any(&mut jumps))
     })
 }
 

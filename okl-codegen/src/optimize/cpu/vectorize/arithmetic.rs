@@ -17,6 +17,8 @@ impl Gang<'_> {
     pub fn binary(&mut self, op: BinaryOp, left: Number, right: Number) -> Number {
         if let (Number::Uniform(left), Number::Uniform(right)) = (&left, &right) {
             self.cost.charge_uniform(INDEX_ARITHMETIC);
+            let may_trap = right.ty.is_integer() && right.integer().is_none_or(|divisor| divisor <= 0);
+            self.needs_active_lane |= matches!(op, Div | Rem) && may_trap;
             return Number::Uniform(self.scalar_binary(op, left.clone(), right.clone()));
         }
         if let Some(linear) = self.linear_binary(op, &left, &right) {

@@ -79,6 +79,7 @@ impl Gang<'_> {
         let uniform = arguments.iter().map(|argument| Value::Number(argument.clone()).as_uniform());
         if let Some(uniform) = uniform.collect::<Option<Vec<_>>>() {
             self.cost.charge_uniform(1.0);
+            self.needs_active_lane |= inline_function(math, scalar).is_none();
             return Number::Uniform(call(&uniform));
         }
 
@@ -106,6 +107,8 @@ impl Gang<'_> {
         } else if VECTOR_LIBRARY.iter().any(|function| function.math == math) {
             self.cost.charge(LIBRARY_CALL, 1.5 * LIBRARY_CALL);
             self.cost.is_intricate = true;
+            self.cost.hides_masks = true;
+            self.needs_active_lane = true;
             for argument in &mut arguments {
                 *argument = self.with_idle_lanes_harmless(argument.clone(), math);
             }
@@ -196,6 +199,7 @@ impl Gang<'_> {
         let lanes = self.width as f64;
         self.cost.charge_by_lane(cost, lanes * (cost + 1.0 + operands.len() as f64), self.span, what);
         self.cost.is_intricate = true;
+        self.needs_active_lane = true;
         let operands: Vec<_> = operands.into_iter().map(|operand| self.save_number_or_pointer(operand)).collect();
         for part in 0..self.parts() {
             let counter = self.program.local("lane", Scalar::I32.into(), Span::default());

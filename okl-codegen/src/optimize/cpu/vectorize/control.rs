@@ -12,6 +12,8 @@
 //!
 //! Code runs only if some lane is active, unless it is harmless. So a uniform load or division needs no mask.
 
+use std::mem;
+
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp::{BitAnd, BitOr};
 use okl_ir::operator::UnaryOp;
@@ -23,6 +25,8 @@ use super::value::{Attempt, Number, Place, Value};
 
 /// How often a lane is taken to run one side of a branch.
 const SIDE_TAKEN: f64 = 0.6;
+/// The most code that runs even though no lane may be active.
+const MAX_UNGUARDED_SIZE: f64 = 40.0;
 
 #[derive(Clone, Default)]
 pub struct Region {
@@ -112,31 +116,38 @@ impl Gang<'_> {
         library_call("any", Scalar::Bool.into(), Vec::from_iter(union))
     }
 
-    /// Generates code that runs only if some lane is active.
+    /// Generates code for the active lanes, of which there may be none. It is skipped then, unless it is harmless and
+    /// so short that a mispredicted branch would cost more.
     pub fn if_any_active(&mut self, generate: impl FnOnce(&mut Self) -> Attempt<()>) -> Attempt<()> {
+        let outer_need = mem::replace(&mut self.needs_active_lane, false);
+        let size = self.cost.size;
         let (body, ()) = self.capture(generate)?;
-        let condition = self.any_active();
-        self.code.push(Stmt::when(condition, body, self.span));
+        let is_needed = mem::replace(&mut self.needs_active_lane, outer_need);
+        if is_needed || self.cost.size - size > MAX_UNGUARDED_SIZE * self.cost.weight.copies {
+            let condition = self.any_active();
+            self.code.push(Stmt::when(condition, body, self.span));
+        } else {
+            self.code.push(Stmt::new(StmtKind::Block(body), self.span));
+        }
         Ok(())
     }
 
     /// Generates the first side for the lanes in which `condition` holds, and any second side for the others.
-    /// `is_harmless` says for each whether it may run with no lane active.
     pub fn branch(
         &mut self,
         condition: Number,
-        is_harmless: &[bool],
+        sides: usize,
         side: &mut dyn FnMut(&mut Self, usize) -> Attempt<()>,
     ) -> Attempt<()> {
         let weight = self.cost.weight;
         if let Number::Uniform(condition) = condition {
             self.cost.charge_uniform(1.0);
             self.cost.scale(SIDE_TAKEN, SIDE_TAKEN, 1.0);
-            let mut sides = [Vec::new(), Vec::new()];
-            for (position, code) in sides.iter_mut().enumerate().take(is_harmless.len()) {
+            let mut bodies = [Vec::new(), Vec::new()];
+            for (position, code) in bodies.iter_mut().enumerate().take(sides) {
                 (*code, ()) = self.capture(|gang| side(gang, position))?;
             }
-            let [then, otherwise] = sides;
+            let [then, otherwise] = bodies;
             self.code.push(Stmt::new(StmtKind::If(condition, then, otherwise), self.span));
             self.cost.weight = weight;
             return Ok(());
@@ -148,14 +159,10 @@ impl Gang<'_> {
         let holds = self.vectors(condition);
         let holds = self.save_vectors("holds", holds).parts;
         let fails: Vec<_> = holds.iter().map(|mask| vector_unary(UnaryOp::Complement, mask.clone())).collect();
-        for (position, (chosen, &is_harmless)) in [holds, fails].iter().zip(is_harmless).enumerate() {
+        for (position, chosen) in [holds, fails].iter().enumerate().take(sides) {
             let masks = self.active_where(Some(chosen));
             self.open_region(masks);
-            if is_harmless {
-                side(self, position)?;
-            } else {
-                self.if_any_active(|gang| side(gang, position))?;
-            }
+            self.if_any_active(|gang| side(gang, position))?;
             self.regions.pop();
         }
         self.cost.weight = weight;
@@ -220,6 +227,7 @@ impl Gang<'_> {
                 self.targets[position].label = Some(label);
                 StmtKind::Goto(label)
             };
+            self.needs_active_lane = true;
             self.code.push(Stmt::new(jump, self.span));
             return;
         }

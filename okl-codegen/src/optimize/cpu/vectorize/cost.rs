@@ -26,6 +26,10 @@ pub struct Cost {
     pub is_intricate: bool,
     /// Whether there are accesses a few elements apart, for which a C++ compiler has better code than we do.
     pub has_interleaved_access: bool,
+    /// Whether so much time goes to library calls or to masked loops that one more mask would cost nothing.
+    pub hides_masks: bool,
+    /// Whether lanes are far apart in memory, or run a long loop.
+    pub leaves_rows: bool,
     /// The nodes of the source that have been visited, those of helpers at each call.
     pub nodes: usize,
     pub private_bytes: u64,
@@ -55,6 +59,8 @@ impl Cost {
             has_divergent_loop: false,
             is_intricate: false,
             has_interleaved_access: false,
+            hides_masks: false,
+            leaves_rows: false,
             nodes: 0,
             private_bytes: 0,
         }

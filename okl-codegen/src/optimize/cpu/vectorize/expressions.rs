@@ -13,7 +13,7 @@ use super::value::{Attempt, Local, Number, Place, Value};
 /// The most nodes of a loop, with its helpers written out. More would take too long to compile.
 const MAX_NODES: usize = 12_000;
 /// The most nodes that all lanes evaluate, whether or not any needs them, in order to spare a branch.
-pub const MAX_SPECULATED_NODES: usize = 48;
+const MAX_SPECULATED_NODES: usize = 48;
 
 impl Gang<'_> {
     pub fn visit_node(&mut self) -> Attempt<()> {
@@ -260,7 +260,7 @@ impl Gang<'_> {
         }
         let result = if ty.is_void() { None } else { Some(Place::Local(self.declare("chosen", ty, false)?)) };
         let arms = [then, otherwise];
-        self.branch(condition, &arms.map(|arm| self.can_speculate(arm)), &mut |gang, arm| {
+        self.branch(condition, arms.len(), &mut |gang, arm| {
             let value = gang.value(arms[arm])?;
             result.as_ref().map_or(Ok(()), |result| gang.store(result, value, false))
         })?;
@@ -285,30 +285,16 @@ impl Gang<'_> {
     }
 
     /// Whether lanes that would not evaluate `expr` may do so anyway, at little cost.
-    pub fn can_speculate(&self, expr: &Expr) -> bool {
-        node_count(expr) <= MAX_SPECULATED_NODES && !has_effects(expr) && self.is_harmless(expr)
-    }
-
-    /// Whether `expr` neither touches memory nor can trap, even if no lane is active. It may assign locals.
-    pub fn is_harmless(&self, expr: &Expr) -> bool {
-        let mut may_harm = |part: &Expr| {
-            if let Some(target) = part.written_place()
-                && !target.whole_variable().is_some_and(|variable| self.bindings.contains_key(&variable))
-            {
-                return true;
+    fn can_speculate(&self, expr: &Expr) -> bool {
+        let mut may_harm = |part: &Expr| match &part.kind {
+            ExprKind::Index(_, index) => part.is_indirection() || index.literal().is_none(),
+            ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => {
+                divisor.ty.is_integer() && self.program.fold_integer(divisor).is_none_or(|divisor| divisor <= 0)
             }
-            match &part.kind {
-                ExprKind::Index(_, index) => part.is_indirection() || index.literal().is_none(),
-                ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
-                | ExprKind::Assign(Some(BinaryOp::Div | BinaryOp::Rem), _, divisor) => {
-                    divisor.ty.is_integer() && self.program.fold_integer(divisor).is_none_or(|divisor| divisor <= 0)
-                }
-                ExprKind::Call(Callee::Math(math), _) => inline_function(*math, Scalar::F64).is_none(),
-                ExprKind::Call(..) => true,
-                _ => part.is_indirection(),
-            }
+            ExprKind::Call(Callee::Math(math), _) => inline_function(*math, Scalar::F64).is_none(),
+            _ => part.is_indirection(),
         };
-        !expr.any(&mut may_harm)
+        node_count(expr) <= MAX_SPECULATED_NODES && !has_effects(expr) && !expr.any(&mut may_harm)
     }
 }
 

@@ -15,6 +15,7 @@ use super::SIMD_NAMESPACE;
 use super::control::{Region, Target};
 use super::cost::Cost;
 use super::locals::{Guess, Object};
+use super::padding::PaddedRows;
 use super::value::{Attempt, Linear, Number, Obstacle, Vectors};
 
 /// What earlier attempts at a loop have found out. An attempt hopes for the best of whatever is not listed here. If that
@@ -36,6 +37,7 @@ pub struct Gang<'a> {
     pub is_stale: bool,
     /// Whether atomic updates come in no fixed order anyway.
     pub has_threads: bool,
+    pub padded_rows: &'a PaddedRows,
     /// The lanes of one vector.
     pub width: u64,
     /// The lanes of the gang. They may not fill its last part.
@@ -57,6 +59,8 @@ pub struct Gang<'a> {
     /// The arrays of which all lanes read one element, and those of which all write one.
     pub read_together: FxHashSet<VarId>,
     pub written_together: FxHashMap<VarId, Span>,
+    /// Whether the code since the last test for an active lane would do harm if none were.
+    pub needs_active_lane: bool,
     pub has_atomic: bool,
     pub calls_math: bool,
     pub cost: Cost,
@@ -67,6 +71,7 @@ impl<'a> Gang<'a> {
         program: &'a mut Program,
         findings: &'a mut Findings,
         has_threads: bool,
+        padded_rows: &'a PaddedRows,
         width: u64,
         lanes: u64,
     ) -> Self {
@@ -76,6 +81,7 @@ impl<'a> Gang<'a> {
             findings,
             is_stale: false,
             has_threads,
+            padded_rows,
             width,
             lanes,
             mask_scalar,
@@ -89,6 +95,7 @@ impl<'a> Gang<'a> {
             targets_opened: 0,
             read_together: FxHashSet::default(),
             written_together: FxHashMap::default(),
+            needs_active_lane: false,
             has_atomic: false,
             calls_math: false,
             cost: Cost::new(lanes.div_ceil(width)),

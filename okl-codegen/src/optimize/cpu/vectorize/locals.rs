@@ -187,6 +187,7 @@ impl Gang<'_> {
             Leaf::Pointer(target) => return Ok(Value::Pointer(target)),
             Leaf::Array(array) => array,
         };
+        self.needs_active_lane |= local.index.integer().is_none();
         let vectors = match (array, &local.index) {
             (Number::Uniform(array), index) => {
                 let first = Memory { origin: array.index(Expr::int(0)), spread: Spread::None };
@@ -267,6 +268,7 @@ impl Gang<'_> {
     }
 
     fn assign_element(&mut self, local: &Local, held: Number, new: Number, is_by_all: bool) {
+        self.needs_active_lane |= local.index.integer().is_none();
         match (held, &local.index, new) {
             (Number::Uniform(array), Number::Uniform(index), Number::Uniform(new)) if is_by_all => {
                 self.emit(array.index(index.clone()).assign(new));

@@ -16,6 +16,8 @@ use super::SIMD_NAMESPACE;
 use super::gang::{Gang, library_call};
 use super::value::{Attempt, Linear, Memory, Number, Place, Spread, Value, Vectors, spelled_cast};
 
+const CACHE_LINE: i128 = 64;
+
 /// The form of a vector access.
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -100,6 +102,7 @@ impl Gang<'_> {
             self.read_together.extend(array_of(&memory.origin));
             if !memory.origin.is_leaf() {
                 self.cost.charge_uniform(0.7);
+                self.needs_active_lane = true;
             }
             return Ok(Value::uniform(memory.origin.clone()));
         }
@@ -117,7 +120,7 @@ impl Gang<'_> {
 
     fn load_part(&mut self, memory: &Memory, access: Access, scalar: Scalar, part: usize) -> Expr {
         let mut arguments = self.places(memory, access, part);
-        arguments.extend(self.active_lanes(access, part));
+        arguments.extend(self.active_lanes_at(memory, access, part));
         match access {
             Access::Consecutive => self.make("load", scalar, arguments),
             Access::Downwards => self.make("load_down", scalar, arguments),
@@ -147,6 +150,7 @@ impl Gang<'_> {
     pub fn store_memory(&mut self, memory: &Memory, value: Value) -> Attempt<()> {
         self.refuse_volatile(memory)?;
         if memory.spread == Spread::None {
+            self.needs_active_lane = true;
             self.written_together.extend(array_of(&memory.origin).map(|array| (array, self.span)));
             if let Some(value) = value.as_uniform() {
                 self.cost.charge_uniform(1.0);
@@ -170,7 +174,7 @@ impl Gang<'_> {
         for (part, vector) in vectors.parts.into_iter().enumerate() {
             let mut arguments = self.places(memory, access, part);
             arguments.push(vector);
-            arguments.extend(self.active_lanes(access, part));
+            arguments.extend(self.active_lanes_at(memory, access, part));
             self.emit(library_call(&function, TypeKind::Void.into(), arguments));
         }
         Ok(())
@@ -225,6 +229,7 @@ impl Gang<'_> {
                 let is_short = bytes.is_some_and(|bytes| (1..=4 * i128::from(size)).contains(&bytes));
                 self.cost.has_interleaved_access |= is_short;
                 self.cost.is_intricate |= !is_short;
+                self.cost.leaves_rows |= bytes.is_none_or(|bytes| bytes.abs() > CACHE_LINE);
                 1.3
             }
             (Spread::None, _) => 1.0,
@@ -263,6 +268,21 @@ impl Gang<'_> {
             }
             Spread::Offsets(offsets, unit) => lane_address(memory, &offsets.parts[part], *unit, lane.clone()),
         }
+    }
+
+    /// As [`active_lanes`](Self::active_lanes), but the lanes past the end of the gang may use the padding of a row.
+    fn active_lanes_at(&mut self, memory: &Memory, access: Access, part: usize) -> Option<Expr> {
+        if let ExprKind::Index(_, index) = &memory.origin.kind
+            && let Some(start) = index.integer().and_then(|start| u64::try_from(start).ok())
+            && let Some(row) = memory.origin.indexed_variable().and_then(|array| self.padded_rows.get(&array))
+            && access == Access::Consecutive
+            && self.region_mask(part).is_none()
+            && start + self.lanes == row.length
+            && start + self.parts() as u64 * self.width <= row.padded
+        {
+            return None;
+        }
+        self.active_lanes(access, part)
     }
 
     /// The argument that tells the library which lanes of a part are active, unless all are.

@@ -22,6 +22,7 @@ mod gang;
 mod locals;
 mod memory;
 mod obstacles;
+mod padding;
 mod places;
 mod plan;
 mod statements;
@@ -31,18 +32,45 @@ use okl_ir::tree::{Body, LoopRemark, Program, StmtKind, SubKernel, Verdict};
 
 pub use self::calls::VECTOR_LIBRARY;
 pub use self::obstacles::find_obstacle;
-pub use self::plan::Machine;
+use self::padding::{PaddedRows, pad_rows};
 use self::plan::{LaneLoop, Planner};
+use crate::Request;
 
 /// What stands before the name of each function of the C++ library.
 pub const SIMD_NAMESPACE: &str = "okl_simd::";
 
-pub fn vectorize(program: &mut Program, machine: Machine, sub_kernel: &mut SubKernel) {
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// The size of a vector register.
+    vector_bytes: u64,
+    /// Whether atomic updates come in no fixed order anyway.
+    has_threads: bool,
+    pads_rows: bool,
+    /// If not, every loop that can be vectorised is.
+    weighs_costs: bool,
+}
+
+impl Settings {
+    pub fn of(request: &Request) -> Self {
+        Self {
+            vector_bytes: request.vector_bytes,
+            has_threads: request.target.has_threads(),
+            pads_rows: request.allows("pad"),
+            weighs_costs: request.allows("vector-costs"),
+        }
+    }
+}
+
+pub fn vectorize(program: &mut Program, settings: Settings, sub_kernel: &mut SubKernel) {
     let SubKernel { body, vectorization, .. } = sub_kernel;
+    let rows = if settings.pads_rows { pad_rows(program, settings.vector_bytes, body) } else { PaddedRows::default() };
     body.rewrite_stmts(&mut |stmt| {
         let StmtKind::Loop(serial) = &stmt.kind else { return };
         let Some(lanes) = LaneLoop::of(serial, stmt.span) else { return };
-        let verdict = match Planner::new(program, machine, &lanes).plan() {
+        let mut planner = Planner::new(program, settings, &rows, &lanes);
+        let plan = planner.plan();
+        vectorization.may_reuse_tiles |= !planner.only_streams;
+        let verdict = match plan {
             Ok(plan) => {
                 vectorization.has_vectors = true;
                 vectorization.calls_math |= plan.calls_math;

@@ -4,19 +4,21 @@
 //! |---|---|
 //! | a constant number | a loop over full gangs, and one gang of exactly the lanes that are left |
 //! | any other | a loop over full gangs, and one over masked vectors for the rest |
-//! | any other, with a long body | only the masked loop, which halves the time to compile |
+//! | any other, if masks cost little beside the work | only the masked loop, which halves the time to compile |
 //!
 //! A gang has several vectors if the lanes run a loop, in which one alone would wait for its own results.
 
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp::{self, Add, Le, Lt, Sub};
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Loop, Program, Stmt, StmtKind, Type, VarId, Verdict};
+use okl_ir::tree::{Expr, ExprKind, InnerLoop, Loop, Program, Stmt, StmtKind, Type, VarId, Verdict};
 
+use super::Settings;
 use super::cost::Cost;
 use super::gang::{Findings, Gang};
 use super::locals::MAX_PRIVATE_BYTES;
 use super::obstacles::find_obstacle;
+use super::padding::PaddedRows;
 use super::value::{Attempt, Obstacle};
 
 /// Vectors must cost less than this share of scalar code, since the model is rough.
@@ -24,17 +26,8 @@ const MAX_COST_SHARE: f64 = 0.9;
 const MAX_PARTS: u64 = 4;
 /// The most code that a gang of several parts may have.
 const MAX_GANG_SIZE: f64 = 400.0;
-/// A body of this size is generated only once, if the number of lanes is no constant.
-const LONG_BODY: f64 = 120.0;
 /// Each attempt but the last finds something out, and a few are usual.
 const MAX_ATTEMPTS: usize = 24;
-
-#[derive(Clone, Copy)]
-pub struct Machine {
-    /// The size of a vector register.
-    pub vector_bytes: u64,
-    pub has_threads: bool,
-}
 
 /// `for (counter = first; counter < end; ++counter) body`, where the bounds are leaves.
 pub struct LaneLoop<'a> {
@@ -51,7 +44,7 @@ pub struct LaneLoop<'a> {
 
 impl<'a> LaneLoop<'a> {
     pub fn of(serial: &'a Loop, span: Span) -> Option<Self> {
-        let most = serial.most_lanes?;
+        let Some(InnerLoop::Lanes { most }) = serial.inner else { return None };
         let StmtKind::Declare(counter, Some(first)) = &serial.init.first()?.kind else { return None };
         let ExprKind::Binary(Lt, _, end) = &serial.condition.as_ref()?.kind else { return None };
         let [first, end] = [first, end].map(|bound| bound.clone().cast(Scalar::I64));
@@ -75,18 +68,21 @@ pub struct Plan {
 
 pub struct Planner<'a> {
     program: &'a mut Program,
-    machine: Machine,
+    settings: Settings,
+    rows: &'a PaddedRows,
     lanes: &'a LaneLoop<'a>,
     findings: Findings,
     calls_math: bool,
+    /// Whether the loop has proved to move along rows of memory, and to come back to none.
+    pub only_streams: bool,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(program: &'a mut Program, machine: Machine, lanes: &'a LaneLoop<'a>) -> Self {
-        Self { program, machine, lanes, findings: Findings::default(), calls_math: false }
+    pub fn new(program: &'a mut Program, settings: Settings, rows: &'a PaddedRows, lanes: &'a LaneLoop<'a>) -> Self {
+        Self { program, settings, rows, lanes, findings: Findings::default(), calls_math: false, only_streams: false }
     }
 
-    pub fn plan(mut self) -> Result<Plan, Verdict> {
+    pub fn plan(&mut self) -> Result<Plan, Verdict> {
         let prevented = |Obstacle { span, reason }| Verdict::Prevented(span, reason);
         let most = self.lanes.most;
         if most < 2 {
@@ -96,6 +92,21 @@ impl<'a> Planner<'a> {
             return Err(prevented(obstacle));
         }
         let (_, cost) = self.gang(&self.lanes.first, None, None).map_err(prevented)?;
+        self.only_streams = !cost.leaves_rows;
+        if self.settings.weighs_costs {
+            self.weigh(&cost)?;
+        }
+        let parts = self.parts(&cost);
+        let code = match self.lanes.count() {
+            Some(count) => self.exact_gangs(count, parts),
+            None => self.any_gangs(parts, cost.hides_masks),
+        };
+        Ok(Plan { code: code.map_err(prevented)?, width: self.width(), parts, calls_math: self.calls_math })
+    }
+
+    /// Fails if the loop is better left as it is. `cost` is that of one vector.
+    fn weigh(&self, cost: &Cost) -> Result<(), Verdict> {
+        let most = self.lanes.most;
         if cost.has_interleaved_access && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
             return Err(Verdict::LeftToCompiler);
         }
@@ -103,18 +114,12 @@ impl<'a> Planner<'a> {
         if vectors as f64 * cost.vector > MAX_COST_SHARE * most as f64 * cost.scalar {
             return Err(Verdict::Unprofitable(cost.worst.map(|(_, span, what)| (span, what))));
         }
-
-        let parts = self.parts(&cost).min(vectors);
-        let code = match self.lanes.count() {
-            Some(count) => self.exact_gangs(count, parts),
-            None => self.any_gangs(parts, cost.size > LONG_BODY),
-        };
-        Ok(Plan { code: code.map_err(prevented)?, width: self.width(), parts, calls_math: self.calls_math })
+        Ok(())
     }
 
     fn width(&self) -> u64 {
         let element_bytes = if self.findings.is_wide { 8 } else { 4 };
-        (self.machine.vector_bytes / element_bytes).min(self.lanes.most.min(64).next_power_of_two())
+        (self.settings.vector_bytes / element_bytes).min(self.lanes.most.min(64).next_power_of_two())
     }
 
     /// As many vectors as the registers can hold the loops' variables for.
@@ -122,7 +127,7 @@ impl<'a> Planner<'a> {
         if !cost.has_loop {
             return 1;
         }
-        let registers = if self.machine.vector_bytes == 64 { 20 } else { 12 };
+        let registers = if self.settings.vector_bytes == 64 { 20 } else { 12 };
         let limits = [
             registers / cost.carried.max(1) as u64,
             (MAX_GANG_SIZE / cost.size.max(1.0)) as u64,
@@ -153,12 +158,12 @@ impl<'a> Planner<'a> {
         Ok(code)
     }
 
-    fn any_gangs(&mut self, parts: u64, is_long: bool) -> Attempt<Vec<Stmt>> {
+    fn any_gangs(&mut self, parts: u64, only_masked: bool) -> Attempt<Vec<Stmt>> {
         let end = self.lanes.end.clone();
         let mut code = Vec::new();
         let counter = self.counter(&mut code);
         let mut size = parts * self.width();
-        if !is_long {
+        if !only_masked {
             let (body, _) = self.gang(&counter, Some(size), None)?;
             let last_start = end.clone().binary(Sub, Expr::int(size.into()));
             code.push(self.stepping(&counter, size, Le, last_start, body));
@@ -188,7 +193,8 @@ impl<'a> Planner<'a> {
         for _ in 0..MAX_ATTEMPTS {
             let width = self.width();
             let size = size.unwrap_or(width.min(self.lanes.most));
-            let mut gang = Gang::new(self.program, &mut self.findings, self.machine.has_threads, width, size);
+            let mut gang =
+                Gang::new(self.program, &mut self.findings, self.settings.has_threads, self.rows, width, size);
             gang.span = self.lanes.span;
             gang.run_lanes(self.lanes.counter, first.clone(), active.clone(), self.lanes.body)?;
             if !gang.is_stale {

@@ -3,14 +3,13 @@
 use okl_ir::Scalar;
 use okl_ir::analysis::LoopHeader;
 use okl_ir::operator::{BinaryOp, UnaryOp};
-use okl_ir::query::{mentions, node_count};
+use okl_ir::query::mentions;
 use okl_ir::source::Span;
 use okl_ir::tree::{Body, Expr, FunctionId, Loop, Stmt, StmtKind, Unroll, VarId};
 use rustc_hash::FxHashSet;
 
 use super::control::{HelperResult, TargetKind};
 use super::cost::USUAL_TRIPS;
-use super::expressions::MAX_SPECULATED_NODES;
 use super::gang::{Gang, vector_binary};
 use super::obstacles;
 use super::value::{Attempt, Linear, Number, Place, Value};
@@ -79,8 +78,7 @@ impl Gang<'_> {
             StmtKind::If(condition, then, otherwise) => {
                 let condition = self.number(condition)?;
                 let sides = if otherwise.is_empty() { vec![then] } else { vec![then, otherwise] };
-                let is_harmless: Vec<_> = sides.iter().map(|side| self.is_short_and_harmless(side)).collect();
-                self.branch(condition, &is_harmless, &mut |gang, side| gang.statements(sides[side], 0))
+                self.branch(condition, sides.len(), &mut |gang, side| gang.statements(sides[side], 0))
             }
             StmtKind::Loop(serial) => {
                 let mut own = serial.init.declarations();
@@ -121,24 +119,6 @@ impl Gang<'_> {
         };
         self.bindings.insert(variable, local.object);
         Ok(())
-    }
-
-    fn is_short_and_harmless(&self, body: &[Stmt]) -> bool {
-        let mut nodes = 0;
-        let may_harm = body.any_stmt(&mut |stmt| {
-            nodes += stmt.exprs().map(node_count).sum::<usize>();
-            let is_simple = matches!(
-                stmt.kind,
-                StmtKind::Expr(_)
-                    | StmtKind::Declare(..)
-                    | StmtKind::Block(_)
-                    | StmtKind::If(..)
-                    | StmtKind::Break
-                    | StmtKind::Continue
-            );
-            !is_simple || nodes > MAX_SPECULATED_NODES || !stmt.exprs().all(|expr| self.is_harmless(expr))
-        });
-        !may_harm
     }
 
     fn is_last_use(&self, variable: VarId, rest: &[Stmt]) -> bool {
@@ -209,16 +189,30 @@ impl Gang<'_> {
             self.cost.charge_uniform(1.0);
             self.cost.is_intricate = true;
         }
+        self.needs_active_lane = true;
+        self.cost.leaves_rows |= known_trips.is_none_or(|trips| trips as f64 > USUAL_TRIPS) && !diverges;
+        self.cost.hides_masks |= diverges;
         self.cost.has_loop = true;
         self.cost.has_divergent_loop |= diverges;
 
-        let mut written = FxHashSet::default();
-        serial.body.walk_exprs(&mut |expr| written.extend(expr.written_place().and_then(Expr::whole_variable)));
-        for variable in serial.body.declarations() {
-            written.remove(&variable);
-        }
-        let objects = written.iter().filter_map(|variable| self.bindings.get(variable));
-        self.cost.carried = self.cost.carried.max(objects.map(|&object| self.vectors_in(object)).sum());
+        // The compiler keeps a place in memory in a register too, if it is the same in each trip.
+        let own = serial.init.declarations().into_iter().chain(serial.body.declarations()).collect::<FxHashSet<_>>();
+        let mut objects = FxHashSet::default();
+        let mut places = 0;
+        serial.body.walk_exprs(&mut |expr| {
+            let Some(place) = expr.written_place() else { return };
+            let moves = place.any(&mut |part| part.variable().is_some_and(|variable| own.contains(&variable)));
+            match place
+                .whole_variable()
+                .filter(|variable| !own.contains(variable))
+                .and_then(|it| self.bindings.get(&it))
+            {
+                Some(&object) => objects.extend([object]),
+                None => places += usize::from(!moves),
+            }
+        });
+        let in_locals: usize = objects.into_iter().map(|object| self.vectors_in(object)).sum();
+        self.cost.carried = self.cost.carried.max(in_locals + places);
     }
 
     /// Takes the lanes that fail a loop's condition out of its mask. Gives the condition for the gang to go on.
