@@ -24,6 +24,8 @@ use crate::model::{Kernel, Launch, Results, TWIN_OFFSET};
 
 /// Starting a compiler costs more than a kernel does.
 const KERNELS_IN_A_FILE: usize = 40;
+/// The variable that names a pass to turn off. Only optimised code is then tried.
+const DISABLED_PASS: &str = "OKL_TEST_DISABLED_PASS";
 
 fn main() -> std::process::ExitCode {
     okl_testing::main()
@@ -74,13 +76,17 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     let device = okl_testing::open(mode);
     // The Check device never optimises.
-    let settings: &[bool] = if mode == Mode::Check { &[false] } else { &[false, true] };
+    let settings: &[bool] = match (mode, env::var_os(DISABLED_PASS)) {
+        (Mode::Check, _) => &[false],
+        (_, Some(_)) => &[true],
+        (_, None) => &[false, true],
+    };
     let mut failures = Vec::new();
     for seeds in Vec::from_iter(seeds(usual_seeds)).chunks(KERNELS_IN_A_FILE) {
         let kernels: Vec<_> = seeds.iter().copied().map(generate::kernel).collect();
         let expected: Vec<_> = kernels.iter().map(meaning::results).collect();
         for &optimize in settings {
-            let options = Options::new().optimize(optimize);
+            let options = options(optimize);
             let together = build(&device, &kernels, &options);
             for (kernel, expected) in kernels.iter().zip(&expected) {
                 let verdict = match &together {
@@ -101,7 +107,7 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     else {
         return;
     };
-    let options = Options::new().optimize(optimize);
+    let options = options(optimize);
     // A change may lead to another failure, such as a loop with nothing in it being refused.
     let fails_alike = |kernel: &Kernel| match build_and_compare(&device, kernel, &options) {
         Err(found) if first_line(&found) == first_line(&problem) => Err(found),
@@ -109,6 +115,14 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     };
     let (problem, kernel) = shrink::shrink(kernel, fails_alike);
     panic!("{count} failures. One of them, shrunk, with optimize = {optimize}: {problem}\n{kernel}");
+}
+
+fn options(optimize: bool) -> Options {
+    let options = Options::new().optimize(optimize);
+    match env::var(DISABLED_PASS) {
+        Ok(pass) => options.disable_pass(pass),
+        Err(_) => options,
+    }
 }
 
 fn first_line(problem: &str) -> &str {

@@ -79,6 +79,9 @@ pub const CPU: &[Pass] = &[
     Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
         schedule::schedule_as_loops(cx.program, cx.request.target.has_threads(), cx.request.optimize, sub_kernel);
     }),
+    Pass::optimization("mirror", |cx, sub_kernel| {
+        cpu::mirror_matrices(cx.program, sub_kernel);
+    }).after(Stage::Scheduled).only_if(Request::vectorizes),
     Pass::optimization("jam", |cx, sub_kernel| {
         cpu::jam_rows(cx.program, sub_kernel);
     }).after(Stage::Scheduled).only_if(Request::vectorizes),

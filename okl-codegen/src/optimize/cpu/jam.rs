@@ -24,7 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const ROWS: i128 = 4;
 /// A larger loop has enough to do for each load already.
 const MAX_LOOP_NODES: usize = 64;
-const MAX_BODY_NODES: usize = 200;
+const MAX_BODY_NODES: usize = 110;
 const MIN_TRIPS: u64 = 8;
 
 pub fn jam_rows(program: &mut Program, sub_kernel: &mut SubKernel) {

@@ -5,9 +5,11 @@
 //! explicit vectors, or else leaves it for the C++ compiler to try.
 
 mod atomics;
+mod bounds;
 mod fuse;
 mod jam;
 mod loops;
+mod mirror;
 mod privacy;
 mod simd;
 mod sweep;
@@ -19,6 +21,7 @@ pub use self::atomics::{combine_atomics, defer_atomics};
 pub use self::fuse::fuse_loops;
 pub use self::jam::jam_rows;
 pub use self::loops::{LOOP_REWRITES, rewrite_loops};
+pub use self::mirror::mirror_matrices;
 pub use self::simd::{drop_volatile, mark_simd_loops};
 pub use self::sweep::sweep_rows;
 pub use self::threads::{choose_threshold_for_threads, share_uneven_groups};

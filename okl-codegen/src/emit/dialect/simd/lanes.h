@@ -89,7 +89,8 @@ template <class Mask> OKL_INLINE Mask below(long end) {
   return lane_numbers<Mask>() < splat<Mask>(end < width<Mask> ? end : width<Mask>);
 }
 
-template <class Mask, class Vector> OKL_INLINE Vector select(Mask mask, Vector then, Vector otherwise) {
+// Clang gives a comparison a type of its own, so only one of the two sides is deduced.
+template <class Mask, class Vector> OKL_INLINE Vector select(Mask mask, decltype(Vector{}) then, Vector otherwise) {
   const auto chosen = convert<mask_for<Vector>>(mask);
 #if defined(__clang__) && __clang_major__ < 10
   return (Vector)((chosen & (mask_for<Vector>)then) | (~chosen & (mask_for<Vector>)otherwise));

@@ -75,6 +75,7 @@ OKL_INLINE Vector lookup(const Number *base, Indices indices, Active active = {}
 #define OKL_GATHER_WITH(Real, builtin) \
   (Vector)builtin(as<Real, Vector>{}, (const Real *)base, indices, (as<Real, Vector>)as_mask<Vector>(active), sizeof(Real))
   if constexpr (fits && known_lanes<Active> == 0 && sizeof(Vector) == 32 && is_wide<Vector>) {
+    if (all(active)) return gather<Vector, sizeof(Number)>(base, indices);
     return OKL_GATHER(double, gathersiv4df, gatherd_pd256);
   } else if constexpr (fits && known_lanes<Active> == 0 && sizeof(Vector) == 32) {
     return OKL_GATHER(float, gathersiv8sf, gatherd_ps256);
@@ -167,11 +168,17 @@ template <class Vector, class Active, class = element<Vector>> OKL_INLINE bool i
 OKL_INLINE long run_start(long) { return 0; }
 template <class Vector, class = element<Vector>> OKL_INLINE long run_start(Vector indices) { return indices[0]; }
 
+template <class Vector, class Number, class Indices, class Active>
+OKL_RARE __attribute__((pure)) Vector gather_rarely(const Number *base, Indices indices, Active active) {
+  return gather<Vector, sizeof(Number)>(base, indices, active);
+}
+
 // Elements that are likely to be consecutive, which only their indices or their stride can tell.
 template <class Vector, class Number, class Offsets, class Active = every<Vector>>
 OKL_INLINE Vector load_likely_run(const Number *base, Offsets offsets, Active active = {}) {
   if (is_run(offsets, active)) return load<Vector>(base + run_start(offsets), active);
-  return gather<Vector, sizeof(Number)>(base, offsets, active);
+  if constexpr (sizeof offsets > sizeof(long)) return gather_rarely<Vector>(base, offsets, active);
+  else return gather<Vector, sizeof(Number)>(base, offsets, active);
 }
 template <class Number, class Offsets, class Vector, class Active = every<Vector>>
 OKL_INLINE void store_likely_run(Number *base, Offsets offsets, Vector value, Active active = {}) {

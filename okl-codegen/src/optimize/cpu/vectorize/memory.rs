@@ -99,7 +99,7 @@ impl Gang<'_> {
     pub fn load_memory(&mut self, memory: &Memory) -> Attempt<Value> {
         self.refuse_volatile(memory)?;
         if memory.spread == Spread::None {
-            self.read_together.extend(array_of(&memory.origin));
+            self.read_together.extend(array_of(&memory.origin).filter(|_| !memory.origin.ty.is_pointer()));
             if !memory.origin.is_leaf() {
                 self.cost.charge_uniform(0.7);
                 self.needs_active_lane = true;

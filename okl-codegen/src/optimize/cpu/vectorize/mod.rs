@@ -25,6 +25,7 @@ mod obstacles;
 mod padding;
 mod places;
 mod plan;
+mod sink;
 mod statements;
 mod value;
 
@@ -67,6 +68,9 @@ pub fn vectorize(program: &mut Program, settings: Settings, sub_kernel: &mut Sub
     body.rewrite_stmts(&mut |stmt| {
         let StmtKind::Loop(serial) = &stmt.kind else { return };
         let Some(lanes) = LaneLoop::of(serial, stmt.span) else { return };
+        let mut body = lanes.body.to_vec();
+        sink::sink_stores(program, &mut body);
+        let lanes = LaneLoop { body: &body, ..lanes };
         let mut planner = Planner::new(program, settings, &rows, &lanes);
         let plan = planner.plan();
         vectorization.may_reuse_tiles |= !planner.only_streams;

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | a constant number | a loop over full gangs, and one gang of exactly the lanes that are left |
 //! | any other | a loop over full gangs, and one over masked vectors for the rest |
+//! | a tile that is cut short, with a long body | a loop over full gangs, and the rest one by one |
 //! | any other, if masks cost little beside the work | only the masked loop, which halves the time to compile |
 //!
 //! A gang has several vectors if the lanes run a loop, in which one alone would wait for its own results.
@@ -11,7 +12,7 @@
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp::{self, Add, Le, Lt, Sub};
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, InnerLoop, Loop, Program, Stmt, StmtKind, Type, VarId, Verdict};
+use okl_ir::tree::{Body, Expr, ExprKind, InnerLoop, Loop, Program, Stmt, StmtKind, Type, Unroll, VarId, Verdict};
 
 use super::Settings;
 use super::cost::Cost;
@@ -26,6 +27,8 @@ const MAX_COST_SHARE: f64 = 0.9;
 const MAX_PARTS: u64 = 4;
 /// The most code that a gang of several parts may have.
 const MAX_GANG_SIZE: f64 = 400.0;
+/// The size from which a second, masked copy of a body takes too long to compile.
+const LONG_BODY: f64 = 40.0;
 /// Each attempt but the last finds something out, and a few are usual.
 const MAX_ATTEMPTS: usize = 24;
 
@@ -99,7 +102,7 @@ impl<'a> Planner<'a> {
         let parts = self.parts(&cost);
         let code = match self.lanes.count() {
             Some(count) => self.exact_gangs(count, parts),
-            None => self.any_gangs(parts, cost.hides_masks),
+            None => self.any_gangs(parts, &cost),
         };
         Ok(Plan { code: code.map_err(prevented)?, width: self.width(), parts, calls_math: self.calls_math })
     }
@@ -158,20 +161,39 @@ impl<'a> Planner<'a> {
         Ok(code)
     }
 
-    fn any_gangs(&mut self, parts: u64, only_masked: bool) -> Attempt<Vec<Stmt>> {
+    fn any_gangs(&mut self, parts: u64, cost: &Cost) -> Attempt<Vec<Stmt>> {
         let end = self.lanes.end.clone();
         let mut code = Vec::new();
         let counter = self.counter(&mut code);
         let mut size = parts * self.width();
-        if !only_masked {
+        if !cost.hides_masks {
             let (body, _) = self.gang(&counter, Some(size), None)?;
             let last_start = end.clone().binary(Sub, Expr::int(size.into()));
             code.push(self.stepping(&counter, size, Le, last_start, body));
             size = self.width();
+            if self.settings.weighs_costs && cost.size > LONG_BODY && !cost.leaves_rows && self.lanes.most != u64::MAX {
+                code.push(self.scalar_rest(&counter));
+                return Ok(code);
+            }
         }
         let (body, _) = self.gang(&counter, Some(size), Some(end.clone().binary(Sub, counter.clone())))?;
         code.push(self.stepping(&counter, size, Lt, end, body));
         Ok(code)
+    }
+
+    /// The lanes from `counter` on, one by one.
+    fn scalar_rest(&mut self, counter: &Expr) -> Stmt {
+        let own = counter.clone().convert(self.program[self.lanes.counter].ty.clone());
+        let mut body = vec![Stmt::declare(self.lanes.counter, Some(own), self.lanes.span)];
+        body.extend_from_slice(self.lanes.body);
+        let mut rest = self.stepping(counter, 1, Lt, self.lanes.end.clone(), body);
+        // The code is seldom run, so the compiler should spend no time on it.
+        rest.as_body_mut().rewrite_stmts(&mut |stmt| {
+            if let StmtKind::Loop(serial) = &mut stmt.kind {
+                serial.unroll = (serial.condition.is_some() && serial.pragmas.is_empty()).then_some(Unroll::Trips(1));
+            }
+        });
+        rest
     }
 
     /// Declares the number of a gang's first lane.

@@ -16,6 +16,7 @@ use super::value::{Attempt, Linear, Number, Place, Value};
 
 /// How many more trips a gang makes than its average lane, if the lanes leave a loop at different times.
 const DIVERGENCE: f64 = 1.5;
+const MAX_UNROLLED_SIZE: f64 = 200.0;
 
 impl Gang<'_> {
     /// Runs `body` with `counter` at `first` in the first lane. Only the first `active` lanes run, if that is given.
@@ -146,6 +147,7 @@ impl Gang<'_> {
         }
         let weight = self.cost.weight;
         self.weigh_loop(serial);
+        let size = self.cost.size;
 
         let mut condition = None;
         let (body, ()) = self.capture(|gang| {
@@ -173,7 +175,9 @@ impl Gang<'_> {
         })?;
         self.cost.weight = weight;
 
-        let unroll = serial.unroll.filter(|_| condition.is_some());
+        // Written out, a loop lets private arrays live in registers. Without any, it must not be long to compile.
+        let is_short = (self.cost.size - size) * self.parts() as f64 <= MAX_UNROLLED_SIZE * weight.copies;
+        let unroll = serial.unroll.filter(|_| condition.is_some() && (is_short || self.cost.private_bytes > 0));
         let vector_loop = Loop { unroll, ..Loop::new(Vec::new(), condition, None, body) };
         self.close_target(vec![vector_loop.into_stmt(span)]);
         Ok(())
