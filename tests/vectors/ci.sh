@@ -39,10 +39,10 @@ all_instruction_sets() (
 )
 
 cases_compile_for_aarch64() {
-  local file
-  for file in tests/cases/*.okl; do
-    # Some cases are meant to be refused.
-    OCCA_CXXFLAGS=-DOKL_VECTOR_BYTES=16 "$okl" translate -m OpenMP "$file" >"$scratch/case.cpp" 2>/dev/null || continue
+  local file defines
+  for file in $(grep -L '^// error' tests/cases/*.okl); do
+    read -ra defines <<<"$(sed -n 's|^// defines: ||p' "$file")"
+    OCCA_CXXFLAGS=-DOKL_VECTOR_BYTES=16 "$okl" translate -m OpenMP "${defines[@]/#/-D}" "$file" >"$scratch/case.cpp" 2>/dev/null
     aarch64-linux-gnu-g++ -std=c++17 -fopenmp -fsigned-char -w -S "$scratch/case.cpp" -o /dev/null
   done
 }

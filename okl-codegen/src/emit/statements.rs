@@ -10,12 +10,16 @@ use super::{LineDirectives, Printer};
 const CACHE_LINE: u64 = 64;
 
 /// Memory on the heap, which is freed at the end of the scope. Only code for the CPU allocates any.
-const BUFFER: &str = "struct okl_buffer {
+/// Clang has no built-ins for these two functions, and their header is slow to compile.
+const BUFFER: &str =
+    "void *okl_allocate(unsigned long, unsigned long) noexcept __asm__(\"aligned_alloc\") __attribute__((malloc));
+void okl_free(void *) noexcept __asm__(\"free\");
+struct okl_buffer {
   void *data;
-  okl_buffer(unsigned long bytes, unsigned long unit) : data(__builtin_aligned_alloc(unit, (bytes + unit - 1) / unit * unit)) {
+  okl_buffer(unsigned long bytes, unsigned long unit) : data(okl_allocate(unit, (bytes + unit - 1) / unit * unit)) {
     if (!data) __builtin_abort();
   }
-  ~okl_buffer() { __builtin_free(data); }
+  ~okl_buffer() { okl_free(data); }
 };";
 
 impl Printer<'_> {
