@@ -186,7 +186,12 @@ impl Generator {
             return None;
         }
         let place = if self.chance(70) { scope.writable.last()?.clone() } else { self.pick(&scope.writable) };
-        Some(Expr::Draw(self.pick(DRAWS), place))
+        let mut function = self.pick(DRAWS);
+        // On OpenCL a struct's pointer must point into one kind of memory throughout the file.
+        if function == "drawByMember" && !["out", "twin"].contains(&place.name.as_str()) {
+            function = "drawByPointer";
+        }
+        Some(Expr::Draw(function, place))
     }
 
     /// As `any_element`, but each index may have a side effect.
