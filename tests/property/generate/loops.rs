@@ -17,7 +17,7 @@ impl Generator {
         let stride = self.pick(&[1, 1, 2, 3]);
         let step = self.disguised(stride, 15);
         let is_descending = self.chance(40);
-        let start = self.start(ty, most * stride, is_descending, scope);
+        let (start, is_extreme) = self.start(ty, most * stride, is_descending, scope);
 
         // The bound may fall anywhere between the last iteration and the step after it.
         let slack = self.rng.i32(0..stride);
@@ -38,14 +38,17 @@ impl Generator {
         };
 
         let value = if ty == "int" { iterator } else { iterator.cast("int") };
-        let travelled = if is_descending { start.clone() - value } else { value - start.clone() };
+        // NVRTC miscompiles an index that holds a constant near an end of `int`, so a factor of one hides it.
+        let (n, known) = self.known[0].clone();
+        let origin = if is_extreme { (n - known + 1) * start.clone() } else { start.clone() };
+        let travelled = if is_descending { origin - value } else { value - origin };
         scope.counters.push(travelled.binary("/", stride));
         Header { ty, name, start, condition, op, step, attributes }
     }
 
     /// The first value of an iterator that travels at most `span`. It may come close to either end of its type, or of
-    /// `int`, but neither it nor its bound overflows.
-    fn start(&mut self, ty: &str, span: i32, is_descending: bool, scope: &Scope) -> Expr {
+    /// `int`, but neither it nor its bound overflows. It also says whether it is such an extreme value.
+    fn start(&mut self, ty: &str, span: i32, is_descending: bool, scope: &Scope) -> (Expr, bool) {
         let (least, greatest) = match ty {
             "short" => (i16::MIN.into(), i16::MAX.into()),
             "unsigned" | "size_t" => (0, i32::MAX),
@@ -62,12 +65,12 @@ impl Generator {
                 let lowest = if least == 0 { self.rng.i32(3..9) } else { self.rng.i32(-4..5) };
                 let start = self.disguised(lowest + if is_descending { span } else { 0 }, 30);
                 return match &scope.group {
-                    Some(group) if self.chance(40) => group.number.clone() * span + start,
-                    _ => start,
+                    Some(group) if self.chance(40) => (group.number.clone() * span + start, false),
+                    _ => (start, false),
                 };
             }
         };
-        self.disguised(0, 50) + extreme
+        (self.disguised(0, 50) + extreme, true)
     }
 
     /// `for (int i = start; i < end; i += step)`. Adds the iterator to the counters.
