@@ -27,8 +27,10 @@ impl Checker<'_> {
         let key = (name, types.chain([ty.unqualified()]).collect::<Vec<_>>());
         if !self.generated.contains_key(&key) {
             let types = key.1.iter().take(arguments.len());
-            let parameters: Vec<_> =
-                types.zip(["a", "b", "c"]).map(|(ty, name)| self.program.local(name, ty.constant(), span)).collect();
+            let mut parameters = Vec::new();
+            for (ty, letter) in types.zip('a'..) {
+                parameters.push(self.program.local(letter.to_string(), ty.constant(), span));
+            }
             let (mut body, value) =
                 body(self, parameters.iter().map(|&parameter| self.program.use_of(parameter)).collect())?;
             let name = format!("{}_{name}", self.program.describe(&ty.unqualified())).into();
