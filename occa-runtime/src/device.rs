@@ -281,7 +281,8 @@ impl Device {
     }
 
     /// Records the launches, fills and copies within the device that `work` makes, on any stream, in place of running
-    /// them. Allocating, waiting and copying to or from the host are errors meanwhile.
+    /// them. So it does scans, sorts, random fills and a [`Stream`]'s reductions. Allocating, waiting and copying to or
+    /// from the host are errors meanwhile.
     pub fn record(&self, work: impl FnOnce() -> Result<()>) -> Result<Recording> {
         Recording::make(&self.context, work)
     }

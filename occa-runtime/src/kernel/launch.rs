@@ -236,7 +236,7 @@ impl Kernel {
     }
 
     #[cold]
-    fn bad_argument(&self, index: usize, problem: String) -> Error {
+    pub(super) fn bad_argument(&self, index: usize, problem: String) -> Error {
         let parameter = self.plan().map_or_else(|| (index + 1).to_string(), |plan| plan.parameters[index].name.clone());
         Error::Argument { kernel: self.name().into(), parameter, problem }
     }

@@ -7,6 +7,7 @@ mod foreign_numbers;
 mod launch;
 mod layout;
 mod module;
+mod recorded;
 mod signature;
 
 use std::cell::{Cell, RefCell};
@@ -21,6 +22,7 @@ pub use layout::{DerivedLayout, HasLayout};
 pub(crate) use module::Code;
 pub use module::Module;
 use okl_codegen::{Evaluator, Plan};
+pub(crate) use recorded::RecordedLaunch;
 pub use signature::{Parameter, Signature};
 
 use crate::backend::Raw;
@@ -127,7 +129,7 @@ impl Kernel {
     #[inline]
     pub unsafe fn launch<'a>(&self, arguments: impl Arguments<'a>) -> Result<()> {
         // SAFETY: the caller's promise.
-        arguments.with(|arguments| unsafe { self.run(&self.context.queue(), arguments, None) })
+        arguments.with(|arguments| unsafe { self.run_or_record(&self.context.queue(), arguments) })
     }
 
     /// Queues the kernel on `stream`.
@@ -139,7 +141,7 @@ impl Kernel {
     pub unsafe fn launch_on<'a>(&self, stream: &Stream, arguments: impl Arguments<'a>) -> Result<()> {
         self.context.owns(&stream.context, "stream")?;
         // SAFETY: the caller's promise.
-        arguments.with(|arguments| unsafe { self.run(&stream.queue, arguments, None) })
+        arguments.with(|arguments| unsafe { self.run_or_record(&stream.queue, arguments) })
     }
 
     /// Runs the kernel once, waits for it, and gives the time of each of its blocks.

@@ -88,6 +88,13 @@ pub(crate) struct Helpers {
     pub workspace: Workspace,
 }
 
+impl Helpers {
+    /// Whether `kernel` is one of the library's.
+    pub fn includes(&self, kernel: &Rc<Loaded>) -> bool {
+        self.kernels.borrow().values().any(|own| Rc::ptr_eq(own, kernel))
+    }
+}
+
 /// One of the library's kernels.
 struct Helper<'a> {
     name: &'a str,

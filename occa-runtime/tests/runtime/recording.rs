@@ -1,8 +1,13 @@
-use occa_runtime::{Arg, Device};
+use occa_runtime::{Arg, Device, Recording};
 
 use crate::support::{Outcome, assert_fails, kernel};
 
-on_every_back_end!(a_recording_replays_and_keeps_what_it_uses, recordings_nest, the_host_cannot_be_recorded);
+on_every_back_end!(
+    a_recording_replays_and_keeps_what_it_uses,
+    recordings_nest,
+    the_host_cannot_be_recorded,
+    arguments_change_between_replays_of_a_reduction,
+);
 
 fn a_recording_replays_and_keeps_what_it_uses(device: &Device) -> Outcome {
     let x = device.upload(&[1.0, 2.0])?;
@@ -44,5 +49,36 @@ fn the_host_cannot_be_recorded(device: &Device) -> Outcome {
     assert_fails(device.record(|| device.zeros::<i32>(1).map(drop)), "cannot allocate while recording");
     assert_fails(device.record(|| device.finish()), "while recording");
     assert_eq!(x.to_vec()?, [1]);
+    Ok(())
+}
+
+fn arguments_change_between_replays_of_a_reduction(device: &Device) -> Outcome {
+    let axpy = kernel(device, "axpy")?;
+    let x = device.upload(&[1.0_f32; 300])?;
+    let y = device.zeros::<f32>(300)?;
+    let mut sum = None;
+    let mut recording = device.record(|| {
+        y.fill(0.0)?;
+        unsafe { axpy.launch((2, 1.0, &x, &y)).and(axpy.launch((1, 100.0, &x, &y))) }?;
+        sum = Some(device.stream().sum(&y)?);
+        Ok(())
+    })?;
+    let sum = sum.ok_or("nothing was recorded")?;
+    let replayed = |recording: &Recording| unsafe { recording.replay() }.and_then(|()| sum.memory().to_vec());
+    assert_eq!(replayed(&recording)?, [102.0]);
+    recording.set_argument_of(0, "n", 300)?;
+    assert_eq!(replayed(&recording)?, [400.0]);
+    recording.set_argument("a", 2.0)?;
+    assert_eq!(replayed(&recording)?, [602.0]);
+
+    assert_fails(recording.set_argument("n", 0.5), "argument `n` of `axpy`: expected `int`");
+    assert_fails(recording.set_argument("x", &y), "only values can be changed");
+    assert_fails(recording.set_argument("share", 1), "no such recorded launch has a parameter `share`");
+    assert_fails(recording.set_argument_of(2, "n", 1), "the recording has no launch 2");
+
+    let mut outer = device.record(|| unsafe { recording.replay() })?;
+    outer.set_argument_of(1, "n", 0)?;
+    assert_eq!(replayed(&outer)?, [600.0]);
+    assert_eq!(replayed(&recording)?, [602.0]);
     Ok(())
 }
