@@ -32,8 +32,9 @@
 //! | read the generated code | [`translate`] |
 //!
 //! Handles may be dropped in any order and at any time: each keeps its device alive, and queued work keeps what it
-//! uses. They belong to one thread, and each thread may open a device of its own. The library prints nothing; it
-//! reports builds, cache hits and warnings through [`log`]. Only `OKL_PROFILE=1` makes it print, a table at exit.
+//! uses. They belong to one thread, and each thread may open a device of its own; a [`Parcel`] takes memory from one to
+//! another. The library prints nothing; it reports builds, cache hits and warnings through [`log`].
+//! Only `OKL_PROFILE=1` makes it print, a table at exit.
 //!
 //! A compiler that you name, its flags and the system headers that a kernel includes are trusted, as they are in a
 //! build script. Apart from what they add, no code of a kernel file runs until a launch, which is `unsafe`.
@@ -67,7 +68,7 @@ pub use cache::{Cache, CacheUsage};
 pub use device::{Device, DeviceInfo};
 pub use error::{Error, Result};
 pub use kernel::{Arg, Arguments, BlockTime, HasLayout, Kernel, Module, Parameter, Resources, Signature};
-pub use memory::{Mapping, Memory, MemoryUsage, Pinned, Pool, Untyped};
+pub use memory::{Mapping, Memory, MemoryUsage, Parcel, Pinned, Pool, Untyped};
 pub use mode::Mode;
 pub use okl_codegen::{Diagnostic, Field, Layout, Note, NoteKind, Scalar, Severity, SourceRange};
 pub use ops::{Integer, Number, Reduction};

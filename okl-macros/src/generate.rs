@@ -6,7 +6,7 @@ use quote::quote;
 
 use crate::declaration::Declaration;
 use crate::files::Embedded;
-use crate::method::{Names, method};
+use crate::method::{MethodNames, Names, methods};
 
 /// The struct's own methods, which no kernel may hide.
 const TAKEN: [&str; 5] = ["build", "job", "from_module", "on", "clone"];
@@ -16,7 +16,13 @@ pub fn kernels(declaration: &Declaration, plans: &[Plan], files: &Embedded) -> T
     let count = plans.len();
     let kernel_names = plans.iter().map(|plan| &plan.name);
     let mut names = Names::avoiding(&TAKEN);
-    let methods = plans.iter().enumerate().map(|(position, plan)| method(plan, position, &names.issue(&plan.name)));
+    // The kernels have the first choice of names.
+    let launches: Vec<_> = plans.iter().map(|plan| names.issue(&plan.name)).collect();
+    let methods = plans.iter().zip(launches).enumerate().map(|(position, (plan, launch))| {
+        let tuner = names.issue(&format!("{}_tuner", plan.name));
+        let tune = names.issue(&format!("tune_{}", plan.name));
+        methods(plan, position, &MethodNames { launch, tuner, tune })
+    });
     let source = source(declaration, files);
     let defaults = defaults(declaration);
 

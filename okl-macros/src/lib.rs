@@ -52,6 +52,8 @@ use crate::files::Files;
 /// | `build(&Device, &Options)` | Builds the file, or takes it from the cache |
 /// | `job(&Options)`, `from_module(&Module)` | The two halves of `build`, to compile elsewhere or many at once |
 /// | `on(&Stream)` | The same kernels, launching on another stream |
+/// | `axpy_tuner(&Options, Space)` | For each kernel, such as `axpy`: a `Tuner` of it |
+/// | `tune_axpy(&Tuner, n, a, x, y)` | Makes `axpy` launch the variant that is fastest on these arguments |
 ///
 /// A wrong number, element type or count of arguments does not compile:
 ///

@@ -1,5 +1,6 @@
 //! The generated structs, built and launched.
 
+use occa_runtime::tune::Space;
 use occa_runtime::{Binary, Device, Mode, Options, Result};
 use okl_macros::include_okl;
 
@@ -90,5 +91,21 @@ fn any_c_name_and_number_has_a_rust_form() -> Result<()> {
         kernels.build_(0, 0, 0, 0, false, &device.upload(&[1_u8])?, &out)?;
     }
     assert_eq!(out.to_vec()?, [1]);
+    Ok(())
+}
+
+#[test]
+fn a_tuned_kernel_keeps_its_typed_method() -> Result<()> {
+    let device = Device::open(Mode::Serial)?;
+    let mut blas = Blas::build(&device, &Options::new())?;
+    let size = device.zeros(1)?;
+    let tuner = Blas::blockSize_tuner(&Options::new(), Space::new().vary("BLOCK", [32]));
+    // SAFETY: it writes one element.
+    unsafe { blas.tune_blockSize(&tuner, &size).and_then(|()| blas.blockSize(&size))? };
+    assert_eq!(size.to_vec()?, [32]);
+
+    // SAFETY: it is refused before it runs.
+    let error = unsafe { blas.tune_axpy(&tuner, 0, 1.0, None, None) }.unwrap_err();
+    assert_eq!(error.to_string(), "the tuner is for `blockSize`, not for `axpy`");
     Ok(())
 }

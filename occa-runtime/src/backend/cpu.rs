@@ -122,10 +122,20 @@ impl Backend for Cpu {
         let start = block.wrapping_add(padding);
         // SAFETY: `calloc` aligns to at least a word, so the padding holds one, and is within the extra bytes.
         unsafe { start.cast::<usize>().sub(1).write(padding) };
-        if let Some(checker) = &self.checker {
-            checker.allocated(start, bytes);
-        }
+        self.adopt(start.cast(), bytes);
         Ok(start.cast())
+    }
+
+    fn disown(&self, buffer: Raw) {
+        if let Some(checker) = &self.checker {
+            checker.freed(buffer.cast());
+        }
+    }
+
+    fn adopt(&self, buffer: Raw, bytes: usize) {
+        if let Some(checker) = &self.checker {
+            checker.allocated(buffer.cast(), bytes);
+        }
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)> {
@@ -211,9 +221,7 @@ impl Backend for Cpu {
         unsafe {
             match kind {
                 Kind::Buffer | Kind::Pinned => {
-                    if let Some(checker) = &self.checker {
-                        checker.freed(raw.cast());
-                    }
+                    self.disown(raw);
                     libc::free(raw.byte_sub(raw.cast::<usize>().sub(1).read()));
                 }
                 Kind::Event => drop(Box::from_raw(raw.cast::<Instant>())),

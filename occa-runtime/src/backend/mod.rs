@@ -11,6 +11,7 @@ mod sycl;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -44,6 +45,11 @@ pub(crate) trait Backend {
     fn allocate(&self, bytes: usize) -> Result<Raw>;
     /// A handle, and the address of its `bytes` undefined bytes, aligned to 64.
     fn allocate_pinned(&self, bytes: usize) -> Result<(Raw, *mut u8)>;
+
+    /// Forgets a buffer that another back end with the same address space is to release.
+    fn disown(&self, _buffer: Raw) {}
+    /// Takes over a buffer that another has disowned. Only the CPU, CUDA and HIP can.
+    fn adopt(&self, _buffer: Raw, _bytes: usize) {}
 
     /// Whether a buffer is known to be coarse-grained, as AMD calls the memory that only the device uses during a launch.
     fn is_coarse_grained(&self, _buffer: Raw) -> bool {
@@ -203,18 +209,25 @@ pub(crate) enum Operand {
 pub(crate) struct Handle {
     backend: Rc<dyn Backend>,
     /// `None` if somebody else releases it.
-    kind: Option<Kind>,
+    kind: Cell<Option<Kind>>,
     raw: Raw,
 }
 
 impl Handle {
     /// Takes over a handle that `backend` has just made.
     pub fn own(backend: &Rc<dyn Backend>, kind: Kind, raw: Raw) -> Self {
-        Self { backend: backend.clone(), kind: Some(kind), raw }
+        Self { backend: backend.clone(), kind: Cell::new(Some(kind)), raw }
     }
 
     pub fn foreign(backend: &Rc<dyn Backend>, raw: Raw) -> Self {
-        Self { backend: backend.clone(), kind: None, raw }
+        Self { backend: backend.clone(), kind: Cell::new(None), raw }
+    }
+
+    /// Makes `heir` the one that releases this buffer. The two back ends have one address space.
+    pub fn hand_over(&self, heir: &Rc<dyn Backend>, bytes: usize) -> Self {
+        self.backend.disown(self.raw);
+        heir.adopt(self.raw, bytes);
+        Self { backend: heir.clone(), kind: Cell::new(self.kind.take()), raw: self.raw }
     }
 
     #[inline]
@@ -230,7 +243,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let Some(kind) = self.kind else { return };
+        let Some(kind) = self.kind.get() else { return };
         // SAFETY: this is the handle's only owner, and a handle that queued work uses is kept by its queue.
         if let Err(error) = unsafe { self.backend.release(kind, self.raw) } {
             log::warn!("releasing a {kind:?}: {error}");

@@ -30,8 +30,8 @@ use crate::Options;
 /// One thing to build or translate: a source, its options, and perhaps one of its kernels.
 #[derive(Clone, Debug)]
 pub struct Job {
-    source: Source,
-    options: Options,
+    pub(crate) source: Source,
+    pub(crate) options: Options,
     kernel: Option<String>,
 }
 

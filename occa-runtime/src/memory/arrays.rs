@@ -42,7 +42,8 @@ impl<T: Pod> Memory<T> {
         if let Some(elements) = array.as_slice_mut() {
             return self.read(elements);
         }
-        array.assign(&self.to_array(array.raw_dim())?);
+        let in_order = self.to_array(array.raw_dim())?;
+        array.assign(&in_order);
         Ok(())
     }
 

@@ -63,6 +63,17 @@ impl Buffer {
         Self::new(context, storage, None, 0)
     }
 
+    /// Whether it is an ordinary allocation, which another device could take over.
+    pub fn is_plain(&self) -> bool {
+        self.bytes > 0 && self.pinned_address.is_none()
+    }
+
+    /// The same allocation as `heir`'s, which has the same address space. No work uses it, and `self` is not used again.
+    pub fn hand_over(&self, heir: &Context) -> Rc<Self> {
+        let storage = Storage { handle: self.storage.handle.hand_over(&heir.backend, self.bytes), mirrored: None };
+        Self::new(heir, storage, None, self.bytes)
+    }
+
     fn new(context: &Context, storage: Storage, pinned_address: Option<NonNull<u8>>, bytes: usize) -> Rc<Self> {
         let usage = context.usage.clone();
         usage.set(usage.get().grown(bytes));

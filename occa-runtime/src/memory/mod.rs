@@ -5,6 +5,7 @@ mod arrays;
 mod buffer;
 mod copy;
 mod mapping;
+mod moving;
 mod pinned;
 mod pool;
 mod view;
@@ -19,6 +20,7 @@ use std::rc::{Rc, Weak};
 pub(crate) use buffer::Buffer;
 use bytemuck::{Pod, Zeroable};
 pub use mapping::Mapping;
+pub use moving::Parcel;
 pub use pinned::Pinned;
 pub(crate) use pool::FreeLists;
 pub use pool::Pool;
@@ -191,8 +193,11 @@ impl<T: Pod> Memory<T> {
         Ok(host)
     }
 
-    /// Copies `other`, which must be as long, on the same device and not overlapping.
+    /// Copies `other`, which must be as long and must not overlap. It may be on another device, of any mode.
     pub fn copy_from(&self, other: &Self) -> Result<()> {
+        if !Rc::ptr_eq(self.view.context(), other.view.context()) {
+            return self.copy_from_other_device(other);
+        }
         self.view.blocking(|stream| stream.copy(self, other))
     }
 

@@ -91,6 +91,21 @@ impl View {
         Self { lease: self.lease.clone(), region: self.region.part(offset, bytes) }
     }
 
+    /// Whether it is the only way to an ordinary allocation.
+    pub fn is_sole_owner(&self) -> bool {
+        let Lease { buffer, pool, .. } = &*self.lease;
+        Rc::strong_count(&self.lease) == 1
+            && Rc::strong_count(buffer) == 1
+            && pool.strong_count() == 0
+            && buffer.is_plain()
+    }
+
+    /// See [`Buffer::hand_over`]. It is the sole owner.
+    pub fn hand_over(self, heir: &Rc<Context>) -> Self {
+        let buffer = self.lease.buffer.hand_over(heir);
+        Self { region: self.region, ..Self::new(heir, buffer, 0, Weak::new()) }
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         self.region.buffer == other.region.buffer && overlap(&self.range(), &other.range())
     }

@@ -1,7 +1,8 @@
 //! Stable sorts.
 //!
 //! The keys are sorted by one digit after another, from the lowest. In each pass the groups count their keys' digits,
-//! a scan turns the counts into places, and the groups move their keys there.
+//! a scan turns the counts into places, and the groups move their keys there. On the CPU, short arrays and
+//! a single thread's wide keys have a method of their own, which makes fewer passes through main memory.
 
 use std::mem;
 
@@ -16,6 +17,10 @@ use crate::{Error, Memory, Result, Untyped};
 
 /// `sort.okl` counts on this: a tile has room for each lane's counts of 16 values.
 const ITEMS: usize = 16;
+
+/// Room for the three numbers of each part that can wait in `sort_serially.okl`. A pass leaves at most 2^11 parts, and
+/// one that leaves 2^b takes b of a key's 64 bits.
+const WAITING_LEN: usize = 3 * 7 * (1 << 11);
 
 /// How the work of a pass is divided.
 struct Division {
@@ -90,16 +95,24 @@ fn enqueue<T: Number>(keys: &Memory<T>, values: Memory<Untyped>, word: Scalar, w
         ("WORDS", &numbers[1]),
     ];
     let tiling = Tiling { context, items: ITEMS, source: include_str!("sort.okl"), defines: &defines };
-    let count_digits = tiling.kernel("count_digits")?;
-    let move_by_digit = tiling.kernel("move_by_digit")?;
     let tiles = len.div_ceil(tiling.tile_length());
     let share = tiles.div_ceil(division.max_groups).max(division.min_tiles_in_group) * tiling.tile_length();
     let groups = len.div_ceil(share);
 
-    let counts = workspace::<u64>(context, Purpose::Counts, groups << digit_bits)?;
     let mut from = [keys.cast::<Untyped>()?, values];
     let mut to =
         [workspace(context, Purpose::Keys, from[0].len())?, workspace(context, Purpose::Values, from[1].len())?];
+    if context.info.mode.is_host() && (groups == 1 || context.info.compute_units == 1 && passes > 3) {
+        let source = concat!(include_str!("sort.okl"), include_str!("sort_serially.okl"));
+        let sort = Tiling { source, ..tiling }.kernel("sort_serially")?;
+        let waiting = workspace::<i64>(context, Purpose::Counts, WAITING_LEN)?;
+        // SAFETY: the four arrays are apart and hold `n` elements each, and `waiting` has room for every part.
+        return unsafe { sort.launch((len, &from[0], &from[1], &to[0], &to[1], &waiting)) };
+    }
+
+    let count_digits = tiling.kernel("count_digits")?;
+    let move_by_digit = tiling.kernel("move_by_digit")?;
+    let counts = workspace::<u64>(context, Purpose::Counts, groups << digit_bits)?;
     for shift in (0..key_bits).step_by(digit_bits) {
         // SAFETY: there are `n` keys, and a count for each digit of each group.
         unsafe { count_digits.launch((len, groups, share, shift, &from[0], &counts)) }?;

@@ -38,7 +38,7 @@ pub use ranking::{Outcome, Progress, Ranking, Trial};
 use search::Search;
 pub use space::{Space, Variant};
 
-use crate::{Arguments, Device, Kernel, Options, Result, Signature, Source};
+use crate::{Arguments, Device, Error, Job, Kernel, Options, Result, Signature, Source};
 
 /// A kernel, its variants, and how to judge them.
 #[derive(Clone, Debug)]
@@ -73,8 +73,30 @@ impl Tuner {
         }
     }
 
+    /// Tunes one kernel of a job, for `include_okl!`.
+    #[doc(hidden)]
+    pub fn for_job(job: Job, kernel: &str, space: Space) -> Self {
+        Self::new(job.source, kernel, &job.options, space)
+    }
+
+    /// Puts what [`build`](Self::build) gives in the place of another build of the same kernel, for `include_okl!`.
+    ///
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`], for every variant.
+    #[doc(hidden)]
+    pub unsafe fn replace<'a>(&self, kernel: &mut Kernel, arguments: impl Arguments<'a>) -> Result<()> {
+        if self.kernel != kernel.name() {
+            return Err(Error::Invalid(format!("the tuner is for `{}`, not for `{}`", self.kernel, kernel.name())));
+        }
+        // SAFETY: the caller's promise.
+        *kernel = unsafe { self.build(&kernel.device(), arguments) }?;
+        Ok(())
+    }
+
     /// How far a floating-point result may be from the first variant's, as a fraction of that result's magnitude plus
-    /// its array's mean magnitude. The default is 1e-4 for `float` and 1e-10 for `double`. Integers must be equal.
+    /// its array's mean magnitude. The default is 1e-4 for `float`, 1e-10 for `double`, and two units in the last place for
+    /// a short float. Integers must be equal.
     pub fn tolerance(self, fraction: f64) -> Self {
         Self { tolerance: Some(fraction), ..self }
     }

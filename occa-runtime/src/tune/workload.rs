@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use bytemuck::{Pod, pod_read_unaligned};
 
 use super::Tuner;
+use crate::ShortFloat;
 use crate::{Arg, Device, Error, Kernel, Memory, Result, Scalar, Signature, Stream};
 
 /// A variant is timed for this long, within the counts below.
@@ -124,6 +125,14 @@ fn first_difference(scalar: Option<Scalar>, found: &[u8], expected: &[u8], toler
     match scalar {
         Some(Scalar::F32) => first_too_far::<f32>(found, expected, tolerance.unwrap_or(1e-4)),
         Some(Scalar::F64) => first_too_far::<f64>(found, expected, tolerance.unwrap_or(1e-10)),
+        Some(short) if let Some(format) = ShortFloat::of(short) => {
+            let widened = |bytes: &[u8]| -> Vec<u8> {
+                let values = bytes.chunks_exact(2).map(|bits| format.value(pod_read_unaligned(bits)) as f32);
+                values.flat_map(f32::to_ne_bytes).collect()
+            };
+            let two_places = 2_f64.powi(1 - format.fraction_bits);
+            first_too_far::<f32>(&widened(found), &widened(expected), tolerance.unwrap_or(two_places))
+        }
         Some(integer) => Some(format!("[{}] is not the same", first_unequal_byte()? / integer.size())),
         None => Some(format!(" is not the same at byte {}", first_unequal_byte()?)),
     }

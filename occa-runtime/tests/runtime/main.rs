@@ -23,6 +23,7 @@ mod kernels;
 mod limits;
 mod memory;
 mod mock_driver;
+mod moving;
 mod native;
 mod operations;
 mod options;

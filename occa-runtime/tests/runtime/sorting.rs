@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use occa_runtime::{Device, Number};
+use occa_runtime::{Device, Mode, Number};
 
 use crate::support::{Outcome, assert_fails};
 
@@ -10,7 +10,7 @@ use crate::support::{Outcome, assert_fails};
 macro_rules! tests {
     ($($test:ident),*) => {$(
         mod $test {
-            on_every_back_end!(@ $test: openmp OpenMp, cuda Cuda, hip Hip, opencl OpenCl);
+            on_every_back_end!(@ $test: serial Serial, openmp OpenMp, cuda Cuda, hip Hip, opencl OpenCl);
         }
     )*};
 }
@@ -71,6 +71,8 @@ fn a_sort_by_key_is_stable(device: &Device) -> Outcome {
         check_sort_by_key(device, scrambled(len).map(|bits| (bits >> 56) as i8).collect())?;
     }
     check_sort_by_key(device, scrambled(9000).map(|bits| bits & 0xf0f0_0f0f_00ff_ff00).collect())?;
+    // Magnitudes that are far apart, with many equal keys among the small ones.
+    check_sort_by_key(device, scrambled(140_000).map(|bits| (bits as i64 >> (bits % 61)) as u64).collect())?;
     let keys = device.zeros::<i8>(4)?;
     assert_fails(keys.sort_by_key(&keys), "overlap their keys");
     Ok(())
@@ -118,5 +120,45 @@ fn random_fills_have_their_distribution(device: &Device) -> Outcome {
     let [mean, square] = moments()?;
     assert!(mean.abs() < 0.015 && (square - 1.0).abs() < 0.02, "{mean} {square}");
     x.slice(..0)?.fill_normal(1)?;
+    Ok(())
+}
+
+/// It takes 32 GB, so it runs only on a large GPU.
+#[test]
+fn more_than_2_to_the_31_elements() -> Outcome {
+    let device = okl_testing::open(Mode::Cuda);
+    if device.info().memory_bytes < 40 << 30 {
+        return Ok(());
+    }
+    let len = (1 << 31) + (1 << 28) + 12_345_usize;
+    let order = device.zeros::<u32>(len)?;
+    order.fill(1)?;
+    order.exclusive_scan(&order)?;
+    let flags = device.zeros::<u8>(len)?;
+    let count_wrong = |condition: &str| {
+        unsafe { flags.assign(condition, &[("order", (&order).into()), ("n", len.into())]) }?;
+        order.select(&flags).map(|wrong| wrong.len())
+    };
+    assert_eq!(count_wrong("order != i")?, 0);
+
+    unsafe { flags.assign("i % 1000 != 0", &[]) }?;
+    let selected = order.select(&flags)?;
+    assert_eq!(selected.len(), len - len.div_ceil(1000));
+    assert_eq!(selected.slice(selected.len() - 1..)?.to_vec()?, [len as u32 - 1]);
+    drop(selected);
+
+    // The multiples of 1000 come first, and then the others.
+    flags.sort_by_key(&order)?;
+    let first = len.div_ceil(1000);
+    assert_eq!(count_wrong(&format!("order != (i < {first} ? i * 1000 : i - {first} + (i - {first}) / 999 + 1)"))?, 0);
+
+    order.fill_random(0)?;
+    let sum = order.sum()?;
+    order.sort()?;
+    let before = order.slice(..len - 1)?;
+    let after = order.slice(1..)?;
+    let descents = flags.slice(1..)?;
+    unsafe { descents.assign("a > b", &[("a", (&before).into()), ("b", (&after).into())]) }?;
+    assert_eq!((descents.max()?, order.sum()?), (0, sum));
     Ok(())
 }

@@ -111,8 +111,16 @@ impl Backend for Gpu {
         let mut raw = ptr::null_mut();
         // SAFETY: it takes any size.
         self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes) }, bytes)?;
-        self.own_buffers.borrow_mut().insert(raw);
+        self.adopt(raw, bytes);
         Ok(raw)
+    }
+
+    fn disown(&self, buffer: Raw) {
+        self.own_buffers.borrow_mut().remove(&buffer);
+    }
+
+    fn adopt(&self, buffer: Raw, _bytes: usize) {
+        self.own_buffers.borrow_mut().insert(buffer);
     }
 
     /// What `hipMalloc` gives is coarse-grained. Pinned memory is not, and nothing is known of a wrapped pointer.
@@ -279,7 +287,7 @@ impl Backend for Gpu {
     unsafe fn release(&self, kind: Kind, raw: Raw) -> Result<()> {
         let api = self.enter_anyway();
         if kind == Kind::Buffer {
-            self.own_buffers.borrow_mut().remove(&raw);
+            self.disown(raw);
         }
         let release = match kind {
             Kind::Buffer => &api.calls.free,
