@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::slice;
 
-use occa_runtime::{Arg, Parameter, Scalar};
+use occa_runtime::{Arg, Parameter, Scalar, ShortFloat};
 
 use crate::memory::Range;
 
@@ -116,6 +116,7 @@ impl Number {
         padded[..bytes.len()].copy_from_slice(bytes);
         let bits = u64::from_le_bytes(padded);
         match scalar {
+            _ if let Some(format) = ShortFloat::of(scalar) => Self::Float(format.value(bits as u16)),
             Scalar::F32 => Self::Float(f32::from_bits(bits as u32).into()),
             Scalar::F64 => Self::Float(f64::from_bits(bits)),
             _ => Self::Integer(bits.into()),
@@ -128,6 +129,10 @@ impl Number {
         match (self, to) {
             (Self::Float(value), Scalar::F64) => value.into(),
             (Self::Float(value), Scalar::F32) => (value as f32).into(),
+            (Self::Float(value), _) if let Some(format) = ShortFloat::of(to) => {
+                format.value(format.round(value)).into()
+            }
+            (Self::Integer(value), Scalar::F16 | Scalar::BF16) => Self::Float(value as f64).cast(to),
             (Self::Float(value), Scalar::Bool) => (value != 0.0).into(),
             (Self::Float(value), _) => cast_integer(value as i128, to),
             (Self::Integer(value), _) => cast_integer(value, to),

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use occa_runtime::{Arg, Error, Kernel, Memory, Mode, Parameter, Result, Untyped};
+use occa_runtime::{Arg, Error, Kernel, Memory, Mode, Parameter, Result, Scalar, Untyped};
 use smallvec::SmallVec;
 
 use crate::argument::{Argument, Kind};
@@ -108,7 +108,9 @@ impl Launch<'_> {
 #[inline]
 fn check_dtype(kernel: &Kernel, parameter: &Parameter, argument: &Argument<'_>) -> Result<()> {
     let (Some(wanted), Some(given)) = (parameter.scalar(), argument.number_type.scalar()) else { return Ok(()) };
-    if wanted.is_float() == given.is_float() && wanted.size() == given.size() {
+    // C++ has no dtype for a short float, so programs keep them as `uint16_t`.
+    let is_bits = matches!(wanted, Scalar::F16 | Scalar::BF16);
+    if (is_bits || wanted.is_float() == given.is_float()) && wanted.size() == given.size() {
         return Ok(());
     }
     let problem = format!("expected memory of `{}`, but its dtype is `{}`", parameter.element_name(), given.name());

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
-use occa_runtime::{Arg, Layout, Memory, Parameter, Signature, Untyped};
+use occa_runtime::{Arg, Layout, Memory, Parameter, Scalar, Signature, Untyped};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -195,7 +195,30 @@ impl Argument<'_, '_> {
         Ok(number.cast::<PyFloat>().ok().map(|float| float.value().into()))
     }
 
+    /// The type of the parts, if the parameter is of complex numbers.
+    fn complex_part(&self) -> Option<Scalar> {
+        self.parameter.scalar().filter(|_| self.parameter.element_name().starts_with("std::complex<"))
+    }
+
+    /// The bytes of any of Python's or NumPy's numbers as a complex one.
+    fn complex_bytes(&self, part: Scalar) -> PyResult<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for name in ["real", "imag"] {
+            let value: f64 = self.object.getattr(name)?.extract()?;
+            match part {
+                Scalar::F32 => bytes.extend((value as f32).to_ne_bytes()),
+                _ => bytes.extend(value.to_ne_bytes()),
+            }
+        }
+        Ok(bytes)
+    }
+
     fn struct_bytes(&self) -> Result<Vec<u8>, Problem> {
+        if let Some(part) = self.complex_part()
+            && let Ok(bytes) = self.complex_bytes(part)
+        {
+            return Ok(bytes);
+        }
         let array = match foreign::import(self.object, Some(Location::HOST)) {
             Ok(array) => array,
             Err(Refusal::Failed(error)) => return Err(error.into()),
@@ -289,6 +312,11 @@ impl Argument<'_, '_> {
                      give the dtype the same fields in the same order, with `align=True`"
                 )),
             },
+            // Kernels also keep complex numbers in `float2` and `double2`.
+            Element::Complex(part) if self.parameter.scalar() == Some(*part) && wanted.size() == 2 * part.size() => {
+                Ok(())
+            }
+            Element::Number(_) if self.complex_part().is_some() => self.wrong_type(),
             // A vector, or a struct of one type of number, can also be given as its numbers.
             Element::Number(given) if self.parameter.scalar().is_some_and(|wanted| wanted.is_stored_as(*given)) => {
                 if !bytes.is_multiple_of(wanted.size()) {
@@ -318,6 +346,7 @@ impl Argument<'_, '_> {
     fn wanted_elements(&self) -> String {
         let name = self.parameter.element_name();
         match self.parameter.scalar() {
+            Some(part) if self.complex_part().is_some() => format!("`{name}` (complex{})", 16 * part.size()),
             Some(scalar) => format!("`{name}` ({})", dtypes::name(scalar)),
             None => format!("`{name}`"),
         }

@@ -17,6 +17,8 @@ pub mod code {
     pub const INT: u8 = 0;
     pub const UINT: u8 = 1;
     pub const FLOAT: u8 = 2;
+    pub const BFLOAT: u8 = 4;
+    pub const COMPLEX: u8 = 5;
     pub const BOOL: u8 = 6;
 }
 

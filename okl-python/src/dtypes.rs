@@ -23,6 +23,9 @@ struct Number {
 const NUMBERS: &[Number] = &[
     Number { scalar: Scalar::F32, name: "float32", kind: 'f', formats: "f", dlpack_code: code::FLOAT },
     Number { scalar: Scalar::F64, name: "float64", kind: 'f', formats: "d", dlpack_code: code::FLOAT },
+    Number { scalar: Scalar::F16, name: "float16", kind: 'f', formats: "e", dlpack_code: code::FLOAT },
+    // NumPy itself does not have it, so it is told by its name alone.
+    Number { scalar: Scalar::BF16, name: "bfloat16", kind: '-', formats: "", dlpack_code: code::BFLOAT },
     Number { scalar: Scalar::I32, name: "int32", kind: 'i', formats: "il", dlpack_code: code::INT },
     Number { scalar: Scalar::I64, name: "int64", kind: 'i', formats: "lqn", dlpack_code: code::INT },
     Number { scalar: Scalar::I16, name: "int16", kind: 'i', formats: "h", dlpack_code: code::INT },
@@ -38,6 +41,8 @@ const NUMBERS: &[Number] = &[
 #[derive(Clone)]
 pub enum Element {
     Number(Scalar),
+    /// With the type of its parts.
+    Complex(Scalar),
     Struct(Arc<Layout>),
     /// Plain data that OKL has no type for. Only `void *` and pointers to a header's types take it.
     Other,
@@ -50,13 +55,18 @@ impl Element {
         if data_type.lanes != 1 || !data_type.bits.is_multiple_of(8) {
             return Self::Other;
         }
-        Self::find(usize::from(data_type.bits / 8), |number| number.dlpack_code == data_type.code)
+        let size = usize::from(data_type.bits / 8);
+        match data_type.code {
+            code::COMPLEX => Self::complex(size),
+            code => Self::find(size, |number| number.dlpack_code == code),
+        }
     }
 
     /// `format` is a buffer's, and describes no struct.
     pub fn of_format(format: &[u8], size: usize) -> Self {
         match format {
             [b'O'] | [_, b'O'] => Self::Objects,
+            [b'Z', _] | [b'@' | b'=' | b'<', b'Z', _] => Self::complex(size),
             [letter] | [b'@' | b'=' | b'<', letter] => {
                 Self::find(size, |number| number.formats.as_bytes().contains(letter))
             }
@@ -78,7 +88,19 @@ impl Element {
         }
         let kind: char = dtype.getattr(intern!(py, "kind"))?.extract()?;
         let size = dtype.getattr(intern!(py, "itemsize"))?.extract()?;
-        Ok(Self::find(size, |number| number.kind == kind))
+        Ok(match kind {
+            'c' => Self::complex(size),
+            'V' if dtype.getattr(intern!(py, "name"))?.eq("bfloat16")? => Self::Number(Scalar::BF16),
+            _ => Self::find(size, |number| number.kind == kind),
+        })
+    }
+
+    fn complex(size: usize) -> Self {
+        match size {
+            8 => Self::Complex(Scalar::F32),
+            16 => Self::Complex(Scalar::F64),
+            _ => Self::Other,
+        }
     }
 
     fn find(size: usize, is_wanted: impl Fn(&Number) -> bool) -> Self {
@@ -89,6 +111,9 @@ impl Element {
     }
 
     pub fn to_dlpack(&self) -> Option<DataType> {
+        if let Self::Complex(part) = *self {
+            return Some(DataType { code: code::COMPLEX, bits: 16 * part.size() as u8, lanes: 1 });
+        }
         let Self::Number(scalar) = *self else { return None };
         let number = NUMBERS.iter().find(|number| number.scalar == scalar)?;
         Some(DataType { code: number.dlpack_code, bits: 8 * scalar.size() as u8, lanes: 1 })
@@ -103,8 +128,11 @@ pub fn name(scalar: Scalar) -> &'static str {
 /// C's name for the dtype of this name.
 #[pyfunction]
 pub fn c_type(dtype_name: &str) -> Option<&'static str> {
-    let number = NUMBERS.iter().find(|number| number.name == dtype_name)?;
-    Some(number.scalar.name())
+    match dtype_name {
+        "complex64" => Some("std::complex<float>"),
+        "complex128" => Some("std::complex<double>"),
+        _ => Some(NUMBERS.iter().find(|number| number.name == dtype_name)?.scalar.name()),
+    }
 }
 
 /// Where the numbers of a NumPy dtype lie.
@@ -133,6 +161,7 @@ fn layout(dtype: &Bound<'_, PyAny>) -> PyResult<Layout> {
     }
     match Element::of_dtype(dtype)? {
         Element::Number(scalar) => Ok(Layout::Number(scalar)),
+        Element::Complex(part) => Ok(Layout::Array { element: Box::new(Layout::Number(part)), len: 2 }),
         // With no fields, it matches none of the kernel's numbers.
         _ => Ok(Layout::Struct { size, fields: Vec::new() }),
     }

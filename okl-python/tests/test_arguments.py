@@ -237,3 +237,20 @@ def test_jax_on_the_cpu_can_only_be_read(cpu):
     assert y.tolist() == [0, 2, 4]
     with pytest.raises(okl.ArgumentError, match=r"`y`.*read-only"):
         axpy(3, 2.0, y, x)
+
+
+def test_short_floats_and_complex_numbers():
+    source = """@kernel void turn(int n, float16_t scale, std::complex<double> by, const float16_t *h, T *z) {
+      for (int i = 0; i < n; ++i; @tile(8, @outer, @inner)) z[i] *= T(by) * (scale * h[i]);
+    }"""
+    device = okl.Device("Serial")
+    turn = device.build_kernel_from_text(source, "turn", defines={"T": np.complex64})
+    h = np.array([0.5, 3], np.float16)
+    z = np.array([1 + 2j, 1], np.complex64)
+    turn(2, 2.0, 1j, h, z)
+    turn(2, 1, np.float32(1), OnlyDLPack(np.ones(2, np.float16)), OnlyDLPack(z))
+    assert z.tolist() == [-2 + 1j, 6j]
+    assert np.from_dlpack(device.upload(z)).dtype == np.complex64
+    for wrong in (z.view(np.float32), z.astype(np.complex128)):
+        with pytest.raises(okl.ArgumentError, match=r"expected an array of `std::complex<float>` \(complex64\)"):
+            turn(2, 2.0, 1j, h, wrong)
