@@ -24,7 +24,7 @@ use crate::report::Report;
 /// Compares okl with the OCCA that is installed in the folder OCCA_DIR.
 #[derive(Parser)]
 struct Settings {
-    /// What to measure [default: every row but `check`; `translate` needs --tree]
+    /// What to measure [default: every row but `check` and `operations`; `translate` needs --tree]
     #[arg(long = "row", value_name = "ROW", value_delimiter = ',')]
     rows: Vec<Row>,
     /// The back ends to compare [default: those of CUDA, OpenMP and OpenCL that have a device]
@@ -82,6 +82,8 @@ enum Row {
     Translate,
     /// The Check device against Oclgrind. It runs alone, and needs no OCCA
     Check,
+    /// Scans and sorts, against PyTorch on CUDA and Rust's `sort_unstable` on the CPU. It needs no OCCA
+    Operations,
 }
 
 impl Settings {
@@ -132,8 +134,13 @@ fn main() -> Result<ExitCode> {
         unsafe { rows::checking::choose_oclgrind(scratch.path()) }?;
         rows::checking::times(&settings, &cases, &mut report)?;
         rows::checking::findings(&settings.okl, scratch.path())?;
-    } else {
+    } else if settings.rows != [Row::Operations] {
         compare_with_occa(&settings, &cases, scratch.path(), &mut report)?;
+    }
+    if settings.rows.contains(&Row::Operations) {
+        for mode in modes(&settings) {
+            report.attempt("operations", |report| rows::operations::times(&settings, &Device::open(mode)?, report));
+        }
     }
     if let Some(path) = &settings.chart {
         fs::write(path, chart::svg(report.tables())).with_context(|| path.display().to_string())?;

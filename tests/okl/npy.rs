@@ -97,3 +97,22 @@ fn a_header_that_would_cost_much_memory_or_time_is_refused() {
     read_as("double", &npy("'<f8'", "False", "(0xffffffffffff, 0xffffffffffff)", &[])).fails(1, "in place of a length");
     read_as("double", &npy("'<f8'", "False", "(1,)", &[0; 9])).fails(1, "more data than an array of shape [1]");
 }
+
+#[test]
+fn short_floats_and_complex_numbers_are_read_and_saved() {
+    let one_and_a_half = 1.5_f32.to_le_bytes();
+    let parts = [1.0_f64, -2.0].map(f64::to_le_bytes).concat();
+    for (real, given, data, saved, saved_data) in [
+        ("float16_t", "'<f2'", vec![0, 0x3e], "'<f2'", vec![0, 0x3e]),
+        ("bfloat16_t", "'<V2'", one_and_a_half[2..].to_vec(), "'<f4'", one_and_a_half.to_vec()),
+        ("std::complex<double>", "'>c8'", [1.0_f32, -2.0].map(f32::to_be_bytes).concat(), "'<c16'", parts),
+    ] {
+        let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+        sandbox.write("in.npy", npy(given, "False", "(1,)", &data));
+        sandbox
+            .okl(&format!("run -m Serial -D 'real={real}' axpy.okl n=0 a=0 x=null y=in.npy --save y=out.npy"))
+            .success();
+        let file = fs::read(sandbox.path("out.npy")).unwrap();
+        assert!(String::from_utf8_lossy(&file).contains(saved) && file.ends_with(&saved_data), "{real}");
+    }
+}

@@ -174,3 +174,35 @@ fn elements_of_an_unknown_size_are_not_counted_as_bytes() {
 fn too_many_elements_for_a_value_are_refused_before_they_are_made() {
     store("float4", "value=zeros:99999999999 out=zeros:1").fails(1, "one `float4` is 4 numbers");
 }
+
+#[test]
+fn a_length_may_be_arithmetic_on_other_arguments() {
+    let sandbox = Sandbox::with(&[("axpy.okl", AXPY)]);
+    let run =
+        |length: &str| sandbox.okl(&format!("run -m Serial --json axpy.okl n=2 a=0.5 x=ones:n 'y=ones:{length}'"));
+    assert_eq!(run("(n + 1)*n/2").json()["y"], json!([1.5, 1.5, 1]));
+    run("n-3").fails(1, "it comes to -1");
+    run("n/(n-2)").fails(1, "it divides by zero");
+    run("a*4").fails(1, "`a` is neither a whole number nor an argument that is one");
+    run("n n").fails(1, "is not a number of elements");
+}
+
+#[test]
+fn a_struct_is_given_by_its_fields() {
+    let bytes = |count: i32, weight: f32| [count.to_le_bytes(), weight.to_le_bytes()].concat();
+    for value in ["[-3,2.5]", "{-3,2.5}", "[weight=2.5,count=-3]", "{count: -3, .weight = 2.5}"] {
+        let stored = store("mixed", &format!("'value={value}' 'out=[{{}},{{weight=1}}]'"));
+        assert_eq!(stored.json()["out"], json!([bytes(-3, 2.5), bytes(0, 1.0)].concat()), "{value}");
+    }
+    assert_eq!(store("mixed", "value=[2,3] out=ones:2").json()["out"], json!([bytes(2, 3.0), bytes(1, 1.0)].concat()));
+    store("mixed", "value=[mass=1] out=zeros:1").fails(1, "there is no field `mass` among count, weight");
+    store("mixed", "value=[0.5,1] out=zeros:1").fails(1, "field `count`: `int` cannot hold 0.5");
+}
+
+#[test]
+fn short_floats_and_complex_numbers_are_read() {
+    assert_eq!(store("float16_t", "value=2049 out=[0,0.5]").json()["out"], json!([2048, 0.5]));
+    store("float16_t", "value=1e5 out=zeros:1").fails(1, "`float16_t` cannot hold 1e5");
+    let stored = store("std::complex<double>", "value=1e-1-2e+1i out=[0,-i,3,2.5j]");
+    assert_eq!(stored.json()["out"], json!([0.1, -20, 0, -1, 3, 0, 0, 2.5]));
+}

@@ -4,6 +4,7 @@ mod builds;
 pub mod checking;
 mod kernels;
 mod launches;
+pub mod operations;
 mod translation;
 
 use anyhow::Result;
