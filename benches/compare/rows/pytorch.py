@@ -13,7 +13,8 @@ for line in sys.stdin:
     if dtype not in keys and dtype.is_floating_point:
         keys[dtype] = torch.rand(length, dtype=dtype, device="cuda")
     elif dtype not in keys:
-        keys[dtype] = torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max, (length,), dtype=dtype, device="cuda")
+        limits = torch.iinfo(dtype)
+        keys[dtype] = torch.randint(limits.min, limits.max, (length,), dtype=dtype, device="cuda")
     x = keys[dtype]
     out = torch.empty_like(x)
     torch.cuda.synchronize()
