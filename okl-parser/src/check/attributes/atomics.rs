@@ -39,6 +39,12 @@ impl Checker<'_> {
         {
             self.error(span, "this `@atomic` statement updates nothing");
         }
+        let mut stores_short_float = |expr: &Expr| {
+            matches!(&expr.kind, ExprKind::Assign(_, target, _) if self.program.short_float(&target.ty).is_some())
+        };
+        if body.any_expr(&mut stores_short_float) {
+            self.error(span, "a short float cannot be updated atomically; add up in a `float`");
+        }
         let atomic = self.captured(&body).or_else(|| self.independent(&body)).or_else(|| self.retried(&body, span));
         let mut atomic = atomic.unwrap_or_else(|| vec![Stmt::new(StmtKind::Critical(body), span)]);
         if atomic.len() > 1 {
