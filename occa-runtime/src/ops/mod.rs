@@ -124,7 +124,9 @@ impl Helper<'_> {
 /// How many lanes a group of the library's kernels has. It is a power of two.
 fn lanes(context: &Context) -> usize {
     let allowed = context.info.max_block_size.min(context.info.max_block_shape[0]);
-    1 << allowed.clamp(1, 256).ilog2()
+    // A sort takes 37 KiB of shared memory for 256 lanes.
+    let most = if context.info.max_shared_bytes < 40 << 10 { 128 } else { 256 };
+    1 << allowed.clamp(1, most).ilog2()
 }
 
 fn scratch(context: &Rc<Context>) -> Pool {

@@ -15,7 +15,7 @@ use super::tile::{Tiling, unsigned, words_of};
 use super::workspace::{Purpose, workspace};
 use crate::{Error, Memory, Result, Untyped};
 
-/// `sort.okl` counts on this: a tile has room for each lane's counts of 16 values.
+/// With at most 256 lanes, a position in a tile fits the 12 bits that `sort.okl` has for it.
 const ITEMS: usize = 16;
 
 /// Room for the three numbers of each part that can wait in `sort_serially.okl`. A pass leaves at most 2^11 parts, and

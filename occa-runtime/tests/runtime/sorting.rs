@@ -88,7 +88,10 @@ fn a_sort_puts_nans_last(device: &Device) -> Outcome {
     let mut host: Vec<f32> = scrambled(140_000).map(|bits| bits as i64 as f32).collect();
     let x = device.upload(&host)?;
     x.sort()?;
+    let wide = device.upload(&host.iter().map(|key| f64::from(*key)).collect::<Vec<_>>())?;
+    device.upload(&host)?.sort_by_key(&wide)?;
     host.sort_by(f32::total_cmp);
+    assert!(wide.to_vec()?.into_iter().eq(host.iter().map(|key| f64::from(*key))));
     assert!(x.to_vec()? == host);
     Ok(())
 }

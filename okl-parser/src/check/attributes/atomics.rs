@@ -39,9 +39,7 @@ impl Checker<'_> {
         {
             self.error(span, "this `@atomic` statement updates nothing");
         }
-        let mut stores_short_float = |expr: &Expr| {
-            matches!(&expr.kind, ExprKind::Assign(_, target, _) if self.program.short_float(&target.ty).is_some())
-        };
+        let mut stores_short_float = |expr: &Expr| matches!(&expr.kind, ExprKind::Assign(_, target, _) if self.program.short_float(&target.ty).is_some());
         if body.any_expr(&mut stores_short_float) {
             self.error(span, "a short float cannot be updated atomically; add up in a `float`");
         }
