@@ -61,6 +61,8 @@ pub struct Gang<'a> {
     pub written_together: FxHashMap<VarId, Span>,
     /// Whether the code since the last test for an active lane would do harm if none were.
     pub needs_active_lane: bool,
+    /// The vectors of offsets that gathers and scatters have used so far.
+    pub offsets_taken_apart: Vec<Expr>,
     pub has_atomic: bool,
     pub calls_math: bool,
     pub cost: Cost,
@@ -96,6 +98,7 @@ impl<'a> Gang<'a> {
             read_together: FxHashSet::default(),
             written_together: FxHashMap::default(),
             needs_active_lane: false,
+            offsets_taken_apart: Vec::new(),
             has_atomic: false,
             calls_math: false,
             cost: Cost::new(lanes.div_ceil(width)),

@@ -8,9 +8,9 @@
 //! | any others | a gather |
 
 use okl_ir::Scalar;
-use okl_ir::operator::BinaryOp::{self, Add, Mul};
+use okl_ir::operator::BinaryOp::{self, Add, Mul, Sub};
 use okl_ir::query::byte_size;
-use okl_ir::tree::{Expr, ExprKind, Type, TypeKind, VarId};
+use okl_ir::tree::{Callee, Expr, ExprKind, Type, TypeKind, VarId};
 
 use super::SIMD_NAMESPACE;
 use super::gang::{Gang, library_call};
@@ -41,7 +41,8 @@ impl Gang<'_> {
             }
             Number::Varying(offsets) => {
                 let offsets = self.convert(Number::Varying(offsets.clone()), offsets.scalar.promoted());
-                (Expr::int(0), Spread::Offsets(self.vectors(offsets), size))
+                let (distance, offsets) = without_uniform_terms(self.vectors(offsets));
+                (distance, Spread::Offsets(offsets, size))
             }
         };
         let spread = self.sum_of_spreads(memory.spread.clone(), spread, &memory.origin);
@@ -223,7 +224,11 @@ impl Gang<'_> {
                 return access;
             }
             (Spread::Offsets(..), Access::LikelyRun) => 0.4,
-            (Spread::Offsets(..), _) => 2.0,
+            (Spread::Offsets(offsets, _), _) if self.offsets_taken_apart.contains(&offsets.parts[0]) => 1.3,
+            (Spread::Offsets(offsets, _), _) => {
+                self.offsets_taken_apart.push(offsets.parts[0].clone());
+                2.5
+            }
             (Spread::Stride(stride, unit), _) => {
                 let bytes = stride.integer().map(|stride| stride * i128::from(*unit));
                 let is_short = bytes.is_some_and(|bytes| (1..=4 * i128::from(size)).contains(&bytes));
@@ -301,6 +306,33 @@ impl Gang<'_> {
         }
         Ok(())
     }
+}
+
+/// Takes `ids + 3` apart, so that several gathers share the work of taking `ids` out of its vector. An unsigned sum
+/// stays whole, since it may wrap around.
+fn without_uniform_terms(mut offsets: Vectors) -> (Expr, Vectors) {
+    let mut distance = Expr::int(0);
+    while offsets.scalar.is_signed()
+        && let ExprKind::Binary(op @ (Add | Sub), left, right) = &offsets.parts[0].kind
+    {
+        let (op, term, kept) = match (splatted(left), splatted(right)) {
+            (_, Some(term)) => (*op, term.clone(), 0),
+            (Some(term), _) if *op == Add => (Add, term.clone(), 1),
+            _ => break,
+        };
+        distance = distance.cast(Scalar::I64).binary(op, term);
+        for part in &mut offsets.parts {
+            let operand = part.operands_mut().nth(kept).map(Expr::take);
+            *part = operand.expect("all parts have one form");
+        }
+    }
+    (distance, offsets)
+}
+
+/// The number that `vector` has in every lane.
+fn splatted(vector: &Expr) -> Option<&Expr> {
+    let ExprKind::Call(Callee::Foreign(name), arguments) = &vector.kind else { return None };
+    name.strip_prefix(SIMD_NAMESPACE)?.starts_with("splat<").then(|| &arguments[0])
 }
 
 fn lane_address(memory: &Memory, offsets: &Expr, unit: u64, lane: Expr) -> Expr {

@@ -4,8 +4,7 @@
 //! |---|---|
 //! | a constant number | a loop over full gangs, and one gang of exactly the lanes that are left |
 //! | any other | a loop over full gangs, and one over masked vectors for the rest |
-//! | a tile that is cut short, with a long body | a loop over full gangs, and the rest one by one |
-//! | any other, if masks cost little beside the work | only the masked loop, which halves the time to compile |
+//! | either, with a body that is slow to compile | a loop over full gangs and the rest one by one, or only masked gangs |
 //!
 //! A gang has several vectors if the lanes run a loop, in which one alone would wait for its own results.
 
@@ -29,6 +28,8 @@ const MAX_PARTS: u64 = 4;
 const MAX_GANG_SIZE: f64 = 400.0;
 /// The size from which a second, masked copy of a body takes too long to compile.
 const LONG_BODY: f64 = 40.0;
+/// The size from which even a copy for an exact number of lanes does.
+const HUGE_BODY: f64 = 300.0;
 /// Each attempt but the last finds something out, and a few are usual.
 const MAX_ATTEMPTS: usize = 24;
 
@@ -101,7 +102,7 @@ impl<'a> Planner<'a> {
         }
         let parts = self.parts(&cost);
         let code = match self.lanes.count() {
-            Some(count) => self.exact_gangs(count, parts),
+            Some(count) => self.exact_gangs(count, parts, &cost),
             None => self.any_gangs(parts, &cost),
         };
         Ok(Plan { code: code.map_err(prevented)?, width: self.width(), parts, calls_math: self.calls_math })
@@ -144,9 +145,13 @@ impl<'a> Planner<'a> {
         if vectors <= parts { vectors } else { 1 << parts.ilog2() }
     }
 
-    fn exact_gangs(&mut self, count: u64, parts: u64) -> Attempt<Vec<Stmt>> {
+    fn exact_gangs(&mut self, count: u64, parts: u64, cost: &Cost) -> Attempt<Vec<Stmt>> {
         let size = parts * self.width();
         let in_loop = if count <= size { 0 } else { count / size * size };
+        let rest = count - in_loop;
+        if self.settings.weighs_costs && cost.size > HUGE_BODY && in_loop > 0 && rest > 0 {
+            return self.gangs_of_one_body(size, 2 * rest <= self.width());
+        }
         let rest_start = self.program.folded_integer(self.lanes.first.clone().binary(Add, Expr::int(in_loop.into())));
         let mut code = Vec::new();
         if in_loop > 0 {
@@ -154,31 +159,49 @@ impl<'a> Planner<'a> {
             let (body, _) = self.gang(&counter, Some(size), None)?;
             code.push(self.stepping(&counter, size, Lt, rest_start.clone(), body));
         }
-        if count > in_loop {
-            let (body, _) = self.gang(&rest_start, Some(count - in_loop), None)?;
+        if rest > 0 {
+            let (body, _) = self.gang(&rest_start, Some(rest), None)?;
             code.push(Stmt::new(StmtKind::Block(body), self.lanes.span));
         }
         Ok(code)
     }
 
     fn any_gangs(&mut self, parts: u64, cost: &Cost) -> Attempt<Vec<Stmt>> {
-        let end = self.lanes.end.clone();
+        let size = parts * self.width();
+        let is_seldom_short = !cost.leaves_rows && self.lanes.most != u64::MAX;
+        if cost.hides_masks || self.settings.weighs_costs && cost.size > LONG_BODY && is_seldom_short {
+            return self.gangs_of_one_body(size, !cost.hides_masks);
+        }
         let mut code = Vec::new();
         let counter = self.counter(&mut code);
-        let mut size = parts * self.width();
-        if !cost.hides_masks {
-            let (body, _) = self.gang(&counter, Some(size), None)?;
-            let last_start = end.clone().binary(Sub, Expr::int(size.into()));
-            code.push(self.stepping(&counter, size, Le, last_start, body));
-            size = self.width();
-            if self.settings.weighs_costs && cost.size > LONG_BODY && !cost.leaves_rows && self.lanes.most != u64::MAX {
-                code.push(self.scalar_rest(&counter));
-                return Ok(code);
-            }
-        }
-        let (body, _) = self.gang(&counter, Some(size), Some(end.clone().binary(Sub, counter.clone())))?;
-        code.push(self.stepping(&counter, size, Lt, end, body));
+        code.push(self.full_gangs(&counter, size)?);
+        code.push(self.masked_gangs(&counter, self.width())?);
         Ok(code)
+    }
+
+    /// Generates vector code only once: for full gangs, with the rest as scalar code, or else for masked ones.
+    fn gangs_of_one_body(&mut self, size: u64, has_scalar_rest: bool) -> Attempt<Vec<Stmt>> {
+        let mut code = Vec::new();
+        let counter = self.counter(&mut code);
+        if has_scalar_rest {
+            code.push(self.full_gangs(&counter, size)?);
+            code.push(self.scalar_rest(&counter));
+        } else {
+            code.push(self.masked_gangs(&counter, size)?);
+        }
+        Ok(code)
+    }
+
+    fn full_gangs(&mut self, counter: &Expr, size: u64) -> Attempt<Stmt> {
+        let (body, _) = self.gang(counter, Some(size), None)?;
+        let last_start = self.lanes.end.clone().binary(Sub, Expr::int(size.into()));
+        Ok(self.stepping(counter, size, Le, last_start, body))
+    }
+
+    fn masked_gangs(&mut self, counter: &Expr, size: u64) -> Attempt<Stmt> {
+        let end = self.lanes.end.clone();
+        let (body, _) = self.gang(counter, Some(size), Some(end.clone().binary(Sub, counter.clone())))?;
+        Ok(self.stepping(counter, size, Lt, end, body))
     }
 
     /// The lanes from `counter` on, one by one.
