@@ -83,7 +83,7 @@ pub const CPU: &[Pass] = &[
         cpu::mirror_matrices(cx.program, sub_kernel);
     }).after(Stage::Scheduled).only_if(Request::vectorizes),
     Pass::optimization("jam", |cx, sub_kernel| {
-        cpu::jam_rows(cx.program, sub_kernel);
+        cpu::jam_rows(cx.program, cpu::Settings::of(cx.request).registers(), sub_kernel);
     }).after(Stage::Scheduled).only_if(Request::vectorizes),
     Pass::optimization("vectorize", |cx, sub_kernel| {
         cpu::vectorize(cx.program, cpu::Settings::of(cx.request), sub_kernel);

@@ -26,7 +26,7 @@ pub use stmt::{
     Asm, Barrier, Counted, Hints, InnerLoop, Level, Loop, Parallel, Range, Role, Stmt, StmtKind, Tile, TuningAttribute,
     Unroll,
 };
-pub use sub_kernel::{Assertions, Capture, Setup, SubKernel, group_size};
+pub use sub_kernel::{Assertions, Capture, Setup, Sharing, SubKernel, group_size};
 pub use types::{Field, Layout, Numeric, Qualifiers, Record, Space, Type, TypeKind};
 pub use vectorization::{LoopRemark, Vectorization, Verdict};
 pub use visit::Body;

@@ -44,11 +44,22 @@ pub struct SubKernel {
     pub threaded_from: Option<u64>,
     /// On a CPU: the types for which each thread keeps a table of atomic sums that it has yet to make.
     pub pending_sums: BTreeSet<Scalar>,
-    /// On a CPU: whether some groups may take much longer than others.
-    pub has_uneven_groups: bool,
+    /// On a CPU: how threads share the groups.
+    pub sharing: Sharing,
     /// On a CPU: how many neighbouring groups the body runs. The last loop of the grid counts in steps of this.
     pub groups_in_call: u64,
     pub vectorization: Vectorization,
+}
+
+/// Each copes with more uneven groups than the one before, and costs more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    /// Each thread has one run of neighbouring groups.
+    Blocks,
+    /// Short runs are dealt out in turn.
+    Cyclic,
+    /// A thread takes the next short run when it is free.
+    OnDemand,
 }
 
 /// Host code that works out a sub-kernel's counts and arguments.
@@ -97,7 +108,7 @@ impl SubKernel {
             shared: Vec::new(),
             threaded_from: None,
             pending_sums: BTreeSet::new(),
-            has_uneven_groups: false,
+            sharing: Sharing::Blocks,
             groups_in_call: 1,
             vectorization: Vectorization::default(),
         }

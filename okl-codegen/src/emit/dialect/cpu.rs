@@ -3,7 +3,7 @@
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
 use okl_ir::operator::BinaryOp;
-use okl_ir::tree::{AtomicOp, Capture, Expr, Intrinsic, SubKernel};
+use okl_ir::tree::{AtomicOp, Capture, Expr, Intrinsic, Sharing, SubKernel};
 
 use super::{CPP_SYNTAX, Dialect, MathFunction, float_suffix, in_namespace, simd, static_constant};
 use crate::emit::Printer;
@@ -118,7 +118,7 @@ fn grid_function(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, table
     }
     if parallel_clause.is_some() {
         let collapse = if entry.grid.len() > 1 { format!(" collapse({})", entry.grid.len()) } else { String::new() };
-        let schedule = if entry.has_uneven_groups { dynamic_schedule(printer, entry) } else { "static".into() };
+        let schedule = schedule(printer, entry);
         printer.line(&format!("#pragma omp for{collapse} schedule({schedule}) nowait"));
     }
     for (position, outer) in entry.grid.iter().enumerate() {
@@ -153,12 +153,17 @@ fn group_count(entry: &SubKernel) -> Option<Expr> {
     counts.reduce(|product, count| product.binary(BinaryOp::Mul, count))
 }
 
-/// Threads take the next few groups when they are free. Each gets several turns, but so few that turns cost nothing.
-fn dynamic_schedule(printer: &mut Printer<'_>, entry: &SubKernel) -> String {
+/// With short runs, each thread gets several, but so few that moving on to the next costs nothing.
+fn schedule(printer: &mut Printer<'_>, entry: &SubKernel) -> String {
+    let kind = match entry.sharing {
+        Sharing::Blocks => return "static".into(),
+        Sharing::Cyclic => "static",
+        Sharing::OnDemand => "dynamic",
+    };
     printer.require(THREAD_COUNT);
     let groups = printer.expr(&group_count(entry).unwrap_or(Expr::int(1)), PREFIX);
     let divisor = TURNS_OF_A_THREAD * entry.groups_in_call;
-    format!("dynamic, (long)({groups} / ({divisor} * okl_thread_count())) + 1")
+    format!("{kind}, (long)({groups} / ({divisor} * okl_thread_count())) + 1")
 }
 
 fn sum_table(printer: &mut Printer<'_>, scalar: Scalar) -> SumTable {

@@ -24,10 +24,20 @@ use super::vectorize::SIMD_NAMESPACE;
 const RUN_LANES: u64 = 1024;
 /// A row of a tile with more lanes is long enough by itself.
 const MAX_TILE_LANES: u64 = 64;
+const MIN_GROUPS: i128 = 256;
 
 pub fn sweep_rows(program: &mut Program, sub_kernel: &mut SubKernel) {
     let Some([lanes @ 1..=MAX_TILE_LANES, ..]) = sub_kernel.static_lanes() else { return };
     let [_, .., fastest] = &sub_kernel.grid[..] else { return };
+    // Each run is one piece of work for a thread, so there must be enough of them.
+    let known_groups = sub_kernel
+        .grid
+        .iter()
+        .map(|outer| outer.count.integer())
+        .try_fold(1_i128, |all, count| Some(all.saturating_mul(count?)));
+    if known_groups.is_some_and(|groups| groups < MIN_GROUPS) {
+        return;
+    }
     let mut has_order = |expr: &Expr| match &expr.kind {
         ExprKind::Call(Callee::Foreign(name), _) => !name.starts_with(SIMD_NAMESPACE),
         ExprKind::Call(callee, _) => !matches!(callee, Callee::Math(_) | Callee::Function(_)),

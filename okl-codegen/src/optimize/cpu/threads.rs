@@ -8,7 +8,7 @@
 
 use okl_ir::analysis::{LoopHeader, reaches};
 use okl_ir::library::Math;
-use okl_ir::tree::{Callee, Expr, ExprKind, Loop, Program, Stmt, StmtKind, SubKernel, VarId};
+use okl_ir::tree::{Callee, Expr, ExprKind, Loop, Program, Sharing, Stmt, StmtKind, SubKernel, VarId};
 use rustc_hash::FxHashSet;
 
 /// The work that pays for threads: a few microseconds of vectorised code.
@@ -24,40 +24,44 @@ pub fn choose_threshold_for_threads(program: &Program, sub_kernel: &mut SubKerne
     }
 }
 
-/// Has threads take groups as they become free, if the number of trips of some loop may differ between groups.
+/// Deals out the groups in short runs, if the number of trips of some loop may differ between them.
 ///
 /// ```text
-/// for (int j = starts[i]; j < starts[i + 1]; ++j)   =>   #pragma omp for schedule(dynamic, ...)
+/// for (int j = 0; j < i; ++j)   =>   #pragma omp for schedule(static, run)
+/// while (error > tolerance)     =>   #pragma omp for schedule(dynamic, run)
 /// ```
 pub fn share_uneven_groups(program: &Program, sub_kernel: &mut SubKernel) {
     let mut common: FxHashSet<_> = sub_kernel.captures.iter().map(|capture| capture.variable).collect();
-    let is_uneven = reaches(program, &sub_kernel.body, &mut |stmt| match &stmt.kind {
-        StmtKind::Declare(variable, Some(init)) if is_common(program, &common, init) => {
-            common.insert(*variable);
-            false
+    let mut sharing = Sharing::Blocks;
+    reaches(program, &sub_kernel.body, &mut |stmt| {
+        match &stmt.kind {
+            StmtKind::Declare(variable, Some(init)) if is_common(program, &common, init) => common.extend([*variable]),
+            StmtKind::Loop(serial) => sharing = sharing.max(sharing_for(program, &common, serial)),
+            _ => {}
         }
-        StmtKind::Loop(serial) => !is_even(program, &common, serial),
-        _ => false,
+        sharing == Sharing::OnDemand
     });
-    sub_kernel.has_uneven_groups = is_uneven;
+    sub_kernel.sharing = sharing;
 }
 
 /// `common` are the variables that start with the same value in all groups.
-fn is_even(program: &Program, common: &FxHashSet<VarId>, serial: &Loop) -> bool {
-    let Some(condition) = &serial.condition else { return false };
-    if serial.body.iter().any(Stmt::breaks) {
-        return false;
-    }
+fn sharing_for(program: &Program, common: &FxHashSet<VarId>, serial: &Loop) -> Sharing {
     let starts_alike = serial.init.iter().flat_map(Stmt::exprs).all(|start| is_common(program, common, start));
-    let Some(header) = LoopHeader::of(program, serial) else {
-        // This is a loop such as that of a tree reduction, which halves its iterator.
-        let iterator = serial.init.first().and_then(Stmt::declared);
-        let is_fixed =
-            |side: &Expr| side.variable().is_some_and(|it| Some(it) == iterator) || is_common(program, common, side);
-        return iterator.is_some() && starts_alike && condition.operands().all(is_fixed);
+    if let Some(header) = LoopHeader::of(program, serial) {
+        // A loop that strides over the grid starts elsewhere in each group, but makes about as many trips.
+        let strides = header.step.unconverted().integer() != Some(1);
+        let is_even = is_common(program, common, header.bound) && (starts_alike || strides);
+        return if is_even { Sharing::Blocks } else { Sharing::Cyclic };
+    }
+    let Some(condition) = serial.condition.as_ref().filter(|_| !serial.body.iter().any(Stmt::breaks)) else {
+        return Sharing::OnDemand;
     };
-    // A loop that strides over the grid starts elsewhere in each group, but makes about as many trips.
-    is_common(program, common, header.bound) && (starts_alike || header.step.unconverted().integer() != Some(1))
+    // Such a loop counts down, or halves its iterator as that of a tree reduction does.
+    let iterator = serial.init.first().and_then(Stmt::declared);
+    let is_fixed =
+        |side: &Expr| side.variable().is_some_and(|it| Some(it) == iterator) || is_common(program, common, side);
+    let is_even = iterator.is_some() && starts_alike && condition.operands().all(is_fixed);
+    if is_even { Sharing::Blocks } else { Sharing::OnDemand }
 }
 
 fn is_common(program: &Program, common: &FxHashSet<VarId>, expr: &Expr) -> bool {

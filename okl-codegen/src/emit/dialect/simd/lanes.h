@@ -126,14 +126,17 @@ template <class Mask> OKL_INLINE unsigned bits(Mask mask) {
 template <class Mask> OKL_INLINE bool any(Mask mask) { return bits(mask) != 0; }
 template <class Mask> OKL_INLINE bool all(Mask mask) { return bits(mask) == (1u << width<Mask>) - 1; }
 
-// A `double` holds the quotient of two `int`s closely enough, and dividing by zero in an idle lane does no harm.
+// Half a unit more keeps a quotient so far from any whole number that no rounding of `double`s can carry it across one.
+// Dividing by zero in an idle lane does no harm.
 template <class Vector> OKL_INLINE Vector divide(Vector a, Vector b) {
   using Reals = vector<double, width<Vector>>;
 #if defined(__clang__) || __GNUC__ >= 9
-  return __builtin_convertvector(__builtin_convertvector(a, Reals) / __builtin_convertvector(b, Reals), Vector);
+#define OKL_CONVERT(Type, source) __builtin_convertvector(source, Type)
 #else
-  return convert<Vector>(convert<Reals>(a) / convert<Reals>(b));
+#define OKL_CONVERT(Type, source) convert<Type>(source)
 #endif
+  const Reals further = OKL_CONVERT(Reals, a) + (OKL_CONVERT(Reals, a >> 31) + 0.5);
+  return OKL_CONVERT(Vector, further * (1.0 / OKL_CONVERT(Reals, b)));
 }
 
 // An index that wraps around is seldom past twice its period.

@@ -29,6 +29,10 @@ impl Gang<'_> {
         let is_likely_run = match op {
             Add => left.is_likely_run() != right.is_likely_run(),
             Sub => left.is_likely_run() && !right.is_likely_run(),
+            And | Or => left.is_coherent() && right.is_coherent(),
+            _ if op.is_comparison() => {
+                matches!((&left, &right), (Number::Uniform(_), run) | (run, Number::Uniform(_)) if run.is_likely_run())
+            }
             Rem | BitAnd => left.is_likely_run() && right.integer().is_none_or(|period| period >= 15),
             _ => false,
         };
@@ -71,7 +75,7 @@ impl Gang<'_> {
         let scalar = left.scalar();
         match (op, scalar) {
             (Div, Scalar::F32 | Scalar::F64) => self.cost.charge(6.0, 7.0),
-            (Mul, Scalar::I64 | Scalar::U64) => self.cost.charge(1.0, 5.0),
+            (Mul, Scalar::I64 | Scalar::U64) => self.cost.charge(1.0, 8.0),
             _ => self.cost.charge(1.0, 1.0),
         }
         let left = self.vectors(left).parts;
@@ -139,8 +143,9 @@ impl Gang<'_> {
             (_, operand) => {
                 self.cost.charge(1.0, 1.0);
                 let op = if op == UnaryOp::Not { UnaryOp::Complement } else { op };
-                let parts = self.vectors(operand).parts;
-                Number::Varying(Vectors::new(scalar, parts.into_iter().map(|part| vector_unary(op, part)).collect()))
+                let is_likely_run = scalar == Scalar::Bool && operand.is_likely_run();
+                let parts = self.vectors(operand).parts.into_iter().map(|part| vector_unary(op, part)).collect();
+                Number::Varying(Vectors { scalar, parts, is_likely_run })
             }
         }
     }
@@ -193,7 +198,7 @@ impl Gang<'_> {
             }
             if from.promoted() == to { vector } else { gang.make("convert", to, vec![vector]) }
         });
-        Vectors { is_likely_run: source.is_likely_run && !to.is_float(), ..converted }
+        Vectors { is_likely_run: source.is_likely_run && from != Scalar::Bool && !to.is_float(), ..converted }
     }
 
     /// `condition ? then : otherwise`, where all lanes may evaluate both sides.
@@ -206,7 +211,7 @@ impl Gang<'_> {
             return Number::Uniform(Expr::new(ExprKind::Conditional(condition, then, otherwise), ty, Span::default()));
         }
         self.cost.charge(2.0, 2.0);
-        self.cost.is_intricate = true;
+        self.cost.has_branch = true;
         let is_likely_run = then.is_likely_run() || otherwise.is_likely_run();
         let [mask, then, otherwise] = [condition, then, otherwise].map(|number| self.vectors(number));
         let chosen = self.each_part(then.scalar, |_, part| {

@@ -144,7 +144,7 @@ impl Gang<'_> {
     /// The lanes make their updates one after another. That is the order of the source if each makes only one.
     pub fn atomic(&mut self, call: &Expr, callee: &Callee, operands: Vec<Value>, is_used: bool) -> Attempt<Value> {
         let keeps_order = !self.has_atomic && !self.is_in_loop();
-        if operands.len() != 2 || !keeps_order && (is_used || !self.has_threads) {
+        if operands.len() != 2 || !keeps_order && (is_used || !self.settings.has_threads) {
             return self.refuse("makes atomic updates whose order matters");
         }
         if !matches!(operands[0], Value::Pointer(Place::Memory(_))) {

@@ -35,6 +35,8 @@ pub struct Region {
     pub mask: Vec<Expr>,
     /// How many jumps so far may have taken lanes out of it.
     pub departures: usize,
+    /// Whether it depends on a branch that neighbouring lanes may well take differently.
+    pub is_patchy: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,7 +108,7 @@ impl Gang<'_> {
         let ty = self.vector_type(Scalar::Bool);
         let mask = masks.into_iter().map(|mask| self.variable("active", ty.clone(), Some(mask))).collect();
         self.regions_opened += 1;
-        self.regions.push(Region { id: self.regions_opened, mask, departures: 0 });
+        self.regions.push(Region { id: self.regions_opened, mask, departures: 0, is_patchy: self.region().is_patchy });
     }
 
     /// Whether any lane is active in the current region, which must have a mask.
@@ -153,7 +155,8 @@ impl Gang<'_> {
             return Ok(());
         }
 
-        self.cost.is_intricate = true;
+        let is_patchy = self.region().is_patchy || !condition.is_coherent();
+        self.cost.has_branch = true;
         self.cost.charge(2.0, 0.0);
         self.cost.scale(SIDE_TAKEN, 0.9, 1.0);
         let holds = self.vectors(condition);
@@ -162,6 +165,7 @@ impl Gang<'_> {
         for (position, chosen) in [holds, fails].iter().enumerate().take(sides) {
             let masks = self.active_where(Some(chosen));
             self.open_region(masks);
+            self.regions.last_mut().expect("a region is open").is_patchy = is_patchy;
             self.if_any_active(|gang| side(gang, position))?;
             self.regions.pop();
         }

@@ -1,7 +1,15 @@
 //! The cost model, which is filled in as the code is generated. A unit is about one simple instruction.
 
+use okl_ir::query::byte_size;
 use okl_ir::source::Span;
 
+use super::gang::Gang;
+use super::memory::{Access, array_of};
+use super::value::{Memory, Spread};
+
+const CACHE_LINE: i128 = 64;
+/// The wait of a load that overlaps part of a recent store.
+const STALL: f64 = 30.0;
 /// The trips that a loop is taken to make if their number is not a constant.
 pub const USUAL_TRIPS: f64 = 16.0;
 
@@ -22,14 +30,22 @@ pub struct Cost {
     pub carried: usize,
     pub has_loop: bool,
     pub has_divergent_loop: bool,
-    /// Whether there is anything that a C++ compiler is unlikely to vectorise by itself.
+    /// Whether a loop stands on a side of a branch that few lanes may take.
+    pub has_rare_loop: bool,
+    pub has_branch: bool,
+    /// Whether there is anything else that a C++ compiler is unlikely to vectorise by itself.
     pub is_intricate: bool,
     /// Whether there are accesses a few elements apart, for which a C++ compiler has better code than we do.
     pub has_interleaved_access: bool,
+    /// The same, for accesses to integers that are narrower than `int`.
+    pub has_narrow_access: bool,
+    pub has_gather: bool,
     /// Whether so much time goes to library calls or to masked loops that one more mask would cost nothing.
     pub hides_masks: bool,
-    /// Whether lanes are far apart in memory, or run a long loop.
-    pub leaves_rows: bool,
+    /// Whether neighbouring lanes may be on different cache lines.
+    pub has_far_stride: bool,
+    /// Whether all lanes run a loop of many trips.
+    pub has_long_loop: bool,
     /// The nodes of the source that have been visited, those of helpers at each call.
     pub nodes: usize,
     pub private_bytes: u64,
@@ -57,10 +73,15 @@ impl Cost {
             carried: 0,
             has_loop: false,
             has_divergent_loop: false,
+            has_rare_loop: false,
+            has_branch: false,
+            has_narrow_access: false,
+            has_gather: false,
             is_intricate: false,
             has_interleaved_access: false,
             hides_masks: false,
-            leaves_rows: false,
+            has_far_stride: false,
+            has_long_loop: false,
             nodes: 0,
             private_bytes: 0,
         }
@@ -92,5 +113,75 @@ impl Cost {
         self.weight.scalar *= scalar;
         self.weight.vector *= vector;
         self.weight.copies *= copies;
+    }
+}
+
+impl Gang<'_> {
+    pub fn charge_access(&mut self, memory: &Memory, access: Access, is_store: bool) {
+        let size = byte_size(self.program, &memory.origin.ty);
+        if matches!(access, Access::Consecutive | Access::Downwards) {
+            return self.charge_run(memory, size, is_store);
+        }
+        let for_each_lane = match &memory.spread {
+            Spread::Offsets(..) if access == Access::LikelyRun => 0.4,
+            Spread::Offsets(offsets, _) if self.offsets_taken_apart.contains(&offsets.parts[0]) => 1.3,
+            Spread::Offsets(offsets, _) => {
+                self.offsets_taken_apart.push(offsets.parts[0].clone());
+                self.cost.has_gather = true;
+                2.5
+            }
+            Spread::Stride(stride, unit) => {
+                let bytes = stride.integer().map(|stride| stride * i128::from(*unit));
+                let is_short = bytes.is_some_and(|bytes| (1..=4 * i128::from(size)).contains(&bytes));
+                self.cost.has_interleaved_access |= is_short;
+                self.cost.is_intricate |= !is_short;
+                self.cost.has_far_stride |= bytes.is_none_or(|bytes| bytes.abs() > CACHE_LINE);
+                if bytes.is_some() { 1.3 } else { 1.8 }
+            }
+            Spread::None => 1.0,
+        };
+        self.cost.is_intricate |= !matches!(memory.spread, Spread::Stride(..));
+
+        // A masked scatter branches for each lane, so one more branch around it can only help.
+        self.needs_active_lane |= is_store && self.region().is_patchy;
+
+        let lanes = self.lanes as f64 / self.parts() as f64;
+        let storing = if is_store { 0.5 } else { 0.0 };
+        let masking = match (self.region().is_patchy, self.region_mask(0)) {
+            _ if access == Access::Indexed && !is_store && self.settings.has_free_masks() => 0.0,
+            (true, _) if access != Access::LikelyRun => 4.0 + lanes * (0.5 + storing),
+            (_, Some(_)) => 2.0,
+            (_, None) => 0.0,
+        };
+        let what = if is_store {
+            "stores to places that are not consecutive"
+        } else {
+            "loads from places that are not consecutive"
+        };
+        self.cost.charge_by_lane(1.0, 1.0 + masking + lanes * (for_each_lane + storing), self.span, what);
+    }
+
+    fn charge_run(&mut self, memory: &Memory, size: u64, is_store: bool) {
+        let is_patchy = self.region().is_patchy;
+        let masking = match (is_patchy, self.region_mask(0)) {
+            // No common processor masks narrow accesses, or stores under a mask quickly.
+            (true, _) if size < 4 => 3.0 * self.width as f64,
+            (true, _) if is_store && !self.settings.has_free_masks() => 6.0,
+            (_, Some(_)) => 1.0,
+            (_, None) => 0.0,
+        };
+        self.cost.has_narrow_access |= size < 4;
+        self.cost.charge(1.0, masking + if size < 4 { 4.0 } else { 1.0 });
+
+        let array = array_of(&memory.origin);
+        if !is_store {
+            self.runs_loaded.push((array, memory.origin.clone()));
+            return;
+        }
+        // Where half of the lanes update an array from the other half, each vector's loads overlap the last one's store.
+        let neighbours = self.runs_loaded.iter().filter(|(own, place)| *own == array && *place != memory.origin);
+        if is_patchy && neighbours.count() >= 2 {
+            self.cost.charge_by_lane(0.0, STALL, self.span, "stores among the places that it loads");
+        }
     }
 }

@@ -11,12 +11,12 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind, Program, Stmt, Type, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::SIMD_NAMESPACE;
 use super::control::{Region, Target};
 use super::cost::Cost;
 use super::locals::{Guess, Object};
 use super::padding::PaddedRows;
-use super::value::{Attempt, Linear, Number, Obstacle, Vectors};
+use super::value::{Attempt, Linear, Memory, Number, Obstacle, Vectors};
+use super::{SIMD_NAMESPACE, Settings};
 
 /// What earlier attempts at a loop have found out. An attempt hopes for the best of whatever is not listed here. If that
 /// proves wrong, it adds to this and its code is thrown away.
@@ -35,8 +35,7 @@ pub struct Gang<'a> {
     pub findings: &'a mut Findings,
     /// Whether the code so far rests on a hope that has proved wrong.
     pub is_stale: bool,
-    /// Whether atomic updates come in no fixed order anyway.
-    pub has_threads: bool,
+    pub settings: Settings,
     pub padded_rows: &'a PaddedRows,
     /// The lanes of one vector.
     pub width: u64,
@@ -51,6 +50,12 @@ pub struct Gang<'a> {
     pub objects: Vec<Object>,
     /// The object that each local of the source now stands for.
     pub bindings: FxHashMap<VarId, usize>,
+    /// The locals of the source that are assigned after their declarations.
+    pub assigned: FxHashSet<VarId>,
+    /// The variables of the generated code that are not constants.
+    pub mutable: FxHashSet<VarId>,
+    /// The places that every lane of the gang has loaded from on its way here, so that idle lanes may do so again.
+    pub loaded: Vec<Memory>,
     /// The open regions and targets, outermost first.
     pub regions: Vec<Region>,
     pub targets: Vec<Target>,
@@ -61,6 +66,8 @@ pub struct Gang<'a> {
     pub written_together: FxHashMap<VarId, Span>,
     /// Whether the code since the last test for an active lane would do harm if none were.
     pub needs_active_lane: bool,
+    /// The arrays that are loaded from in order, with the places.
+    pub runs_loaded: Vec<(Option<VarId>, Expr)>,
     /// The vectors of offsets that gathers and scatters have used so far.
     pub offsets_taken_apart: Vec<Expr>,
     pub has_atomic: bool,
@@ -72,7 +79,7 @@ impl<'a> Gang<'a> {
     pub fn new(
         program: &'a mut Program,
         findings: &'a mut Findings,
-        has_threads: bool,
+        settings: Settings,
         padded_rows: &'a PaddedRows,
         width: u64,
         lanes: u64,
@@ -82,7 +89,7 @@ impl<'a> Gang<'a> {
             program,
             findings,
             is_stale: false,
-            has_threads,
+            settings,
             padded_rows,
             width,
             lanes,
@@ -91,6 +98,9 @@ impl<'a> Gang<'a> {
             span: Span::default(),
             objects: Vec::new(),
             bindings: FxHashMap::default(),
+            assigned: FxHashSet::default(),
+            mutable: FxHashSet::default(),
+            loaded: Vec::new(),
             regions: vec![Region::default()],
             targets: Vec::new(),
             regions_opened: 0,
@@ -98,6 +108,7 @@ impl<'a> Gang<'a> {
             read_together: FxHashSet::default(),
             written_together: FxHashMap::default(),
             needs_active_lane: false,
+            runs_loaded: Vec::new(),
             offsets_taken_apart: Vec::new(),
             has_atomic: false,
             calls_math: false,
@@ -132,14 +143,20 @@ impl<'a> Gang<'a> {
     /// Gives the statements that `generate` makes, in place of adding them to the current block.
     pub fn capture<T>(&mut self, generate: impl FnOnce(&mut Self) -> Attempt<T>) -> Attempt<(Vec<Stmt>, T)> {
         let outer = mem::take(&mut self.code);
+        let loaded = self.loaded.len();
         let result = generate(self);
+        self.loaded.truncate(loaded);
         let inner = mem::replace(&mut self.code, outer);
         Ok((inner, result?))
     }
 
     /// Declares a variable, and gives a use of it.
     pub fn variable(&mut self, name: &str, ty: Type, init: Option<Expr>) -> Expr {
+        let is_mutable = !ty.is_const();
         let variable = self.program.local(name, ty, Span::default());
+        if is_mutable {
+            self.mutable.insert(variable);
+        }
         self.code.push(Stmt::declare(variable, init, Span::default()));
         self.program.use_of(variable)
     }

@@ -214,7 +214,8 @@ impl Gang<'_> {
     /// Where each lane's element lies in an array of vectors.
     fn offsets_in_arrays(&mut self, index: Number) -> Vectors {
         let what = "indexes a private array differently in each lane";
-        self.cost.charge_by_lane(1.0, 2.0 * self.width as f64, self.span, what);
+        let for_each_lane = if self.region_mask(0).is_some() { 3.0 } else { 2.0 };
+        self.cost.charge_by_lane(1.0, for_each_lane * self.width as f64, self.span, what);
         self.cost.is_intricate = true;
         let rows = self.binary(Mul, index, Number::int(self.width.into()));
         let lanes = self.each_part(Scalar::I32, |gang, _| gang.make("lane_numbers", Scalar::I32, Vec::new()));

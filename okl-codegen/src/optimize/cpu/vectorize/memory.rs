@@ -16,11 +16,9 @@ use super::SIMD_NAMESPACE;
 use super::gang::{Gang, library_call};
 use super::value::{Attempt, Linear, Memory, Number, Place, Spread, Value, Vectors, spelled_cast};
 
-const CACHE_LINE: i128 = 64;
-
 /// The form of a vector access.
 #[derive(Clone, Copy, PartialEq)]
-enum Access {
+pub enum Access {
     Consecutive,
     Downwards,
     LikelyRun,
@@ -110,13 +108,30 @@ impl Gang<'_> {
         let Some(scalar) = memory.origin.ty.scalar() else {
             return self.refuse("loads a pointer that differs between lanes");
         };
+        // With no region open, the load is made for all lanes of the gang.
+        let is_safe = self.loaded.contains(memory);
+        let inner_regions = if is_safe { self.regions.split_off(1) } else { Vec::new() };
         let access = self.access(memory, false);
-        let held = scalar.promoted();
-        let loaded = self.each_part(held, |gang, part| gang.load_part(memory, access, held, part));
+        let loaded =
+            self.each_part(scalar.promoted(), |gang, part| gang.load_part(memory, access, scalar.promoted(), part));
+        if !is_safe && self.region_mask(0).is_none() && self.is_fixed(memory) {
+            self.loaded.push(memory.clone());
+        }
+        self.regions.extend(inner_regions);
         if scalar == Scalar::Bool {
             return Ok(Value::Number(self.convert(Number::Varying(loaded), scalar)));
         }
         Ok(Value::Number(Number::Varying(Vectors::new(scalar, loaded.parts))))
+    }
+
+    /// Whether `memory` is a strided place that the same expressions would name again later.
+    fn is_fixed(&self, memory: &Memory) -> bool {
+        let Spread::Stride(stride, _) = &memory.spread else { return false };
+        let mut may_change = |part: &Expr| match part.variable() {
+            Some(variable) => self.mutable.contains(&variable),
+            None => part.is_indirection() || matches!(part.kind, ExprKind::Index(..)),
+        };
+        !memory.origin.inputs().into_iter().chain([stride]).any(|input| input.any(&mut may_change))
     }
 
     fn load_part(&mut self, memory: &Memory, access: Access, scalar: Scalar, part: usize) -> Expr {
@@ -215,38 +230,7 @@ impl Gang<'_> {
             Spread::Offsets(_, unit) => Access::Scattered(*unit),
         };
 
-        let lanes = self.lanes as f64 / self.parts() as f64;
-        let masking = if self.region_mask(0).is_some() { 1.0 + f64::from(is_store) } else { 0.0 };
-        let for_each_lane = match (&memory.spread, access) {
-            (_, Access::Consecutive | Access::Downwards) => {
-                self.cost.has_interleaved_access |= size < 4;
-                self.cost.charge(1.0, if size < 4 { 4.0 } else { 1.0 } + masking);
-                return access;
-            }
-            (Spread::Offsets(..), Access::LikelyRun) => 0.4,
-            (Spread::Offsets(offsets, _), _) if self.offsets_taken_apart.contains(&offsets.parts[0]) => 1.3,
-            (Spread::Offsets(offsets, _), _) => {
-                self.offsets_taken_apart.push(offsets.parts[0].clone());
-                2.5
-            }
-            (Spread::Stride(stride, unit), _) => {
-                let bytes = stride.integer().map(|stride| stride * i128::from(*unit));
-                let is_short = bytes.is_some_and(|bytes| (1..=4 * i128::from(size)).contains(&bytes));
-                self.cost.has_interleaved_access |= is_short;
-                self.cost.is_intricate |= !is_short;
-                self.cost.leaves_rows |= bytes.is_none_or(|bytes| bytes.abs() > CACHE_LINE);
-                1.3
-            }
-            (Spread::None, _) => 1.0,
-        };
-        self.cost.is_intricate |= !matches!(memory.spread, Spread::Stride(..));
-        let cost = 1.0 + 2.0 * masking + lanes * (for_each_lane + 0.5 * f64::from(is_store));
-        let what = if is_store {
-            "stores to places that are not consecutive"
-        } else {
-            "loads from places that are not consecutive"
-        };
-        self.cost.charge_by_lane(1.0, cost, self.span, what);
+        self.charge_access(memory, access, is_store);
         access
     }
 
@@ -341,6 +325,6 @@ fn lane_address(memory: &Memory, offsets: &Expr, unit: u64, lane: Expr) -> Expr 
 }
 
 /// The variable that `place` is a part of, or is reached from.
-fn array_of(place: &Expr) -> Option<VarId> {
+pub fn array_of(place: &Expr) -> Option<VarId> {
     place.variable().or_else(|| array_of(place.operands().next()?))
 }

@@ -60,6 +60,16 @@ impl Settings {
             weighs_costs: request.allows("vector-costs"),
         }
     }
+
+    /// Whether loads and stores take a mask at no cost, as with AVX-512.
+    fn has_free_masks(self) -> bool {
+        self.vector_bytes == 64
+    }
+
+    /// The vector registers that a loop's own variables may take. The others are for what it loads and computes.
+    pub fn registers(self) -> u64 {
+        if self.vector_bytes == 64 { 24 } else { 12 }
+    }
 }
 
 pub fn vectorize(program: &mut Program, settings: Settings, sub_kernel: &mut SubKernel) {
@@ -74,6 +84,7 @@ pub fn vectorize(program: &mut Program, settings: Settings, sub_kernel: &mut Sub
         let mut planner = Planner::new(program, settings, &rows, &lanes);
         let plan = planner.plan();
         vectorization.may_reuse_tiles |= !planner.only_streams;
+        let is_scattered = planner.is_scattered;
         let verdict = match plan {
             Ok(plan) => {
                 vectorization.has_vectors = true;
@@ -81,7 +92,13 @@ pub fn vectorize(program: &mut Program, settings: Settings, sub_kernel: &mut Sub
                 stmt.kind = StmtKind::Block(plan.code);
                 Verdict::Vectorized { width: plan.width, parts: plan.parts }
             }
-            Err(verdict) => verdict,
+            Err(verdict) => {
+                // Told that it may, a compiler vectorises whatever that costs.
+                if let (StmtKind::Loop(serial), Verdict::Unprofitable(_)) = (&mut stmt.kind, verdict) {
+                    serial.is_simd &= !is_scattered;
+                }
+                verdict
+            }
         };
         vectorization.remarks.push(LoopRemark { span: stmt.span, verdict });
     });

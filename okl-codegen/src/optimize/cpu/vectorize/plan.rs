@@ -23,9 +23,15 @@ use super::value::{Attempt, Obstacle};
 
 /// Vectors must cost less than this share of scalar code, since the model is rough.
 const MAX_COST_SHARE: f64 = 0.9;
+/// The cost of a gather differs most between processors.
+const MAX_COST_SHARE_WITH_GATHERS: f64 = 0.8;
 const MAX_PARTS: u64 = 4;
+/// Rows that lie a power of two apart compete for one set of the cache, which has about this many ways.
+const MAX_ROWS_IN_FLIGHT: u64 = 8;
 /// The most code that a gang of several parts may have.
 const MAX_GANG_SIZE: f64 = 400.0;
+/// Lanes that cost less are done one by one sooner than with a masked store, which later loads must wait for.
+const CHEAP_LANE: f64 = 10.0;
 /// The size from which a second, masked copy of a body takes too long to compile.
 const LONG_BODY: f64 = 40.0;
 /// The size from which even a copy for an exact number of lanes does.
@@ -77,13 +83,24 @@ pub struct Planner<'a> {
     lanes: &'a LaneLoop<'a>,
     findings: Findings,
     calls_math: bool,
-    /// Whether the loop has proved to move along rows of memory, and to come back to none.
+    /// Whether the loop has proved to move along rows of memory, to come back to none, and to wait mostly for them.
     pub only_streams: bool,
+    /// Whether its lanes have proved to be far apart in memory.
+    pub is_scattered: bool,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(program: &'a mut Program, settings: Settings, rows: &'a PaddedRows, lanes: &'a LaneLoop<'a>) -> Self {
-        Self { program, settings, rows, lanes, findings: Findings::default(), calls_math: false, only_streams: false }
+        Self {
+            program,
+            settings,
+            rows,
+            lanes,
+            findings: Findings::default(),
+            calls_math: false,
+            only_streams: false,
+            is_scattered: false,
+        }
     }
 
     pub fn plan(&mut self) -> Result<Plan, Verdict> {
@@ -96,7 +113,8 @@ impl<'a> Planner<'a> {
             return Err(prevented(obstacle));
         }
         let (_, cost) = self.gang(&self.lanes.first, None, None).map_err(prevented)?;
-        self.only_streams = !cost.leaves_rows;
+        self.only_streams = !cost.has_far_stride && !cost.has_long_loop && !cost.hides_masks;
+        self.is_scattered = cost.has_far_stride || cost.has_gather;
         if self.settings.weighs_costs {
             self.weigh(&cost)?;
         }
@@ -111,11 +129,13 @@ impl<'a> Planner<'a> {
     /// Fails if the loop is better left as it is. `cost` is that of one vector.
     fn weigh(&self, cost: &Cost) -> Result<(), Verdict> {
         let most = self.lanes.most;
-        if cost.has_interleaved_access && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
+        let suits_compiler = cost.has_narrow_access || cost.has_interleaved_access && !cost.has_branch;
+        if suits_compiler && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
             return Err(Verdict::LeftToCompiler);
         }
         let vectors = most.div_ceil(self.width());
-        if vectors as f64 * cost.vector > MAX_COST_SHARE * most as f64 * cost.scalar {
+        let share = if cost.has_gather { MAX_COST_SHARE_WITH_GATHERS } else { MAX_COST_SHARE };
+        if vectors as f64 * cost.vector > share * most as f64 * cost.scalar {
             return Err(Verdict::Unprofitable(cost.worst.map(|(_, span, what)| (span, what))));
         }
         Ok(())
@@ -131,13 +151,14 @@ impl<'a> Planner<'a> {
         if !cost.has_loop {
             return 1;
         }
-        let registers = if self.settings.vector_bytes == 64 { 20 } else { 12 };
         let limits = [
-            registers / cost.carried.max(1) as u64,
+            if cost.has_far_stride { MAX_ROWS_IN_FLIGHT / self.width() } else { MAX_PARTS },
+            self.settings.registers() / cost.carried.max(1) as u64,
             (MAX_GANG_SIZE / cost.size.max(1.0)) as u64,
             MAX_PRIVATE_BYTES / cost.private_bytes.max(1),
             // A gang runs for as long as its slowest lane.
             if cost.has_divergent_loop { 2 } else { MAX_PARTS },
+            if cost.has_rare_loop { 1 } else { MAX_PARTS },
         ];
         let parts = limits.into_iter().fold(MAX_PARTS, u64::min).max(1);
         // A number that divides the lanes leaves no remainder, which would need code of its own.
@@ -168,8 +189,9 @@ impl<'a> Planner<'a> {
 
     fn any_gangs(&mut self, parts: u64, cost: &Cost) -> Attempt<Vec<Stmt>> {
         let size = parts * self.width();
-        let is_seldom_short = !cost.leaves_rows && self.lanes.most != u64::MAX;
-        if cost.hides_masks || self.settings.weighs_costs && cost.size > LONG_BODY && is_seldom_short {
+        let is_seldom_short = !cost.has_long_loop && self.lanes.most != u64::MAX;
+        let mask_does_not_pay = cost.scalar < CHEAP_LANE || cost.size > LONG_BODY && is_seldom_short;
+        if cost.hides_masks || self.settings.weighs_costs && mask_does_not_pay {
             return self.gangs_of_one_body(size, !cost.hides_masks);
         }
         let mut code = Vec::new();
@@ -238,8 +260,7 @@ impl<'a> Planner<'a> {
         for _ in 0..MAX_ATTEMPTS {
             let width = self.width();
             let size = size.unwrap_or(width.min(self.lanes.most));
-            let mut gang =
-                Gang::new(self.program, &mut self.findings, self.settings.has_threads, self.rows, width, size);
+            let mut gang = Gang::new(self.program, &mut self.findings, self.settings, self.rows, width, size);
             gang.span = self.lanes.span;
             gang.run_lanes(self.lanes.counter, first.clone(), active.clone(), self.lanes.body)?;
             if !gang.is_stale {

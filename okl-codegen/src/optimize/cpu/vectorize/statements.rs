@@ -5,7 +5,7 @@ use okl_ir::analysis::LoopHeader;
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::query::mentions;
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Expr, FunctionId, Loop, Stmt, StmtKind, Unroll, VarId};
+use okl_ir::tree::{Body, Expr, FunctionId, Loop, Stmt, StmtKind, Type, Unroll, VarId};
 use rustc_hash::FxHashSet;
 
 use super::control::{HelperResult, TargetKind};
@@ -36,6 +36,7 @@ impl Gang<'_> {
         let name = self.program[counter].name.clone();
         let local = self.declare_with(&name, &ty, Value::Number(Number::Linear(numbers)))?;
         self.bindings.insert(counter, local.object);
+        self.note_assignments(body);
         self.within(TargetKind::Lane, body)?;
 
         // Such a loop breaks its promise of independence, but may have counted on running in order.
@@ -113,13 +114,22 @@ impl Gang<'_> {
         let local = match init {
             _ if ty.innermost().qualifiers.volatile => return self.refuse("declares a `volatile` variable"),
             Some(init) if init.mentions(variable) => return self.refuse("initialises a variable from itself"),
-            // Only a variable that nothing can point at is sure to stay constant.
-            Some(init) if self.program[variable].address_taken => self.declare_from(&name, &ty.mutable(), init)?,
-            Some(init) => self.declare_from(&name, &ty, init)?,
+            Some(init) => self.declare_from(&name, &self.type_of(variable), init)?,
             None => self.declare(&name, &ty, false)?,
         };
         self.bindings.insert(variable, local.object);
         Ok(())
+    }
+
+    /// The type of a local, which is `const` just if nothing can change it.
+    fn type_of(&self, variable: VarId) -> Type {
+        let details = &self.program[variable];
+        let may_change = details.address_taken || self.assigned.contains(&variable);
+        if may_change { details.ty.mutable() } else { details.ty.constant() }
+    }
+
+    fn note_assignments(&mut self, body: &[Stmt]) {
+        body.walk_exprs(&mut |expr| self.assigned.extend(expr.written_variable()));
     }
 
     fn is_last_use(&self, variable: VarId, rest: &[Stmt]) -> bool {
@@ -194,8 +204,9 @@ impl Gang<'_> {
             self.cost.is_intricate = true;
         }
         self.needs_active_lane = true;
-        self.cost.leaves_rows |= known_trips.is_none_or(|trips| trips as f64 > USUAL_TRIPS) && !diverges;
+        self.cost.has_long_loop |= known_trips.is_none_or(|trips| trips as f64 > USUAL_TRIPS) && !diverges;
         self.cost.hides_masks |= diverges;
+        self.cost.has_rare_loop |= self.region().is_patchy;
         self.cost.has_loop = true;
         self.cost.has_divergent_loop |= diverges;
 
@@ -304,18 +315,13 @@ impl Gang<'_> {
             HelperResult::Stored(Place::Local(self.declare("result", &function.returns, false)?))
         };
 
+        self.note_assignments(body);
         self.open_target(TargetKind::Helper);
         self.targets.last_mut().expect("a target is open").result = result;
         let (code, ()) = self.capture(|gang| {
             for (&parameter, argument) in function.parameters.iter().zip(arguments) {
                 let name = gang.program[parameter].name.clone();
-                let mut ty = gang.program[parameter].ty.mutable();
-                let may_change = gang.program[parameter].address_taken
-                    || body.any_expr(&mut |expr| expr.written_variable() == Some(parameter));
-                if !may_change {
-                    ty = ty.constant();
-                }
-                let local = gang.declare_with(&name, &ty, argument)?;
+                let local = gang.declare_with(&name, &gang.type_of(parameter), argument)?;
                 gang.bindings.insert(parameter, local.object);
             }
             gang.statements(body, 0)

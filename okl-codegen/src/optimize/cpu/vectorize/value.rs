@@ -50,7 +50,8 @@ pub struct Vectors {
     pub scalar: Scalar,
     /// One vector for each part of the gang.
     pub parts: Vec<Expr>,
-    /// Whether it is likely to grow by one from each lane to the next, as `(i + 1) % n` does. This is only a hint.
+    /// Whether it is likely to grow by one from each lane to the next, as `(i + 1) % n` does. For a mask,
+    /// whether its lanes are likely to agree, as those of `i < n` do. This is only a hint.
     pub is_likely_run: bool,
 }
 
@@ -61,7 +62,7 @@ pub enum Place {
 }
 
 /// A place outside the loop, which keeps the layout that its type gives it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Memory {
     /// The place that the lanes' own are measured from.
     pub origin: Expr,
@@ -125,6 +126,11 @@ impl Number {
 
     pub fn integer(&self) -> Option<i128> {
         if let Self::Uniform(expr) = self { expr.integer() } else { None }
+    }
+
+    /// Whether this is uniform, or a mask whose lanes are likely to agree.
+    pub fn is_coherent(&self) -> bool {
+        matches!(self, Self::Uniform(_)) || self.is_likely_run()
     }
 
     pub fn is_likely_run(&self) -> bool {
