@@ -57,6 +57,14 @@ template <class Vector> OKL_INLINE Vector least(Vector a, Vector b) { return sel
 template <class Vector> OKL_INLINE Vector greatest(Vector a, Vector b) { return select(b > a, b, a); }
 template <class Vector> OKL_INLINE Vector magnitude(Vector a) { return select(a < Vector{}, -a, a); }
 
+// The upper halves of the products of `unsigned int`s.
+template <class Vector> OKL_INLINE Vector high_product(Vector a, Vector b) {
+  using Pairs = as<unsigned long, Vector>;
+  const Pairs lower = ((Pairs)a & 0xffffffff) * ((Pairs)b & 0xffffffff);
+  const Pairs upper = ((Pairs)a >> 32) * ((Pairs)b >> 32);
+  return (Vector)(lower >> 32 | (upper & ~0xffffffffUL));
+}
+
 // The rest come from glibc's libmvec where it has them, and are otherwise computed lane by lane. Kernels count on
 // results such as `pow(2, 10)` and `log10(1000)` being exact, so round arguments always go to the scalar function.
 #if defined(__x86_64__) && defined(__gnu_linux__) && !defined(OKL_SCALAR_MATH)

@@ -4,27 +4,42 @@ namespace okl_simd {
 template <class Vector> using every = first<width<Vector>>;
 template <class Vector> using unaligned = typename vector_type<element<Vector>, width<Vector>>::unaligned;
 
+// The lanes of a vector as an array. To index a vector by a variable, a compiler would store all of it each time.
+template <class Vector> struct spilled {
+  element<Vector> lanes[width<Vector>];
+  element<Vector> operator[](int l) const { return lanes[l]; }
+};
+OKL_INLINE long spill(long stride) { return stride; }
+template <class Vector, class = element<Vector>> OKL_INLINE spilled<Vector> spill(Vector source) {
+  spilled<Vector> copy;
+  __builtin_memcpy(copy.lanes, &source, sizeof source);
+  return copy;
+}
+
 // The place of lane `l`, which lies a number of times `scale` bytes from `base`. That number is a lane of `offsets`,
 // or else `l` strides.
 template <int scale, class Number> OKL_INLINE Number *at(Number *base, long stride, int l) {
   return (Number *)((const char *)base + l * stride * scale);
 }
 template <int scale, class Number, class Vector, class = element<Vector>>
-OKL_INLINE Number *at(Number *base, Vector offsets, int l) {
+OKL_INLINE Number *at(Number *base, const Vector &offsets, int l) {
   return (Number *)((const char *)base + (long)offsets[l] * scale);
 }
 
 template <class Vector, int scale, class Number, class Offsets>
 OKL_RARE __attribute__((pure)) Vector gather_some(const Number *base, Offsets offsets, unsigned lanes) {
+  const auto places = spill(offsets);
   Vector found = {};
-  for (; lanes; lanes &= lanes - 1) found[__builtin_ctz(lanes)] = *at<scale>(base, offsets, __builtin_ctz(lanes));
+  for (; lanes; lanes &= lanes - 1) found[__builtin_ctz(lanes)] = *at<scale>(base, places, __builtin_ctz(lanes));
   return found;
 }
 
 // Lanes store in order, so the last of several that share a place wins.
 template <int scale, class Number, class Offsets, class Vector>
 OKL_INLINE void scatter_some(Number *base, Offsets offsets, Vector value, unsigned lanes) {
-  for (; lanes; lanes &= lanes - 1) *at<scale>(base, offsets, __builtin_ctz(lanes)) = value[__builtin_ctz(lanes)];
+  const auto places = spill(offsets);
+  const auto numbers = spill(value);
+  for (; lanes; lanes &= lanes - 1) *at<scale>(base, places, __builtin_ctz(lanes)) = numbers[__builtin_ctz(lanes)];
 }
 
 template <class Vector, int scale, class Number, class Offsets, class Active = every<Vector>>

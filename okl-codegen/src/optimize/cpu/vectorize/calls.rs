@@ -5,7 +5,7 @@ use okl_ir::constant::Constant;
 use okl_ir::library::{Math, Shape};
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
-use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, Type};
+use okl_ir::tree::{Callee, Expr, ExprKind, Stmt, Type, TypeKind};
 
 use super::gang::{Gang, library_call, vector_lane, vector_select};
 use super::value::{Attempt, Number, Place, Value, Vectors, spelled_cast};
@@ -68,6 +68,7 @@ pub fn inline_function(math: Math, scalar: Scalar) -> Option<(&'static str, f64)
         Math::Copysign => ("copysign", 3.0),
         Math::Round | Math::Sqrt => (math.name(), 8.0),
         Math::Rsqrt => ("rsqrt", 14.0),
+        Math::MulHi if scalar == Scalar::U32 => ("high_product", 4.0),
         _ => return None,
     })
 }
@@ -92,6 +93,11 @@ impl Gang<'_> {
             {
                 let base = self.save("base", base.clone());
                 return self.binary(BinaryOp::Mul, base.clone(), base);
+            }
+            (Math::Reinterpret, [value]) if scalar.size() >= 4 && scalar.size() == result.size() => {
+                let bits = self.vectors(value.clone()).parts;
+                let ty = self.vector_type(result);
+                return Number::Varying(self.each_part(result, |_, part| spelled_cast(bits[part].clone(), ty.clone())));
             }
             (Math::IsNan, [value]) => {
                 let value = self.save("tested", value.clone());
@@ -143,14 +149,14 @@ impl Gang<'_> {
 
     /// The lanes make their updates one after another. That is the order of the source if each makes only one.
     pub fn atomic(&mut self, call: &Expr, callee: &Callee, operands: Vec<Value>, is_used: bool) -> Attempt<Value> {
-        let keeps_order = !self.has_atomic && !self.is_in_loop();
+        let keeps_order = !self.cost.has_atomic && !self.is_in_loop();
         if operands.len() != 2 || !keeps_order && (is_used || !self.settings.has_threads) {
             return self.refuse("makes atomic updates whose order matters");
         }
         if !matches!(operands[0], Value::Pointer(Place::Memory(_))) {
             return self.refuse("updates a private variable atomically");
         }
-        self.has_atomic = true;
+        self.cost.has_atomic = true;
         let address_type = call.operands().next().expect("an atomic has an address").ty.clone();
         let update = |pair: &[Expr]| {
             let arguments = vec![spelled_cast(pair[0].clone(), address_type.unqualified()), pair[1].clone()];
@@ -197,7 +203,7 @@ impl Gang<'_> {
         effect: &dyn Fn(&[Expr], usize, &Expr) -> Expr,
     ) {
         let lanes = self.width as f64;
-        self.cost.charge_by_lane(cost, lanes * (cost + 1.0 + operands.len() as f64), self.span, what);
+        self.cost.charge_by_lane(cost, lanes * (cost + 3.0 + operands.len() as f64), self.span, what);
         self.cost.is_intricate = true;
         self.needs_active_lane = true;
         let operands: Vec<_> = operands.into_iter().map(|operand| self.save_number_or_pointer(operand)).collect();
@@ -207,6 +213,7 @@ impl Gang<'_> {
             let own: Vec<_> = operands.iter().map(|operand| self.in_lane(operand, part, &lane)).collect();
             let mut body = vec![effect(&own, part, &lane).into_stmt()];
             if let Some(mask) = self.region_mask(part) {
+                let mask = self.spill(mask);
                 body = vec![Stmt::when(vector_lane(mask, lane, self.mask_scalar), body, Span::default())];
             }
             let end = Expr::int(self.lanes_in(part).into());
@@ -215,7 +222,12 @@ impl Gang<'_> {
         }
     }
 
-    fn in_lane(&self, value: &Value, part: usize, lane: &Expr) -> Expr {
+    /// A copy of `vector` that is cheap to index by a variable.
+    pub fn spill(&mut self, vector: Expr) -> Expr {
+        self.constant("lanes", library_call("spill", TypeKind::Unknown.into(), vec![vector]))
+    }
+
+    fn in_lane(&mut self, value: &Value, part: usize, lane: &Expr) -> Expr {
         match value {
             Value::Number(Number::Uniform(value)) => value.clone(),
             Value::Number(Number::Linear(linear)) => {
@@ -224,7 +236,7 @@ impl Gang<'_> {
             }
             Value::Number(Number::Varying(vectors)) => {
                 let element = self.element(vectors.scalar);
-                vector_lane(vectors.parts[part].clone(), lane.clone(), element).cast(vectors.scalar)
+                vector_lane(self.spill(vectors.parts[part].clone()), lane.clone(), element).cast(vectors.scalar)
             }
             Value::Pointer(Place::Memory(memory)) => self.address_in_lane(memory, part, lane),
             Value::Void | Value::Pointer(Place::Local(_)) | Value::Aggregate(_) => {

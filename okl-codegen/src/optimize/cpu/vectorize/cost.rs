@@ -40,6 +40,9 @@ pub struct Cost {
     /// The same, for accesses to integers that are narrower than `int`.
     pub has_narrow_access: bool,
     pub has_gather: bool,
+    /// The accesses to consecutive places that go upwards, less those that go downwards.
+    pub upward_accesses: i32,
+    pub has_atomic: bool,
     /// Whether so much time goes to library calls or to masked loops that one more mask would cost nothing.
     pub hides_masks: bool,
     /// Whether neighbouring lanes may be on different cache lines.
@@ -77,6 +80,8 @@ impl Cost {
             has_branch: false,
             has_narrow_access: false,
             has_gather: false,
+            upward_accesses: 0,
+            has_atomic: false,
             is_intricate: false,
             has_interleaved_access: false,
             hides_masks: false,
@@ -120,6 +125,7 @@ impl Gang<'_> {
     pub fn charge_access(&mut self, memory: &Memory, access: Access, is_store: bool) {
         let size = byte_size(self.program, &memory.origin.ty);
         if matches!(access, Access::Consecutive | Access::Downwards) {
+            self.cost.upward_accesses += if access == Access::Consecutive { 1 } else { -1 };
             return self.charge_run(memory, size, is_store);
         }
         let for_each_lane = match &memory.spread {
@@ -158,7 +164,9 @@ impl Gang<'_> {
         } else {
             "loads from places that are not consecutive"
         };
-        self.cost.charge_by_lane(1.0, 1.0 + masking + lanes * (for_each_lane + storing), self.span, what);
+        let is_plain_gather = matches!(memory.spread, Spread::Offsets(..)) && !self.region().is_patchy;
+        let scalar = if is_plain_gather { 1.8 } else { 1.0 };
+        self.cost.charge_by_lane(scalar, 1.0 + masking + lanes * (for_each_lane + storing), self.span, what);
     }
 
     fn charge_run(&mut self, memory: &Memory, size: u64, is_store: bool) {

@@ -70,7 +70,6 @@ pub struct Gang<'a> {
     pub runs_loaded: Vec<(Option<VarId>, Expr)>,
     /// The vectors of offsets that gathers and scatters have used so far.
     pub offsets_taken_apart: Vec<Expr>,
-    pub has_atomic: bool,
     pub calls_math: bool,
     pub cost: Cost,
 }
@@ -110,7 +109,6 @@ impl<'a> Gang<'a> {
             needs_active_lane: false,
             runs_loaded: Vec::new(),
             offsets_taken_apart: Vec::new(),
-            has_atomic: false,
             calls_math: false,
             cost: Cost::new(lanes.div_ceil(width)),
         }

@@ -27,6 +27,12 @@ pub enum Guess {
     Varying,
 }
 
+impl Guess {
+    pub fn is_varying(&self) -> bool {
+        *self == Self::Varying
+    }
+}
+
 pub struct Object {
     name: Name,
     /// The region in which an assignment is one by every lane that can still read the variable.

@@ -248,14 +248,16 @@ impl Gang<'_> {
         }
     }
 
-    pub fn address_in_lane(&self, memory: &Memory, part: usize, lane: &Expr) -> Expr {
+    pub fn address_in_lane(&mut self, memory: &Memory, part: usize, lane: &Expr) -> Expr {
         match &memory.spread {
             Spread::None => memory.address(),
             Spread::Stride(stride, unit) => {
                 let in_gang = self.scalar_binary(Add, lane.clone(), Expr::int(self.first_lane(part).into()));
                 lane_address(memory, stride, *unit, in_gang)
             }
-            Spread::Offsets(offsets, unit) => lane_address(memory, &offsets.parts[part], *unit, lane.clone()),
+            Spread::Offsets(offsets, unit) => {
+                lane_address(memory, &self.spill(offsets.parts[part].clone()), *unit, lane.clone())
+            }
         }
     }
 

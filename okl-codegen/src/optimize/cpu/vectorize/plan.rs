@@ -16,7 +16,7 @@ use okl_ir::tree::{Body, Expr, ExprKind, InnerLoop, Loop, Program, Stmt, StmtKin
 use super::Settings;
 use super::cost::Cost;
 use super::gang::{Findings, Gang};
-use super::locals::MAX_PRIVATE_BYTES;
+use super::locals::{Guess, MAX_PRIVATE_BYTES};
 use super::obstacles::find_obstacle;
 use super::padding::PaddedRows;
 use super::value::{Attempt, Obstacle};
@@ -82,6 +82,8 @@ pub struct Planner<'a> {
     rows: &'a PaddedRows,
     lanes: &'a LaneLoop<'a>,
     findings: Findings,
+    /// Whether a gang's lanes lie in its vectors last first, so that a loop that counts down needs no shuffles.
+    is_reversed: bool,
     calls_math: bool,
     /// Whether the loop has proved to move along rows of memory, to come back to none, and to wait mostly for them.
     pub only_streams: bool,
@@ -97,6 +99,7 @@ impl<'a> Planner<'a> {
             rows,
             lanes,
             findings: Findings::default(),
+            is_reversed: false,
             calls_math: false,
             only_streams: false,
             is_scattered: false,
@@ -118,6 +121,9 @@ impl<'a> Planner<'a> {
         if self.settings.weighs_costs {
             self.weigh(&cost)?;
         }
+        // The shapes that were found for a loop's variables hold only for one direction.
+        self.is_reversed =
+            cost.upward_accesses < 0 && !cost.has_atomic && self.findings.shapes.values().all(Guess::is_varying);
         let parts = self.parts(&cost);
         let code = match self.lanes.count() {
             Some(count) => self.exact_gangs(count, parts, &cost),
@@ -191,8 +197,11 @@ impl<'a> Planner<'a> {
         let size = parts * self.width();
         let is_seldom_short = !cost.has_long_loop && self.lanes.most != u64::MAX;
         let mask_does_not_pay = cost.scalar < CHEAP_LANE || cost.size > LONG_BODY && is_seldom_short;
-        if cost.hides_masks || self.settings.weighs_costs && mask_does_not_pay {
-            return self.gangs_of_one_body(size, !cost.hides_masks);
+        if cost.has_divergent_loop || cost.hides_masks && cost.size > LONG_BODY {
+            return self.gangs_of_one_body(size, false);
+        }
+        if self.settings.weighs_costs && mask_does_not_pay {
+            return self.gangs_of_one_body(size, true);
         }
         let mut code = Vec::new();
         let counter = self.counter(&mut code);
@@ -262,7 +271,12 @@ impl<'a> Planner<'a> {
             let size = size.unwrap_or(width.min(self.lanes.most));
             let mut gang = Gang::new(self.program, &mut self.findings, self.settings, self.rows, width, size);
             gang.span = self.lanes.span;
-            gang.run_lanes(self.lanes.counter, first.clone(), active.clone(), self.lanes.body)?;
+            if self.is_reversed && active.is_none() {
+                let last = gang.scalar_binary(Add, first.clone(), Expr::int(i128::from(size) - 1));
+                gang.run_lanes(self.lanes.counter, last, -1, None, self.lanes.body)?;
+            } else {
+                gang.run_lanes(self.lanes.counter, first.clone(), 1, active.clone(), self.lanes.body)?;
+            }
             if !gang.is_stale {
                 self.calls_math |= gang.calls_math;
                 return Ok((gang.code, gang.cost));

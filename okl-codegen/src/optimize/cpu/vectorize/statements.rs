@@ -19,8 +19,16 @@ const DIVERGENCE: f64 = 1.5;
 const MAX_UNROLLED_SIZE: f64 = 200.0;
 
 impl Gang<'_> {
-    /// Runs `body` with `counter` at `first` in the first lane. Only the first `active` lanes run, if that is given.
-    pub fn run_lanes(&mut self, counter: VarId, first: Expr, active: Option<Expr>, body: &[Stmt]) -> Attempt<()> {
+    /// Runs `body` with `counter` at `first` in the first lane, and `step` further in each next one. Only the first
+    /// `active` lanes run, if that is given.
+    pub fn run_lanes(
+        &mut self,
+        counter: VarId,
+        first: Expr,
+        step: i128,
+        active: Option<Expr>,
+        body: &[Stmt],
+    ) -> Attempt<()> {
         if let Some(active) = active {
             let masks = self.each_part(Scalar::Bool, |gang, part| {
                 let passed = Expr::int(gang.first_lane(part).into()).cast(Scalar::I64);
@@ -32,7 +40,7 @@ impl Gang<'_> {
         let ty = self.program[counter].ty.constant();
         let scalar = ty.scalar().expect("a counter is an integer");
         let wide = if scalar == Scalar::U64 { Scalar::U64 } else { Scalar::I64 };
-        let numbers = Linear { scalar, first: first.cast(wide), stride: Expr::int(1).cast(wide) };
+        let numbers = Linear { scalar, first: first.cast(wide), stride: Expr::int(step).cast(wide) };
         let name = self.program[counter].name.clone();
         let local = self.declare_with(&name, &ty, Value::Number(Number::Linear(numbers)))?;
         self.bindings.insert(counter, local.object);
