@@ -2,6 +2,7 @@
 
 mod tape;
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
@@ -35,7 +36,8 @@ use crate::{Arg, Error, Result, Stream};
 /// # Ok::<(), occa_runtime::Error>(())
 /// ```
 pub struct Recording {
-    parts: Vec<Part>,
+    /// They are made again at the first replay after a launch has been changed for the first time.
+    parts: OnceCell<Vec<Part>>,
     tape: Tape,
     context: Rc<Context>,
 }
@@ -64,8 +66,8 @@ impl Recording {
         let _stop = Stop(context);
         work()?;
         let tape = context.tape.take().unwrap_or_default();
-        let mut recording = Self { parts: Vec::new(), tape, context: context.clone() };
-        recording.parts = recording.parts_around(|_, _| false)?;
+        let recording = Self { parts: OnceCell::new(), tape, context: context.clone() };
+        recording.parts()?;
         Ok(recording)
     }
 
@@ -109,14 +111,13 @@ impl Recording {
 
     /// Changes all of `launches` that have the parameter, or none.
     fn change(&mut self, launches: Range<usize>, parameter: &str, value: Arg<'_>) -> Result<()> {
-        let takes_it = |position, launch: &RecordedLaunch| launches.contains(&position) && launch.takes(parameter);
         let mut affected = self.tape.launches[launches.clone()].iter().filter(|launch| launch.takes(parameter));
         if affected.clone().next().is_none() {
             return Err(Error::Invalid(format!("no such recorded launch has a parameter `{parameter}`")));
         }
         affected.clone().try_for_each(|launch| launch.check(parameter, &value))?;
         if affected.any(|launch| !launch.is_changed()) {
-            self.parts = self.parts_around(|position, launch| launch.is_changed() || takes_it(position, launch))?;
+            self.parts.take();
         }
         for launch in &mut self.tape.launches[launches] {
             launch.set(parameter, &value);
@@ -124,8 +125,16 @@ impl Recording {
         Ok(())
     }
 
+    fn parts(&self) -> Result<&[Part]> {
+        if let Some(parts) = self.parts.get() {
+            return Ok(parts);
+        }
+        let parts = self.parts_around(RecordedLaunch::is_changed)?;
+        Ok(self.parts.get_or_init(|| parts))
+    }
+
     /// Cuts the tape at the launches that are to be made anew. Nothing becomes a graph while another recording is made.
-    fn parts_around(&self, is_made_anew: impl Fn(usize, &RecordedLaunch) -> bool) -> Result<Vec<Part>> {
+    fn parts_around(&self, is_made_anew: fn(&RecordedLaunch) -> bool) -> Result<Vec<Part>> {
         let as_recorded = |steps: Range<usize>| -> Result<Option<Part>> {
             if steps.is_empty() {
                 return Ok(None);
@@ -137,7 +146,7 @@ impl Recording {
         let mut parts = Vec::new();
         let mut next_step = 0;
         for (position, launch) in self.tape.launches.iter().enumerate() {
-            if is_made_anew(position, launch) {
+            if is_made_anew(launch) {
                 parts.extend(as_recorded(next_step..launch.steps.start)?);
                 parts.push(Part::Launch(position));
                 next_step = launch.steps.end;
@@ -171,9 +180,9 @@ impl Recording {
     unsafe fn run(&self, queue: &Rc<Queue>) -> Result<()> {
         let context = &self.context;
         // A recording that takes this one in gets its launches as launches, so that their arguments can be changed.
-        let nested = context.is_recording().then(|| self.parts_around(|_, _| true)).transpose()?;
+        let parts = if context.is_recording() { &self.parts_around(|_| true)? } else { self.parts()? };
         self.tape.claim(context, queue)?;
-        let replayed = nested.as_ref().unwrap_or(&self.parts).iter().try_for_each(|part| {
+        let replayed = parts.iter().try_for_each(|part| {
             // SAFETY: the commands were valid when they were recorded, all that they use has been claimed since the
             // queue last waited, and the caller vouches for the kernels.
             unsafe {
