@@ -16,6 +16,9 @@ pub fn require_library(printer: &mut Printer<'_>, entry: &SubKernel) {
     entry.body.walk_exprs(&mut |expr| {
         let ExprKind::Call(Callee::Foreign(callee), arguments) = &expr.kind else { return };
         let Some(name) = callee.strip_prefix(SIMD_NAMESPACE) else { return };
+        if name.ends_with("float16") {
+            printer.require(include_str!("short_floats.h").trim_end());
+        }
         if let Some(function) = VECTOR_LIBRARY.iter().find(|function| function.math.name() == name) {
             let arity = arguments.len();
             let details = format!("{name}, {}, {}", function.since_glibc, function.keeps_exact_results);

@@ -68,6 +68,8 @@ pub fn inline_function(math: Math, scalar: Scalar) -> Option<(&'static str, f64)
         Math::Copysign => ("copysign", 3.0),
         Math::Round | Math::Sqrt => (math.name(), 8.0),
         Math::Rsqrt => ("rsqrt", 14.0),
+        Math::FromFloat16 | Math::ToFloat16 => (math.name(), 4.0),
+        Math::ToBfloat16 => (math.name(), 6.0),
         Math::MulHi if scalar == Scalar::U32 => ("high_product", 4.0),
         _ => return None,
     })
@@ -109,6 +111,8 @@ impl Gang<'_> {
         let is_likely_run = !scalar.is_float() && arguments.iter().any(Number::is_likely_run);
         let name = if let Some((name, cost)) = inline_function(math, scalar) {
             self.cost.charge(cost, cost);
+            // Compilers do not use x86's vector instructions for these.
+            self.cost.is_intricate |= matches!(math, Math::FromFloat16 | Math::ToFloat16);
             name
         } else if VECTOR_LIBRARY.iter().any(|function| function.math == math) {
             self.cost.charge(LIBRARY_CALL, 1.5 * LIBRARY_CALL);
