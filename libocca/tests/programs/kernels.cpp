@@ -73,6 +73,18 @@ void argumentsAreChecked(occa::device device) {
   CHECK(contents(memory) == ints{5, 3});
 }
 
+void shortFloatsAreKeptAsIntegers(occa::device device) {
+  const char *const source = R"(@kernel void scale(float16_t by, bfloat16_t plus, float16_t *x) {
+    for (int i = 0; i < 1; ++i; @tile(1, @outer, @inner)) x[i] = x[i] * by + plus;
+  })";
+  const occa::kernel scale = device.buildKernelFromString(source, "scale");
+  const unsigned short one = 0x3c00;
+  const occa::memory x = device.malloc<unsigned short>(1, &one);
+  scale(0.5, 2, x);
+  CHECK(contents<unsigned short>(x) == std::vector<unsigned short>{0x4100});
+  CHECK_THROWS("expected memory of `float16_t`", scale(1, 1, device.malloc<float>(1)));
+}
+
 void argumentsCanBePushed(const occa::device &device) {
   occa::kernel add = testKernel(device, "add");
   occa::memory memory = upload(device, {1, 2});
@@ -96,5 +108,6 @@ int main(int, char **arguments) {
   numbersAreCastAsInC(device);
   emptyMemoryIsNull(device);
   argumentsAreChecked(device);
+  shortFloatsAreKeptAsIntegers(device);
   argumentsCanBePushed(device);
 }

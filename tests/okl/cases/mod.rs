@@ -104,7 +104,8 @@ fn oclgrind_log(case: &Case) -> Result<String, String> {
         match case.succeeds(&mut run) {
             // Its optimiser leaves this in an inlined helper that returns a struct, and its interpreter cannot run it.
             Err(failure) if failure.contains("llvm.experimental.noalias.scope.decl") => {
-                case.succeeds(run.env("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"))?
+                // Our own variable changes the cache's key too, so the first build is not loaded again.
+                case.succeeds(run.env("OCCA_OPENCL_COMPILER_FLAGS", "-cl-opt-disable"))?
             }
             outcome => outcome?,
         };
