@@ -172,6 +172,8 @@ impl Gang<'_> {
 
     /// Drops the bits that an integer narrower than `int` has no room for.
     fn narrow(&mut self, number: Number, to: Scalar) -> Vectors {
+        // A negative real number has no conversion to an unsigned type.
+        let number = if number.scalar().is_float() { self.convert(number, Scalar::I32) } else { number };
         let whole = self.convert(number, Scalar::U32);
         let spare_bits = Number::int(32 - 8 * to.size() as i128);
         let raised = self.binary(Shl, whole, spare_bits.clone());

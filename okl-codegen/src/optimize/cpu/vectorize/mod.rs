@@ -20,6 +20,7 @@ mod cost;
 mod expressions;
 mod gang;
 mod locals;
+mod loops;
 mod memory;
 mod obstacles;
 mod padding;
