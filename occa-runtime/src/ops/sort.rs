@@ -1,8 +1,8 @@
 //! Stable sorts.
 //!
 //! The keys are sorted by one digit after another, from the lowest. In each pass the groups count their keys' digits,
-//! a scan turns the counts into places, and the groups move their keys there. On the CPU, short arrays and
-//! a single thread's wide keys have a method of their own, which makes fewer passes through main memory.
+//! a scan turns the counts into places, and the groups move their keys there. On the CPU, short arrays,
+//! and wide keys on few cores, go to one thread with a method that makes fewer passes through main memory.
 
 use std::mem;
 
@@ -21,6 +21,9 @@ const ITEMS: usize = 16;
 /// Room for the three numbers of each part that can wait in `sort_serially.okl`. A pass leaves at most 2^11 parts, and
 /// one that leaves 2^b takes b of a key's 64 bits.
 const WAITING_LEN: usize = 3 * 7 * (1 << 11);
+
+/// Six passes over keys of 64 bits take 2.5 times the work of `sort_serially.okl`.
+const FEWEST_CORES_FOR_WIDE_KEYS: u32 = 4;
 
 /// How the work of a pass is divided.
 struct Division {
@@ -102,7 +105,9 @@ fn enqueue<T: Number>(keys: &Memory<T>, values: Memory<Untyped>, word: Scalar, w
     let mut from = [keys.cast::<Untyped>()?, values];
     let mut to =
         [workspace(context, Purpose::Keys, from[0].len())?, workspace(context, Purpose::Values, from[1].len())?];
-    if context.info.mode.is_host() && (groups == 1 || context.info.compute_units == 1 && passes > 3) {
+    if context.info.mode.is_host()
+        && (groups == 1 || context.info.compute_units < FEWEST_CORES_FOR_WIDE_KEYS && key_bits == 64)
+    {
         let source = concat!(include_str!("sort.okl"), include_str!("sort_serially.okl"));
         let sort = Tiling { source, ..tiling }.kernel("sort_serially")?;
         let waiting = workspace::<i64>(context, Purpose::Counts, WAITING_LEN)?;
