@@ -37,6 +37,14 @@ impl<T: Pod> Memory<T> {
     }
 
     /// Copies the elements into `array`, which must have as many.
+    ///
+    /// ```
+    /// # use occa_runtime::Device;
+    /// let mut matrix = ndarray::Array2::zeros((2, 2));
+    /// Device::best()?.upload(&[5, 7])?.read_array(matrix.column_mut(1))?;
+    /// assert_eq!(matrix, ndarray::array![[0, 5], [0, 7]]);
+    /// # Ok::<(), occa_runtime::Error>(())
+    /// ```
     pub fn read_array<'a, D: Dimension>(&self, array: impl Into<ArrayViewMut<'a, T, D>>) -> Result<()> {
         let mut array = array.into();
         if let Some(elements) = array.as_slice_mut() {
