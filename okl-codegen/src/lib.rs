@@ -28,7 +28,8 @@ pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Se
 pub use okl_ir::{Scalar, ShortFloat};
 pub use okl_parser::{Input, Loader};
 pub use okl_plan::{
-    Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Slot, Value,
+    Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Schedule,
+    ScheduleSpace, Slot, Value,
 };
 pub use okl_sanitizer::DebugInfo;
 pub use request::{Refusal, Request, SanitizerMode, Translation};

@@ -39,6 +39,8 @@ pub fn plan(
         line: sources.locate(block.span).map_or(0, |at| at.line),
         split_axes: block.first_groups.iter().map(|&(axis, _)| axis).collect(),
         forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
+        schedule: block.schedule,
+        schedule_space: block.schedule_space.clone(),
         ..Block::default()
     };
     Ok(Plan {

@@ -1,10 +1,11 @@
 //! What a translation is asked for, and what it gives back.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use okl_parser::Input;
 
-use crate::{DebugInfo, Diagnostic, Plan, Target};
+use crate::{DebugInfo, Diagnostic, Plan, Schedule, Target};
 
 /// What the sanitizer looks out for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +36,10 @@ pub struct Request {
     /// The size of a CPU's vectors: 16, 32 or 64. The code is right on any CPU, but slow on one whose vectors are
     /// smaller. With any other number, vectorising is left to the C++ compiler.
     pub vector_bytes: u64,
+    /// On a GPU, the schedule of each sub-kernel in turn. The last serves for the rest. With none, a cost model chooses.
+    pub schedules: Vec<Schedule>,
+    /// The schedules that take the place of those for single kernels, by their names.
+    pub kernel_schedules: BTreeMap<String, Vec<Schedule>>,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
     /// Whether to fill in [`Translation::portability`].
@@ -54,6 +59,8 @@ impl Request {
             optimize: true,
             disabled_passes: Vec::new(),
             vector_bytes: 0,
+            schedules: Vec::new(),
+            kernel_schedules: BTreeMap::new(),
             line_directives: true,
             check_portability: false,
             sanitize: None,
@@ -68,6 +75,12 @@ impl Request {
     /// Whether loops over lanes may become explicit vector code.
     pub(crate) fn vectorizes(&self) -> bool {
         matches!(self.vector_bytes, 16 | 32 | 64) && self.allows("vectorize")
+    }
+
+    /// The schedule that was asked for the sub-kernel of this number.
+    pub(crate) fn schedule_of(&self, kernel: &str, number: usize) -> Option<Schedule> {
+        let schedules = self.kernel_schedules.get(kernel).unwrap_or(&self.schedules);
+        schedules.get(number).or(schedules.last()).copied()
     }
 
     pub(crate) fn sanitizer_mode(&self) -> Option<SanitizerMode> {

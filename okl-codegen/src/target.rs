@@ -106,6 +106,10 @@ pub struct Features {
     pub needs_rejoins: bool,
     /// Whether it has an instruction that adds reals atomically, but only in coarse-grained memory.
     pub coarse_grained_atomics: bool,
+    /// Whether a barrier waits only for the threads that have not returned.
+    pub barriers_ignore_finished_threads: bool,
+    /// Whether its compiler can be told how many thread blocks to leave room for on one multiprocessor.
+    pub least_blocks: bool,
 }
 
 const NO_LIMITS: Limits = Limits {
@@ -126,6 +130,8 @@ const CPP_FEATURES: Features = Features {
     recursion: true,
     needs_rejoins: false,
     coarse_grained_atomics: false,
+    barriers_ignore_finished_threads: false,
+    least_blocks: false,
 };
 
 impl Target {
@@ -161,7 +167,7 @@ impl Target {
             private_bytes: 512 << 10,
             parameter_bytes: 32_764,
         },
-        features: CPP_FEATURES,
+        features: Features { least_blocks: true, ..CPP_FEATURES },
     };
 
     /// AMD's GPUs.
@@ -178,7 +184,7 @@ impl Target {
             shared_bytes: 160 << 10,
             ..NO_LIMITS
         },
-        features: CPP_FEATURES,
+        features: Features { least_blocks: true, ..CPP_FEATURES },
     };
 
     /// Any device of OpenCL 1.2.
@@ -196,7 +202,7 @@ impl Target {
             bit_fields: false,
             recursion: false,
             needs_rejoins: true,
-            coarse_grained_atomics: false,
+            ..CPP_FEATURES
         },
     };
 
@@ -224,6 +230,7 @@ impl Target {
             Architecture::Any => {}
             Architecture::Nvidia(capability) => {
                 self.limits.shared_bytes = nvidia_shared_kibibytes(capability) << 10;
+                self.features.barriers_ignore_finished_threads = capability >= 70;
                 if capability < 70 {
                     self.limits.parameter_bytes = 4096;
                 }

@@ -18,6 +18,7 @@ mod plan;
 mod repeat;
 mod scalar;
 mod short_float;
+mod schedule;
 
 pub use evaluate::{Evaluator, PlanError};
 pub use layout::{Field, Layout};
@@ -25,3 +26,4 @@ pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, Para
 pub use scalar::Scalar;
 #[doc(hidden)]
 pub use short_float::ShortFloat;
+pub use schedule::{Schedule, ScheduleSpace, SharedUse};

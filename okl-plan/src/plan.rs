@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Scalar;
 use crate::machine::Code;
+use crate::{Scalar, Schedule, ScheduleSpace};
 
 /// A launch's values start with its groups and its lanes along each axis.
 pub const LAUNCH_SIZES: usize = 6;
@@ -125,6 +125,12 @@ pub struct Block {
     /// A faster entry point for the launches whose pointers all lead into coarse-grained memory.
     #[serde(default)]
     pub coarse_grained_entry: Option<String>,
+    /// How it was laid on the threads of a GPU. The host code already launches it accordingly.
+    #[serde(default)]
+    pub schedule: Schedule,
+    /// The schedules that it could have, unless only the plain one is safe.
+    #[serde(default)]
+    pub schedule_space: Option<ScheduleSpace>,
 }
 
 impl Block {

@@ -50,11 +50,15 @@ impl Pass {
 
     /// A pass that only makes lowered code faster.
     const fn optimization(name: &'static str, run: SubKernelPass) -> Self {
-        Self { is_optional: true, ..Self::required(name, Stage::Lowered, run) }
+        Self::required(name, Stage::Lowered, run).optional()
     }
 
     const fn new(name: &'static str, stage: Stage, run: Run) -> Self {
         Self { name, parts: &[], stage, is_optional: false, applies: |_| true, run }
+    }
+
+    const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     const fn only_if(self, applies: fn(&Request) -> bool) -> Self {

@@ -98,11 +98,16 @@ pub const CPU: &[Pass] = &[
 #[rustfmt::skip]
 pub const GPU: &[Pass] = &[
     Pass::optimization("combine-atomics", |cx, sub_kernel| gpu::combine_atomics(cx.program, cx.pointers, sub_kernel)),
+    Pass::on_file("choose-schedule", Stage::Lowered, |unit| unit.choose_schedules()).optional(),
     PLAN,
+    Pass::required("unroll", Stage::Lowered, |cx, sub_kernel| schedule::unroll_loops(cx.program, sub_kernel)),
+    Pass::required("pad", Stage::Lowered, |cx, sub_kernel| schedule::pad_shared_rows(cx.program, sub_kernel)),
     Pass::required("rejoin", Stage::Lowered, |_, sub_kernel| {
         schedule::rejoin_around_branches(sub_kernel);
     }).only_if(|request| request.target.features.needs_rejoins),
-    Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| schedule::schedule_on_lanes(cx.program, sub_kernel)),
+    Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
+        schedule::schedule_on_lanes(cx.program, cx.request.target, sub_kernel);
+    }),
     ASSERTIONS,
 ];
 

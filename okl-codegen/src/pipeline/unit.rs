@@ -18,7 +18,7 @@ use crate::emit::{entry_name, list_host_code};
 use crate::instrument::Instrumenter;
 use crate::lower::{self, Facts, Specializer};
 use crate::plan::plan;
-use crate::{Request, assertions, stack};
+use crate::{Request, assertions, schedule, stack};
 
 pub struct Unit<'a> {
     file: &'a mut CheckedFile,
@@ -241,6 +241,13 @@ impl Unit<'_> {
         for state in select(&mut self.kernels, Kernels::WithoutErrors) {
             let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
             specializer.kernel(&mut self.file.program, &state.pointers, sub_kernels, &mut state.diagnostics);
+        }
+    }
+
+    pub(super) fn choose_schedules(&mut self) {
+        for state in select(&mut self.kernels, Kernels::WithoutErrors) {
+            let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
+            schedule::choose_schedules(&mut self.file.program, self.request, &mut state.kernel, sub_kernels);
         }
     }
 

@@ -65,9 +65,7 @@ impl Lane {
         }
         let mut body = counted.body;
         if body.iter().any(Stmt::continues) {
-            // `do { ... } while (false)` gives `continue` somewhere to go.
-            let one_trip = Loop { tests_last: true, ..Loop::new(Vec::new(), Some(Expr::boolean(false)), None, body) };
-            body = vec![one_trip.into_stmt(span)];
+            body = vec![Loop::one_trip(body).into_stmt(span)];
         }
         program[counted.counter].ty = counter.ty.constant();
         let mut statements = vec![Stmt::declare(counted.counter, Some(number.convert(counter.ty)), span)];

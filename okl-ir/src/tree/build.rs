@@ -176,6 +176,11 @@ impl Loop {
         }
     }
 
+    /// `do body while (false)`, which gives a `continue` somewhere to go.
+    pub fn one_trip(body: Vec<Stmt>) -> Self {
+        Self { tests_last: true, ..Self::new(Vec::new(), Some(Expr::boolean(false)), None, body) }
+    }
+
     pub fn into_stmt(self, span: Span) -> Stmt {
         Stmt::new(StmtKind::Loop(Box::new(self)), span)
     }

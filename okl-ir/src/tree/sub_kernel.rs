@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use okl_plan::{Schedule, ScheduleSpace};
 use rustc_hash::FxHashMap;
 
 use super::{Body, Counted, Expr, Hints, Program, Stmt, Storage, VarId, Vectorization};
@@ -40,6 +41,10 @@ pub struct SubKernel {
 
     /// On a GPU: the `@shared` variables, once their declarations have left the body for the entry point.
     pub shared: Vec<VarId>,
+    /// On a GPU: how it is laid on threads.
+    pub schedule: Schedule,
+    /// On a GPU: the schedules that it could have, unless only the plain one is safe.
+    pub schedule_space: Option<ScheduleSpace>,
     /// On a CPU: the least number of groups that run on several threads, if any number does.
     pub threaded_from: Option<u64>,
     /// On a CPU: the types for which each thread keeps a table of atomic sums that it has yet to make.
@@ -106,6 +111,8 @@ impl SubKernel {
             first_groups: Vec::new(),
             assertions: None,
             shared: Vec::new(),
+            schedule: Schedule::PLAIN,
+            schedule_space: None,
             threaded_from: None,
             pending_sums: BTreeSet::new(),
             sharing: Sharing::Blocks,

@@ -45,14 +45,13 @@ pub const CUDA: Dialect = Dialect {
 };
 
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
-    entry_with_attributes(printer, name, entry, "");
+    entry_with_attributes(printer, name, entry, &launch_bounds(entry, entry.schedule.blocks));
 }
 
 /// Prints an entry point with `attributes` before its name.
 pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry: &SubKernel, attributes: &str) {
     let parameters: Vec<_> = entry.parameters().map(|capture| printer.parameter(capture)).collect();
-    let bounds = launch_bounds(entry);
-    printer.open(&format!("extern \"C\" __global__ void {bounds}{attributes}{}", with_parameters(name, &parameters)));
+    printer.open(&format!("extern \"C\" __global__ void {attributes}{}", with_parameters(name, &parameters)));
     shared_variables(printer, name, entry);
     printer.function_body(&entry.body);
     printer.close("}");
@@ -78,15 +77,20 @@ fn shared_variables(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     }
 }
 
-/// Knowing the size of a group lets the compiler choose how many registers a lane may have.
-fn launch_bounds(block: &SubKernel) -> String {
+/// Knowing the size of a group lets the compiler choose how many registers a lane may have. It also leaves room
+/// for `least_resident` units of work on a multiprocessor, unless that is zero.
+pub(super) fn launch_bounds(block: &SubKernel, least_resident: u64) -> String {
     let promised = &block.hints.max_inner_dims;
     let lanes = match block.static_group_size() {
         Some(lanes) => lanes,
         None if !promised.is_empty() => group_size(promised.iter().copied()),
         None => return String::new(),
     };
-    if lanes <= MAX_LANES { format!("__launch_bounds__({lanes}) ") } else { String::new() }
+    match least_resident {
+        _ if lanes > MAX_LANES => String::new(),
+        0 => format!("__launch_bounds__({lanes}) "),
+        _ => format!("__launch_bounds__({lanes}, {least_resident}) "),
+    }
 }
 
 /// NVRTC has no built-in for an infinity or a NaN.

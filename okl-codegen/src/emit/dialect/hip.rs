@@ -3,7 +3,7 @@
 use okl_ir::tree::{Space, SubKernel};
 
 use super::Dialect;
-use super::cuda::{CUDA, entry_with_attributes};
+use super::cuda::{CUDA, entry_with_attributes, launch_bounds};
 use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 
@@ -19,7 +19,9 @@ pub const HIP: Dialect = Dialect {
 
 /// Passes on the kernel's `amdgpu_` attributes, which no other compiler knows.
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
-    let mut attributes = String::new();
+    // HIP's bound counts the wavefronts on each of a compute unit's four SIMD units, where CUDA's counts thread blocks.
+    let wavefronts = entry.static_group_size().unwrap_or(0).div_ceil(printer.target.sub_group_size.unwrap_or(64));
+    let mut attributes = launch_bounds(entry, entry.schedule.blocks.saturating_mul(wavefronts).div_ceil(4).min(8));
     for attribute in entry.hints.tuning.iter().filter(|attribute| attribute.name.starts_with("amdgpu_")) {
         let arguments: Vec<_> = attribute.arguments.iter().map(u32::to_string).collect();
         attributes += &format!("__attribute__(({}({}))) ", attribute.name, arguments.join(", "));
