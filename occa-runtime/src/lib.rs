@@ -92,6 +92,7 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_VERBOSE", "log each compiler command"),
     ("OKL_CHECK", "1 or nan: open the Check device in place of any other"),
     ("OKL_PROFILE", "1: print the times of kernels and copies at exit; FILE.json: write them as a trace"),
+    ("OKL_TUNE", "1: tune the schedules of GPU kernels as they run; compare: also compare their results"),
     ("OKL_BUILD_LIST", "a file to add each build to, for `okl compile` and `okl check`"),
     ("OCCA_CXX", "the C++ compiler"),
     ("CXX", "the C++ compiler, if nothing else names one"),

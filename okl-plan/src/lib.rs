@@ -17,13 +17,13 @@ pub mod operator;
 mod plan;
 mod repeat;
 mod scalar;
-mod short_float;
 mod schedule;
+mod short_float;
 
 pub use evaluate::{Evaluator, PlanError};
 pub use layout::{Field, Layout};
 pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, ParameterKind, Plan, Slot, Value};
 pub use scalar::Scalar;
+pub use schedule::{Schedule, ScheduleSpace, SharedUse};
 #[doc(hidden)]
 pub use short_float::ShortFloat;
-pub use schedule::{Schedule, ScheduleSpace, SharedUse};

@@ -1,4 +1,5 @@
 //! Seeded property tests. `OKL_SEEDS=1000..5000 cargo test --test property` tries other seeds, and more of them.
+//! `OKL_SCHEDULES=8` builds each kernel for a GPU with so many random schedules.
 //! A kernel that fails is shrunk, and printed with its launches; `helpers.rs` has the functions that it calls.
 
 #[macro_use]
@@ -11,6 +12,7 @@ mod mangled;
 mod meaning;
 mod model;
 mod races;
+mod schedules;
 mod shrink;
 mod walk;
 
@@ -75,18 +77,12 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 
 fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     let device = okl_testing::open(mode);
-    // The Check device never optimises.
-    let settings: &[bool] = match (mode, env::var_os(DISABLED_PASS)) {
-        (Mode::Check, _) => &[false],
-        (_, Some(_)) => &[true],
-        (_, None) => &[false, true],
-    };
     let mut failures = Vec::new();
     for seeds in Vec::from_iter(seeds(usual_seeds)).chunks(KERNELS_IN_A_FILE) {
         let kernels: Vec<_> = seeds.iter().copied().map(generate::kernel).collect();
         let expected: Vec<_> = kernels.iter().map(meaning::results).collect();
-        for &optimize in settings {
-            let options = options(optimize);
+        for properties in ways_to_build(mode, seeds[0]) {
+            let options = Options::parse(&properties).unwrap();
             let together = build(&device, &kernels, &options);
             for (kernel, expected) in kernels.iter().zip(&expected) {
                 let verdict = match &together {
@@ -94,8 +90,8 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
                     Err(_) => build_and_compare(&device, kernel, &options),
                 };
                 if let Err(problem) = verdict {
-                    eprintln!("{} with optimize = {optimize}: {}", kernel.name, first_line(&problem));
-                    failures.push((kernel.clone(), optimize, problem));
+                    eprintln!("{} with {properties}: {}", kernel.name, first_line(&problem));
+                    failures.push((kernel.clone(), properties.clone(), problem));
                 }
             }
             assert!(together.is_ok() || !failures.is_empty(), "{:?}", together.err());
@@ -103,26 +99,39 @@ fn generated_kernels_keep_their_meaning(mode: Mode, usual_seeds: Range<u64>) {
     }
 
     let count = failures.len();
-    let Some((kernel, optimize, problem)) = failures.into_iter().min_by_key(|(kernel, ..)| kernel.to_string().len())
+    let Some((kernel, properties, problem)) = failures.into_iter().min_by_key(|(kernel, ..)| kernel.to_string().len())
     else {
         return;
     };
-    let options = options(optimize);
+    let options = Options::parse(&properties).unwrap();
     // A change may lead to another failure, such as a loop with nothing in it being refused.
     let fails_alike = |kernel: &Kernel| match build_and_compare(&device, kernel, &options) {
         Err(found) if first_line(&found) == first_line(&problem) => Err(found),
         _ => Ok(()),
     };
     let (problem, kernel) = shrink::shrink(kernel, fails_alike);
-    panic!("{count} failures. One of them, shrunk, with optimize = {optimize}: {problem}\n{kernel}");
+    panic!("{count} failures. One of them, shrunk, with {properties}: {problem}\n{kernel}");
 }
 
-fn options(optimize: bool) -> Options {
-    let options = Options::new().optimize(optimize);
-    match env::var(DISABLED_PASS) {
-        Ok(pass) => options.disable_pass(pass),
-        Err(_) => options,
+/// The kernel properties to try on a file whose first kernel has this seed.
+fn ways_to_build(mode: Mode, seed: u64) -> Vec<String> {
+    if let Ok(pass) = env::var(DISABLED_PASS) {
+        return vec![format!("{{okl/disabled_passes: ['{pass}']}}")];
     }
+    let mut ways = vec!["{okl/optimize: false}".to_owned()];
+    match mode {
+        // The Check device never optimises.
+        Mode::Check => {}
+        Mode::Serial | Mode::OpenMp => ways.push("{okl/optimize: true}".into()),
+        _ => {
+            let count = env::var("OKL_SCHEDULES").map_or(1, |count| count.parse().expect("OKL_SCHEDULES is a number"));
+            ways.push("{okl/schedule: 'default'}".into());
+            ways.extend(
+                (0..count).map(|number| format!("{{okl/schedule: '{}'}}", schedules::random(1000 * seed + number))),
+            );
+        }
+    }
+    ways
 }
 
 fn first_line(problem: &str) -> &str {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Probe;
 use crate::cache::{Envelope, Fault, Key};
+use crate::tune::schedules::Origin;
 use crate::{Diagnostic, Error, Mode, Result, Signature};
 
 /// Version 2 added to the plan and to the calling convention. What it added has defaults, which describe version 1.
@@ -35,6 +36,8 @@ pub struct Binary {
     /// Its file in the cache.
     path: Option<Arc<Path>>,
     was_cached: bool,
+    /// How to build it with other schedules, if `OKL_TUNE` asks for that.
+    origin: Option<Arc<Origin>>,
 }
 
 /// All but the code. It is stored by its fields' names, so a new field needs a default.
@@ -57,6 +60,9 @@ pub(crate) struct Metadata {
     /// The files that the build looked for. It is `None` if they are not all known, and then the cache never hits.
     #[serde(default)]
     pub probes: Option<Vec<Probe>>,
+    /// A digest of the source, the defines and the included files.
+    #[serde(default)]
+    pub source_digest: Option<String>,
     /// What the sanitizer needs, if the source was OKL that was built for Check.
     #[serde(rename = "legend", default, skip_serializing_if = "Option::is_none")]
     pub debug_info: Option<Arc<DebugInfo>>,
@@ -64,7 +70,7 @@ pub(crate) struct Metadata {
 
 impl Binary {
     pub(crate) fn new(metadata: Metadata, code: &[u8]) -> Self {
-        Self { metadata: Arc::new(metadata), code: code.into(), path: None, was_cached: false }
+        Self { metadata: Arc::new(metadata), code: code.into(), path: None, was_cached: false, origin: None }
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Fault> {
@@ -78,6 +84,14 @@ impl Binary {
 
     pub(crate) fn found_at(self, path: PathBuf) -> Self {
         Self { was_cached: true, ..self.stored_at(path) }
+    }
+
+    pub(super) fn built_from(self, origin: Origin) -> Self {
+        Self { origin: Some(Arc::new(origin)), ..self }
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Arc<Origin>> {
+        self.origin.as_ref()
     }
 
     /// The same code with only the kernel `name` on show, if it has one of that name.

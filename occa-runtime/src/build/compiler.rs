@@ -1,6 +1,7 @@
 //! One build: look in the cache, or else translate, compile and store.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 use std::{fmt, thread};
@@ -8,13 +9,14 @@ use std::{fmt, thread};
 use okl_codegen::{Request, Target};
 
 use super::files::Files;
-use super::specification::Specification;
+use super::specification::{Specification, use_tuned_schedules};
 use super::translation::{generate, request};
 use super::{Binary, BuildProgress, Job, Metadata, check_limits, list, native, parallel};
 use crate::cache::Key;
 use crate::error::warn_once;
-use crate::options::{DeviceSpec, Settings};
+use crate::options::{DeviceSpec, Settings, Unkeyed};
 use crate::toolchain::{self, NATIVE, Toolchain, Unit, processor, vector_bytes};
+use crate::tune::schedules::{Origin, Store, Tuning};
 use crate::{Cache, DeviceInfo, Diagnostic, Error, Mode, Options, Result, profile};
 
 /// Builds for one back end and architecture. It can be shared between threads.
@@ -130,13 +132,41 @@ impl Compiler {
                 self.mode
             ));
         }
-        let binary = match settings.architecture.in_place_of(self.mode, &self.architecture) {
-            Some(architecture) => self.retargeted(&architecture)?.compile_with(job, &settings)?,
-            None => self.compile_with(job, &settings)?,
-        };
+        let binary = self.chosen_by(&settings)?.compile_with(job, &settings)?;
         profile::note_build(job.source.path(), &binary, started);
         list::note(self, job, &settings, &binary);
+        if Tuning::asked_for().is_some() && self.takes_tuned_schedules(&settings) {
+            return Ok(binary.built_from(self.origin_of(job)?));
+        }
         Ok(binary)
+    }
+
+    /// Builds what the program did not ask for, and so belongs in no profile or list of builds.
+    pub(crate) fn compile_unlisted(&self, job: &Job) -> Result<Binary> {
+        let settings = Settings::resolve(self.mode, &[&self.options, &job.options])?;
+        self.chosen_by(&settings)?.compile_with(job, &settings)
+    }
+
+    pub(crate) fn origin_of(&self, job: &Job) -> Result<Origin> {
+        let settings = Settings::resolve(self.mode, &[&self.options, &job.options])?;
+        let request = request(job, self.mode, &settings)?;
+        Ok(Origin { job: job.clone(), store: self.chosen_by(&settings)?.tuned_schedules(&request, &settings) })
+    }
+
+    /// This compiler, or the one for the architecture that the settings name.
+    fn chosen_by(&self, settings: &Settings) -> Result<Cow<'_, Self>> {
+        match settings.architecture.in_place_of(self.mode, &self.architecture) {
+            Some(architecture) => self.retargeted(&architecture).map(Cow::Owned),
+            None => Ok(Cow::Borrowed(self)),
+        }
+    }
+
+    fn takes_tuned_schedules(&self, settings: &Settings) -> bool {
+        !self.mode.is_host() && !settings.native && settings.optimize && settings.schedules.is_none()
+    }
+
+    fn tuned_schedules(&self, request: &Request, settings: &Settings) -> Option<Store> {
+        Some(Store::of(settings.cache.as_ref()?, self.mode, &self.architecture, &request.input, settings))
     }
 
     /// Builds on all cores, and gives one result for each job, in order. `progress` is called on this thread as each
@@ -173,7 +203,13 @@ impl Compiler {
         if self.mode.is_host() {
             request.vector_bytes = vector_bytes(&self.architecture, &settings.flags);
         }
+        let mut tuned = BTreeMap::new();
+        if self.takes_tuned_schedules(settings) {
+            tuned.extend(self.tuned_schedules(&request, settings).iter().flat_map(Store::winners));
+        }
+        use_tuned_schedules(&mut request, &tuned);
         Ok(Specification {
+            tuned: Unkeyed(tuned),
             mode: self.mode,
             architecture: &self.architecture,
             settings,
@@ -281,6 +317,7 @@ impl Compiler {
             warnings,
             diagnostics: generated.warnings,
             key: Some(specification.key().to_string()),
+            source_digest: Some(Key::of(&(&request.input, &probes)).to_string()),
             probes: is_reusable.then_some(probes),
             debug_info: generated.debug_info,
         };

@@ -19,7 +19,7 @@ pub(crate) use files::Probe;
 pub(crate) use limits::check_limits;
 pub use list::ListedBuild;
 pub use parallel::BuildProgress;
-pub(crate) use parallel::compile_until;
+pub(crate) use parallel::{STACK_BYTES, compile_until};
 pub(crate) use paths::Libraries;
 pub use source::Source;
 pub(crate) use translation::user_code;
@@ -47,6 +47,11 @@ impl Job {
     #[must_use]
     pub fn kernel(self, name: impl Into<String>) -> Self {
         Self { kernel: Some(name.into()), ..self }
+    }
+
+    /// The same job, with `later` after its own options.
+    pub(crate) fn with_options(self, later: &Options) -> Self {
+        Self { options: self.options.merge(later), ..self }
     }
 
     /// What it builds.

@@ -9,7 +9,7 @@ use super::{Binary, Compiler, Job};
 use crate::Result;
 
 /// A worker gets as much stack as a main thread has, since NVRTC and hipRTC recurse on the caller's stack.
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// A job has ended.
 #[derive(Clone, Copy, Debug)]

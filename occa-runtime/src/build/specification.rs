@@ -1,10 +1,12 @@
 //! The one value from which a build's cache key is derived.
 
-use okl_codegen::Request;
+use std::collections::BTreeMap;
+
+use okl_codegen::{Request, Schedule};
 
 use super::{Binary, Source};
 use crate::cache::Key;
-use crate::options::Settings;
+use crate::options::{Settings, Unkeyed};
 use crate::toolchain::Recipe;
 use crate::{Cache, Mode};
 
@@ -20,6 +22,25 @@ pub(super) struct Specification<'a> {
     pub settings: &'a Settings,
     pub request: Request,
     pub recipe: Recipe,
+    /// What tuning has found for the kernels of the file. The request holds the part that bears on this build.
+    pub tuned: Unkeyed<Tuned>,
+}
+
+/// The schedules of some kernels, by their names.
+type Tuned = BTreeMap<String, Vec<Schedule>>;
+
+/// The request for one kernel becomes the very one that the tuner made, so it finds the tuner's build in the cache.
+pub(super) fn use_tuned_schedules(request: &mut Request, tuned: &Tuned) {
+    if tuned.is_empty() {
+        return;
+    }
+    match &request.kernel {
+        Some(kernel) => request.schedules = tuned.get(kernel).cloned().unwrap_or_default(),
+        None => {
+            request.schedules.clear();
+            request.kernel_schedules.clone_from(tuned);
+        }
+    }
 }
 
 impl Specification<'_> {
@@ -36,6 +57,7 @@ impl Specification<'_> {
         let kernel = self.request.kernel.as_ref()?;
         let mut whole_file = self.clone();
         whole_file.request.kernel = None;
+        use_tuned_schedules(&mut whole_file.request, &self.tuned);
         cache.find(whole_file.key(), is_current)?.narrowed_to(kernel)
     }
 }

@@ -140,6 +140,8 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.disabled_passes.clone_from(&settings.disabled_passes);
     if mode.is_host() {
         request.vector_bytes = vector_bytes(NATIVE, &settings.flags);
+    } else {
+        request.schedules = settings.schedules.clone().0.unwrap_or_default();
     }
     let sanitize = if settings.check_nan { SanitizerMode::WithNan } else { SanitizerMode::Plain };
     request.sanitize = (mode == Mode::Check).then_some(sanitize);

@@ -70,6 +70,10 @@ impl<'a> Arg<'a> {
         if let Given::Memory(view, _) = self.0 { Some(Memory::new(view.clone())) } else { None }
     }
 
+    pub(crate) fn integer(&self) -> Option<i128> {
+        if let Given::Integer(value, _) = self.0 { Some(value) } else { None }
+    }
+
     /// Its kind, and its value or, for memory, its size. Tuning results are stored under this, so it must not change.
     pub(crate) fn outline(&self) -> (char, Vec<u8>) {
         match self.0 {

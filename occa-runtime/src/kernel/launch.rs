@@ -27,7 +27,7 @@ impl Scratch {
 }
 
 /// The events around one timed launch of a block.
-pub(super) struct Span {
+pub(crate) struct Span {
     pub block: usize,
     pub start: Marker,
     pub end: Marker,
@@ -46,7 +46,26 @@ impl Kernel {
     /// # Safety
     ///
     /// As [`Kernel::launch`]. The queue is of the kernel's device.
+    #[inline]
     pub(super) unsafe fn run(
+        &self,
+        queue: &Rc<Queue>,
+        arguments: &[Arg<'_>],
+        spans: Option<&mut Vec<Span>>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.loaded.tuner {
+                None => self.run_as_built(queue, arguments, spans),
+                Some(tuner) => tuner.launch(self, queue, arguments, spans),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`]. The queue is of the kernel's device.
+    pub(crate) unsafe fn run_as_built(
         &self,
         queue: &Rc<Queue>,
         arguments: &[Arg<'_>],
@@ -203,7 +222,7 @@ impl Kernel {
     }
 
     #[cold]
-    fn check_block_size(&self, block: usize, lanes: [u64; 3]) -> Result<()> {
+    pub(super) fn check_block_size(&self, block: usize, lanes: [u64; 3]) -> Result<()> {
         let device = &self.context.info;
         let what = |detail: &str| {
             let place = self.plan().map(|plan| format!(" at line {}", plan.blocks[block].line)).unwrap_or_default();

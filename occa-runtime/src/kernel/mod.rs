@@ -9,6 +9,7 @@ mod layout;
 mod module;
 mod recorded;
 mod signature;
+mod tuning;
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -17,7 +18,7 @@ use std::time::Duration;
 
 pub use argument::{Arg, Arguments};
 pub(crate) use assertions::Assertions;
-pub(crate) use launch::Scratch;
+pub(crate) use launch::{Scratch, Span};
 pub use layout::{DerivedLayout, HasLayout};
 pub(crate) use module::Code;
 pub use module::Module;
@@ -29,6 +30,7 @@ use crate::backend::Raw;
 use crate::context::Context;
 use crate::memory::{Buffer, View};
 use crate::stream::Tracked;
+use crate::tune::schedules::OnlineTuner;
 use crate::{Binary, Device, Error, Result, Stream};
 
 /// A kernel that is ready to launch. Clones are cheap, and share the loaded code.
@@ -71,6 +73,8 @@ pub(crate) struct Loaded {
     evaluator: RefCell<Evaluator>,
     /// One for each block.
     entries: Vec<Entry>,
+    /// Makes its launches, if `OKL_TUNE` asks for that.
+    tuner: Option<Box<OnlineTuner>>,
 }
 
 struct Entry {
@@ -156,12 +160,18 @@ impl Kernel {
         // SAFETY: the caller's promise.
         arguments.with(|arguments| unsafe { self.run(queue, arguments, Some(&mut spans)) })?;
         queue.finish()?;
+        self.block_times(&spans)
+    }
+
+    /// Waits for the launches of `spans`, and adds up their times.
+    pub(crate) fn block_times(&self, spans: &[Span]) -> Result<Vec<BlockTime>> {
         let line = |block: usize| self.plan().map_or(0, |plan| plan.blocks[block].line);
         let blocks = 0..self.loaded.entries.len();
         let mut times: Vec<_> = blocks.map(|block| BlockTime { line: line(block), ..BlockTime::default() }).collect();
-        for launch::Span { block, start, end } in spans {
+        for &Span { block, ref start, ref end } in spans {
+            end.wait()?;
             times[block].launches += 1;
-            // SAFETY: both events are live, and their stream has finished.
+            // SAFETY: both events are live, and have happened.
             times[block].duration += unsafe { self.context.backend.elapsed(start.event.raw(), end.event.raw()) }?;
         }
         Ok(times)
@@ -222,7 +232,7 @@ impl Kernel {
     }
 
     #[inline]
-    fn plan(&self) -> Option<&Plan> {
+    pub(crate) fn plan(&self) -> Option<&Plan> {
         let (position, _) = self.loaded.plan.as_ref()?;
         Some(&self.loaded.binary.plans()?[*position])
     }

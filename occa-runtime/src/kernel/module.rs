@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::memory::Buffer;
 use crate::stream::{Queue, Tracked};
 use crate::toolchain::processor;
+use crate::tune::schedules::OnlineTuner;
 use crate::{Binary, Error, Result};
 
 /// The kernels of one file, loaded on a device. It is unloaded once, when it, its kernels and their work are all gone.
@@ -148,7 +149,9 @@ impl Module {
         }
         let code = self.code.clone();
         let binary = self.binary.clone();
+        let tuner = plan.as_ref().and_then(|(position, _)| OnlineTuner::new(&binary, &binary.plans()?[*position]));
         Ok(Rc::new(Loaded {
+            tuner: tuner.map(Box::new),
             name: name.into(),
             code,
             binary,

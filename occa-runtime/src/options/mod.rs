@@ -15,7 +15,7 @@ use std::str::FromStr;
 pub(crate) use device::DeviceSpec;
 pub(crate) use listed::ListedSetting;
 use serde::{Deserialize, Serialize};
-pub(crate) use settings::{Settings, flag_values, split_words};
+pub(crate) use settings::{Settings, Unkeyed, flag_values, split_words};
 
 use crate::{Cache, Error, Mode, Result};
 
@@ -61,6 +61,7 @@ enum Setting {
     AddBarriers(bool),
     Optimize(bool),
     DisablePass(String),
+    Schedule(String),
     CheckNan(bool),
     Verbose(bool),
     #[serde(skip)]
@@ -147,6 +148,13 @@ impl Options {
     /// names may change in any release, and a build with an unknown one fails with a message that lists them.
     pub fn disable_pass(self, name: impl Into<String>) -> Self {
         self.with(Setting::DisablePass(name.into()))
+    }
+
+    /// How a GPU's threads share a kernel's iterations: `okl/schedule`. It changes no result, and takes the place of
+    /// what tuning has found. The text is `default`, `plain` or like `lanes=2 pack=4`, with a `;` before that of each
+    /// further top-level `@outer` loop. A kernel gets as much of it as it allows, and the CPU ignores it.
+    pub fn schedule(self, schedule: impl Into<String>) -> Self {
+        self.with(Setting::Schedule(schedule.into()))
     }
 
     /// Whether a [`Mode::Check`] device also reports the first NaN or infinity of a launch: `okl/check_nan`.

@@ -26,6 +26,7 @@ const KERNEL_KEYS: &[&str] = &[
     "okl/add_barriers",
     "okl/optimize",
     "okl/disabled_passes",
+    "okl/schedule",
     "okl/check_nan",
 ];
 
@@ -108,6 +109,7 @@ impl Property {
             "okl/strict_headers" => Setting::StrictHeaders(self.switch()?),
             "okl/add_barriers" => Setting::AddBarriers(self.switch()?),
             "okl/optimize" => Setting::Optimize(self.switch()?),
+            "okl/schedule" => Setting::Schedule(self.text()?.into()),
             "okl/check_nan" => Setting::CheckNan(self.switch()?),
             "verbose" => Setting::Verbose(self.switch()?),
             key => match key.strip_prefix("defines/") {

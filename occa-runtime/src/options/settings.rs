@@ -7,6 +7,8 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::path::PathBuf;
 
+use okl_codegen::Schedule;
+
 use super::architecture::ArchitectureChoice;
 use super::command::CommandProperties;
 use super::{Options, Setting};
@@ -35,6 +37,8 @@ pub(crate) struct Settings {
     pub optimize: bool,
     pub disabled_passes: Vec<String>,
     pub check_nan: bool,
+    /// It is empty for the cost model's choice, and absent for what tuning has found. The key holds what it comes to.
+    pub schedules: Unkeyed<Option<Vec<Schedule>>>,
     /// The key holds the architecture that this comes to.
     pub architecture: Unkeyed<ArchitectureChoice>,
     pub verbose: Unkeyed<bool>,
@@ -42,8 +46,8 @@ pub(crate) struct Settings {
 }
 
 /// A setting that the cache key leaves out.
-#[derive(Debug, Default)]
-pub(crate) struct Unkeyed<T>(T);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unkeyed<T>(pub T);
 
 impl<T> Hash for Unkeyed<T> {
     fn hash<H: Hasher>(&self, _: &mut H) {}
@@ -87,6 +91,7 @@ impl Settings {
                 Setting::AddBarriers(on) => settings.add_barriers = on,
                 Setting::Optimize(on) => settings.optimize = on,
                 Setting::DisablePass(name) => settings.disabled_passes.push(name),
+                Setting::Schedule(text) => settings.schedules = Unkeyed(Some(parse_schedules(&text)?)),
                 Setting::CheckNan(on) => settings.check_nan = on,
                 Setting::Verbose(on) => settings.verbose = Unkeyed(on),
                 Setting::Cache(chosen) => cache = Some(chosen),
@@ -131,6 +136,14 @@ impl Settings {
             log::debug!("{text}");
         }
     }
+}
+
+fn parse_schedules(text: &str) -> Result<Vec<Schedule>> {
+    if text.trim() == "default" {
+        return Ok(Vec::new());
+    }
+    let schedules: Result<_, _> = text.split(';').map(str::parse).collect();
+    schedules.map_err(|problem| Error::Invalid(format!("in the schedule `{text}`: {problem}")))
 }
 
 fn usual_cache() -> Option<Cache> {

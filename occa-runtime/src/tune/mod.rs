@@ -25,6 +25,7 @@
 //! ```
 
 mod ranking;
+pub(crate) mod schedules;
 mod search;
 mod space;
 mod store;
@@ -35,6 +36,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use ranking::{Outcome, Progress, Ranking, Trial};
+#[doc(hidden)]
+pub use schedules::{ScheduleRanking, ScheduleTrial};
 use search::Search;
 pub use space::{Space, Variant};
 
@@ -127,6 +130,15 @@ impl Tuner {
     #[doc(hidden)]
     pub fn stop_when(self, stop: Arc<AtomicBool>) -> Self {
         Self { stop, ..self }
+    }
+
+    fn check_tolerance(&self) -> Result<()> {
+        match self.tolerance {
+            Some(tolerance) if !(0.0..f64::INFINITY).contains(&tolerance) => {
+                Err(Error::Invalid(format!("the tolerance must be a number from 0 up, not {tolerance}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Builds the stored winner. It [searches](Self::search) first if there is none, or if the space or the winner's

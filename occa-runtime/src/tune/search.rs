@@ -22,9 +22,7 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(tuner: &'a Tuner, device: &'a Device, arguments: &'a [Arg<'a>]) -> Result<Self> {
-        if let Some(tolerance) = tuner.tolerance.filter(|tolerance| !(0.0..f64::INFINITY).contains(tolerance)) {
-            return Err(Error::Invalid(format!("the tolerance must be a number from 0 up, not {tolerance}")));
-        }
+        tuner.check_tolerance()?;
         let Settings { mut defines, flags, cache, native, .. } =
             Settings::resolve(device.mode(), &[device.compiler().options(), &tuner.options])?;
         if native {
@@ -71,7 +69,8 @@ impl<'a> Search<'a> {
         self.not_stopped()?;
 
         let signatures: Vec<Signature> = binaries.iter().flatten().flat_map(Binary::signatures).collect();
-        let mut workload = Workload::new(self.tuner, self.device, self.arguments, &signatures)?;
+        let Tuner { kernel, tolerance, ignored, .. } = self.tuner;
+        let mut workload = Workload::new(kernel, *tolerance, ignored, self.device, self.arguments, &signatures)?;
         let mut errors: Vec<Option<Error>> = variants.iter().map(|_| None).collect();
         for (position, binary) in wanted.into_iter().zip(binaries) {
             self.not_stopped()?;

@@ -87,7 +87,7 @@ impl Store {
     }
 }
 
-fn write(path: &Path, record: &Record) -> io::Result<()> {
+pub(super) fn write(path: &Path, record: &impl Serialize) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
@@ -99,25 +99,33 @@ fn write(path: &Path, record: &Record) -> io::Result<()> {
 impl Cache {
     /// Removes the stored results of [tuning](crate::tune), which the other trims keep, and says how many there were.
     pub fn clear_tuning(&self) -> Result<u64> {
-        let folder = self.tuning_folder();
-        let listing = match fs::read_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
-            listing => listing.map_err(Error::io(&folder))?,
-        };
-        let mut removed = 0;
-        for file in listing.flatten() {
-            let path = file.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                fs::remove_file(&path).map_err(Error::io(path))?;
-                removed += 1;
-            }
-        }
-        Ok(removed)
+        remove_results(&self.tuning_folder())
     }
 
-    fn tuning_folder(&self) -> PathBuf {
+    pub(super) fn tuning_folder(&self) -> PathBuf {
         self.path().join("tuning")
     }
+}
+
+/// Removes the JSON files of a folder and of those in it.
+fn remove_results(folder: &Path) -> Result<u64> {
+    let listing = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+        listing => listing.map_err(Error::io(folder))?,
+    };
+    let mut removed = 0;
+    for file in listing.flatten() {
+        let path = file.path();
+        if file.file_type().is_ok_and(|kind| kind.is_dir()) {
+            removed += remove_results(&path)?;
+            // It stays if it holds anything else.
+            let _ = fs::remove_dir(&path);
+        } else if path.extension().is_some_and(|extension| extension == "json") {
+            fs::remove_file(&path).map_err(Error::io(path))?;
+            removed += 1;
+        }
+    }
+    Ok(removed)
 }
 
 #[cfg(test)]

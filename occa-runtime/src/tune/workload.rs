@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::Tuner;
 use crate::ShortFloat;
-use crate::{Arg, Device, Error, Kernel, Memory, Result, Scalar, Signature, Stream};
+use crate::{Arg, BlockTime, Device, Error, Kernel, Memory, Result, Scalar, Signature, Stream};
 
 /// A variant is timed for this long, within the counts below.
 const BUDGET: Duration = Duration::from_millis(100);
@@ -34,15 +33,19 @@ struct Output {
 
 impl<'a> Workload<'a> {
     /// Copies the arrays that any of `signatures` may write.
-    pub fn new(tuner: &Tuner, device: &Device, arguments: &'a [Arg<'a>], signatures: &[Signature]) -> Result<Self> {
-        for name in &tuner.ignored {
+    pub fn new(
+        kernel: &str,
+        tolerance: Option<f64>,
+        ignored: &[String],
+        device: &Device,
+        arguments: &'a [Arg<'a>],
+        signatures: &[Signature],
+    ) -> Result<Self> {
+        for name in ignored {
             let is_parameter = signatures.iter().flat_map(Signature::parameters).any(|known| known.name() == name);
             // If no variant has been built, nothing is known of the parameters.
             if !is_parameter && !signatures.is_empty() {
-                return Err(Error::Invalid(format!(
-                    "cannot ignore `{name}`: `{}` has no such parameter",
-                    tuner.kernel
-                )));
+                return Err(Error::Invalid(format!("cannot ignore `{name}`: `{kernel}` has no such parameter")));
             }
         }
         let mut outputs = Vec::new();
@@ -55,13 +58,13 @@ impl<'a> Workload<'a> {
             outputs.push(Output {
                 name: parameter.name().into(),
                 scalar: parameter.scalar(),
-                is_compared: !tuner.ignored.iter().any(|name| name == parameter.name()),
+                is_compared: !ignored.iter().any(|name| name == parameter.name()),
                 memory,
                 original,
                 expected: None,
             });
         }
-        Ok(Self { stream: device.stream(), arguments, outputs, tolerance: tuner.tolerance })
+        Ok(Self { stream: device.stream(), arguments, outputs, tolerance })
     }
 
     /// Puts back what the arrays held at the start.
@@ -117,12 +120,24 @@ impl<'a> Workload<'a> {
         times.sort();
         Ok(times[times.len() / 2])
     }
+
+    /// The time of each sub-kernel in one launch on the original arrays.
+    ///
+    /// # Safety
+    ///
+    /// As [`Kernel::launch`].
+    pub unsafe fn time_blocks(&self, kernel: &Kernel) -> Result<Vec<BlockTime>> {
+        self.start_restoring()?;
+        // SAFETY: the caller's promise.
+        unsafe { kernel.time_blocks(self.arguments) }
+    }
 }
 
 /// Where two arrays of `scalar` first differ, worded to follow the array's name. Only floats have a tolerance.
 fn first_difference(scalar: Option<Scalar>, found: &[u8], expected: &[u8], tolerance: Option<f64>) -> Option<String> {
     let first_unequal_byte = || found.iter().zip(expected).position(|(found, expected)| found != expected);
     match scalar {
+        _ if found == expected => None,
         Some(Scalar::F32) => first_too_far::<f32>(found, expected, tolerance.unwrap_or(1e-4)),
         Some(Scalar::F64) => first_too_far::<f64>(found, expected, tolerance.unwrap_or(1e-10)),
         Some(short) if let Some(format) = ShortFloat::of(short) => {

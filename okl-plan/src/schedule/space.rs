@@ -9,6 +9,7 @@ const MAX_DEPTH: u64 = 64;
 /// The most threads that one multiprocessor holds, and the most thread blocks.
 const RESIDENT_THREADS: u64 = 2048;
 const RESIDENT_BLOCKS: u64 = 32;
+const WARP: u64 = 32;
 const MAX_PAD: u64 = 4;
 
 /// What a sub-kernel and its target allow. The translator works it out, and the tuner searches within it.
@@ -91,11 +92,25 @@ impl ScheduleSpace {
         schedule.unroll = schedule.unroll.min(self.longest_loop);
         schedule.blocks = match self.threads(&schedule) {
             Some(threads) if self.bounds_blocks => {
-                schedule.blocks.min(RESIDENT_THREADS / threads.next_multiple_of(32)).min(RESIDENT_BLOCKS)
+                schedule.blocks.min(RESIDENT_THREADS / threads.next_multiple_of(WARP)).min(RESIDENT_BLOCKS)
             }
             _ => 0,
         };
         schedule
+    }
+
+    /// `schedule` with so many groups packed that it has about `wanted` threads, and leaves few of its warps idle.
+    pub fn packed_to(&self, schedule: Schedule, wanted: u64) -> Schedule {
+        let alone = self.fit(Schedule { pack: 1, ..schedule });
+        let Some(each) = self.threads(&alone) else { return alone };
+        let cost = |pack: u64| {
+            let threads = pack * each;
+            let idle_share = 1.0 - threads as f64 / threads.next_multiple_of(WARP) as f64;
+            idle_share + 0.1 * (threads as f64 / wanted.max(1) as f64).ln().abs()
+        };
+        let most = (wanted * 3 / 2 / each).max(1);
+        let pack = (1..=most).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(1);
+        self.fit(Schedule { pack, ..schedule })
     }
 
     /// The threads of one thread block, if that is a constant.

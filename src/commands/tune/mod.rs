@@ -1,5 +1,7 @@
 //! `okl tune`.
 
+mod schedules;
+
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use occa_runtime::tune::{Outcome, Progress, Ranking, Space, Trial, Tuner, Variant};
@@ -19,11 +21,11 @@ pub struct Tune {
     device: DeviceFlags,
     #[command(flatten)]
     invocation: Invocation,
-    /// A macro and the values to try, such as BLOCK=64,128,256 or VARIANT=0..3
-    #[arg(long, required = true, value_name = "NAME=VALUES", value_parser = choices)]
+    /// A macro and the values to try, such as BLOCK=64,128,256 or VARIANT=0..3 [default: a GPU's schedules]
+    #[arg(long, value_name = "NAME=VALUES", value_parser = choices)]
     vary: Vec<(String, Vec<String>)>,
     /// Try only the variants that meet a condition in C, such as 'BX * BY <= 1024'
-    #[arg(long = "where", value_name = "CONDITION")]
+    #[arg(long = "where", requires = "vary", value_name = "CONDITION")]
     conditions: Vec<String>,
     /// How far results may be from the first variant's [default: 1e-4 for float, 1e-10 for double]
     #[arg(long, value_name = "FRACTION")]
@@ -32,7 +34,7 @@ pub struct Tune {
     #[arg(long, value_name = "name")]
     ignore: Vec<String>,
     /// What to store the winner under [default: the arrays' total size, to a power of two]
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, requires = "vary", value_name = "TEXT")]
     size_key: Option<String>,
     /// Time every variant again, whatever is stored
     #[arg(long)]
@@ -71,6 +73,9 @@ impl Tune {
         let assignments = self.invocation.assignments()?;
         let options = self.invocation.build.options()?;
         let device = self.device.open("running on")?;
+        if self.vary.is_empty() {
+            return self.search_schedules(&device, &options);
+        }
         let space = self.space();
         let variants = space.variants(&device, &options)?;
 
@@ -197,8 +202,8 @@ fn speedup(ranking: &Ranking, trial: &Trial) -> Option<f64> {
 }
 
 /// A name for a trial's outcome, and the reason for it.
-fn status(trial: &Trial) -> (&'static str, Option<&str>) {
-    match &trial.outcome {
+fn status(outcome: &Outcome) -> (&'static str, Option<&str>) {
+    match outcome {
         Outcome::Differs(reason) => ("differs", Some(reason)),
         Outcome::Skipped(reason) => ("skipped", Some(reason)),
         _ => ("timed", None),
@@ -212,7 +217,7 @@ fn resumed(ranking: &Ranking) -> usize {
 fn describe(ranking: &Ranking) -> String {
     let mut rows = vec![["variant", "time", "speedup", ""].map(String::from)];
     for trial in ranking.trials() {
-        let (status, reason) = status(trial);
+        let (status, reason) = status(&trial.outcome);
         let reason = reason.and_then(|reason| reason.lines().next()).unwrap_or_default();
         let speedup = speedup(ranking, trial).map(|speedup| format!("{speedup:.2}x")).unwrap_or_default();
         rows.push([trial.variant.to_string(), trial.time().map_or(status.into(), time), speedup, reason.into()]);
@@ -231,7 +236,7 @@ fn to_json(ranking: &Ranking, device: &Device) -> Value {
     let defines = |trial: &Trial| Value::from_iter(trial.variant.defines().iter().cloned());
     let mut variants = Vec::new();
     for trial in ranking.trials() {
-        let (status, reason) = status(trial);
+        let (status, reason) = status(&trial.outcome);
         variants.push(json!({
             "defines": defines(trial),
             "status": status,
