@@ -41,6 +41,7 @@ pub fn plan(
         forwarded: handed_on[&number].iter().enumerate().filter_map(forwarded).collect(),
         schedule: block.schedule,
         schedule_space: block.schedule_space.clone(),
+        starts_early: block.starts_early,
         ..Block::default()
     };
     Ok(Plan {

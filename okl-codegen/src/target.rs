@@ -110,6 +110,10 @@ pub struct Features {
     pub barriers_ignore_finished_threads: bool,
     /// Whether its compiler can be told how many thread blocks to leave room for on one multiprocessor.
     pub least_blocks: bool,
+    /// Whether each 32 neighbouring threads of a thread block are a warp, and can exchange their registers.
+    pub warp_operations: bool,
+    /// Whether a launch can start before the one ahead of it in its stream has ended, and wait for it on the device.
+    pub early_starts: bool,
 }
 
 const NO_LIMITS: Limits = Limits {
@@ -132,6 +136,8 @@ const CPP_FEATURES: Features = Features {
     coarse_grained_atomics: false,
     barriers_ignore_finished_threads: false,
     least_blocks: false,
+    warp_operations: false,
+    early_starts: false,
 };
 
 impl Target {
@@ -167,7 +173,7 @@ impl Target {
             private_bytes: 512 << 10,
             parameter_bytes: 32_764,
         },
-        features: Features { least_blocks: true, ..CPP_FEATURES },
+        features: Features { least_blocks: true, warp_operations: true, ..CPP_FEATURES },
     };
 
     /// AMD's GPUs.
@@ -231,6 +237,7 @@ impl Target {
             Architecture::Nvidia(capability) => {
                 self.limits.shared_bytes = nvidia_shared_kibibytes(capability) << 10;
                 self.features.barriers_ignore_finished_threads = capability >= 70;
+                self.features.early_starts = capability >= 90;
                 if capability < 70 {
                     self.limits.parameter_bytes = 4096;
                 }

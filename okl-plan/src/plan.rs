@@ -131,6 +131,9 @@ pub struct Block {
     /// The schedules that it could have, unless only the plain one is safe.
     #[serde(default)]
     pub schedule_space: Option<ScheduleSpace>,
+    /// Whether its code waits for the launch ahead of it in its stream, so that the driver need not.
+    #[serde(default)]
+    pub starts_early: bool,
 }
 
 impl Block {

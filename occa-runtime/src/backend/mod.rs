@@ -185,6 +185,8 @@ pub(crate) struct Call {
     pub lanes: [u64; 3],
     /// The shared memory that the entry point does not declare.
     pub dynamic_shared_bytes: u64,
+    /// Whether the entry point waits for the launch ahead of it, and so may be started before that has ended.
+    pub starts_early: bool,
     /// Whether the user wrote the entry point, which then has OCCA's calling convention and not ours.
     pub native: bool,
 }

@@ -6,7 +6,7 @@ use okl_codegen::{ParameterKind, Plan, Slot, Value};
 
 use super::argument::{Arg, Given};
 use super::binding::{bind, mismatch, native_operand};
-use super::{Code, Kernel};
+use super::{Code, Entry, Kernel};
 use crate::backend::{Call, Command, MAX_ARGUMENTS, Operand, Region};
 use crate::error::{LaunchError, within_limit};
 use crate::stream::{Marker, Queue};
@@ -111,8 +111,8 @@ impl Kernel {
                 Some(function) if self.is_all_coarse_grained(operands) => function,
                 _ => entry.function,
             };
-            let dynamic_shared_bytes = entry.dynamic_shared_bytes;
-            let call = Call { function, grid, lanes, dynamic_shared_bytes, native: plan.is_none() };
+            let &Entry { dynamic_shared_bytes, starts_early, .. } = entry;
+            let call = Call { function, grid, lanes, dynamic_shared_bytes, starts_early, native: plan.is_none() };
             let command = Command::Launch(call, operands);
             // SAFETY: the operands suit the entry point, all that they use is claimed, and the caller vouches for the code.
             let launch = || unsafe {

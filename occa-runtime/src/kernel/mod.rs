@@ -82,6 +82,7 @@ struct Entry {
     /// A faster form for the launches whose memory is all coarse-grained.
     coarse_grained_function: Option<Raw>,
     dynamic_shared_bytes: u64,
+    starts_early: bool,
     /// Those of its module, if it has any of its own.
     assertions: Option<Rc<Assertions>>,
     resources: Resources,

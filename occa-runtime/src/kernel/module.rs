@@ -64,6 +64,7 @@ impl Code {
             function,
             coarse_grained_function: None,
             dynamic_shared_bytes: 0,
+            starts_early: false,
             assertions: None,
             // SAFETY: the function is live.
             resources: unsafe { self.module.backend().resources(function) }?,
@@ -78,6 +79,7 @@ impl Code {
             self.function(symbol)?.ok_or_else(lost)
         };
         let mut entry = self.entry(find(&planned.entry)?)?;
+        entry.starts_early = planned.starts_early;
         if let Some(symbol) = &planned.coarse_grained_entry {
             entry.coarse_grained_function = Some(find(symbol)?);
         }

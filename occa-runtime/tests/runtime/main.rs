@@ -32,6 +32,7 @@ mod profile;
 mod recording;
 mod resources;
 mod sorting;
+mod schedules;
 mod streams;
 
 fn main() -> std::process::ExitCode {

@@ -9,7 +9,7 @@ mod unit;
 use okl_ir::tree::SubKernel;
 use okl_ir::verify::Stage;
 
-use self::unit::{Context, Kernels};
+use self::unit::{Context, Kernels, Launch};
 pub use self::unit::{Finished, Unit};
 use crate::{Request, Target};
 
@@ -27,9 +27,13 @@ pub struct Pass {
 /// A pass on one sub-kernel. It takes what it needs out of the context.
 type SubKernelPass = fn(Context<'_>, &mut SubKernel);
 
+/// A pass on one sub-kernel that also changes how it is launched.
+type LaunchPass = fn(Context<'_>, &mut SubKernel, Launch<'_>);
+
 enum Run {
     OnFile(fn(&mut Unit<'_>)),
     OnSubKernels(Kernels, SubKernelPass),
+    OnLaunches(LaunchPass),
 }
 
 impl Pass {
@@ -50,15 +54,16 @@ impl Pass {
 
     /// A pass that only makes lowered code faster.
     const fn optimization(name: &'static str, run: SubKernelPass) -> Self {
-        Self::required(name, Stage::Lowered, run).optional()
+        Self { is_optional: true, ..Self::required(name, Stage::Lowered, run) }
+    }
+
+    /// An optimisation that changes the grid. It must come before the plan is made.
+    const fn on_launches(name: &'static str, run: LaunchPass) -> Self {
+        Self { is_optional: true, ..Self::new(name, Stage::Lowered, Run::OnLaunches(run)) }
     }
 
     const fn new(name: &'static str, stage: Stage, run: Run) -> Self {
         Self { name, parts: &[], stage, is_optional: false, applies: |_| true, run }
-    }
-
-    const fn optional(self) -> Self {
-        Self { is_optional: true, ..self }
     }
 
     const fn only_if(self, applies: fn(&Request) -> bool) -> Self {
@@ -90,6 +95,7 @@ pub fn run(unit: &mut Unit<'_>, request: &Request, last: Option<&str>) {
             match pass.run {
                 Run::OnFile(run) => run(unit),
                 Run::OnSubKernels(kernels, run) => unit.for_each_sub_kernel(kernels, run),
+                Run::OnLaunches(run) => unit.for_each_launch(run),
             }
             if pass.stage != Stage::Scheduled {
                 unit.update_pointers();

@@ -98,7 +98,22 @@ pub const CPU: &[Pass] = &[
 #[rustfmt::skip]
 pub const GPU: &[Pass] = &[
     Pass::optimization("combine-atomics", |cx, sub_kernel| gpu::combine_atomics(cx.program, cx.pointers, sub_kernel)),
-    Pass::on_file("choose-schedule", Stage::Lowered, |unit| unit.choose_schedules()).optional(),
+    Pass::on_launches("tables", |cx, sub_kernel, launch| {
+        gpu::sum_in_tables(cx.program, cx.pointers, cx.request, sub_kernel, launch.values);
+    }),
+    Pass::on_launches("choose-schedule", |cx, sub_kernel, launch| {
+        let wanted = cx.request.schedule_of(launch.kernel, launch.number);
+        schedule::choose_schedule(cx.program, cx.request, wanted, sub_kernel, launch.values);
+    }),
+    Pass::optimization("warp-atomics", |cx, sub_kernel| {
+        gpu::combine_within_warps(cx.program, cx.pointers, sub_kernel);
+    }).only_if(|request| request.target.features.warp_operations),
+    Pass::optimization("trees", |cx, sub_kernel| {
+        gpu::shuffle_trees(cx.program, sub_kernel);
+    }).only_if(|request| request.target.features.warp_operations),
+    Pass::optimization("early-start", |_, sub_kernel| {
+        sub_kernel.starts_early = true;
+    }).only_if(|request| request.target.features.early_starts),
     PLAN,
     Pass::required("unroll", Stage::Lowered, |cx, sub_kernel| schedule::unroll_loops(cx.program, sub_kernel)),
     Pass::required("pad", Stage::Lowered, |cx, sub_kernel| schedule::pad_shared_rows(cx.program, sub_kernel)),

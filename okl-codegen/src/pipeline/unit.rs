@@ -6,19 +6,19 @@ use okl_ir::analysis::{Pointers, callees_first, direct_callees};
 use okl_ir::diagnostic::{Diagnostic, has_errors};
 use okl_ir::print::Printer;
 use okl_ir::source::Sources;
-use okl_ir::tree::{FunctionId, Kernel, Program, SubKernel, VarId};
+use okl_ir::tree::{Body, Expr, FunctionId, Kernel, Program, StmtKind, SubKernel, VarId};
 use okl_ir::verify::{Stage, verify};
 use okl_parser::check::CheckedFile;
 use okl_parser::rules;
 use okl_plan::Plan;
 use rustc_hash::FxHashSet;
 
-use super::SubKernelPass;
+use super::{LaunchPass, SubKernelPass};
 use crate::emit::{entry_name, list_host_code};
 use crate::instrument::Instrumenter;
 use crate::lower::{self, Facts, Specializer};
 use crate::plan::plan;
-use crate::{Request, assertions, schedule, stack};
+use crate::{Request, assertions, stack};
 
 pub struct Unit<'a> {
     file: &'a mut CheckedFile,
@@ -82,6 +82,15 @@ pub struct Context<'a> {
     /// These are kept up to date until lowering ends.
     pub facts: &'a mut Facts,
     pub diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+/// The host's launch of a sub-kernel.
+pub struct Launch<'a> {
+    pub kernel: &'a str,
+    /// The sub-kernel's position within that kernel.
+    pub number: usize,
+    /// Three counts of groups, three of lanes, and the arguments.
+    pub values: &'a mut Vec<Expr>,
 }
 
 /// What the passes have made of a file.
@@ -166,6 +175,28 @@ impl<'a> Unit<'a> {
         }
     }
 
+    pub(super) fn for_each_launch(&mut self, pass: LaunchPass) {
+        for state in select(&mut self.kernels, Kernels::WithoutErrors) {
+            let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
+            state.kernel.body.rewrite_stmts(&mut |stmt| {
+                let StmtKind::Launch(number, values) = &mut stmt.kind else { return };
+                let context = Context {
+                    program: &mut self.file.program,
+                    request: self.request,
+                    parameters: &state.kernel.parameters,
+                    pointers: &mut state.pointers,
+                    facts: &mut state.facts,
+                    diagnostics: &mut state.diagnostics,
+                };
+                pass(
+                    context,
+                    &mut sub_kernels[*number],
+                    Launch { kernel: &state.kernel.name, number: *number, values },
+                );
+            });
+        }
+    }
+
     pub(super) fn update_pointers(&mut self) {
         for state in select(&mut self.kernels, Kernels::Checked) {
             for sub_kernel in &self.sub_kernels[state.sub_kernels.clone()] {
@@ -241,13 +272,6 @@ impl Unit<'_> {
         for state in select(&mut self.kernels, Kernels::WithoutErrors) {
             let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
             specializer.kernel(&mut self.file.program, &state.pointers, sub_kernels, &mut state.diagnostics);
-        }
-    }
-
-    pub(super) fn choose_schedules(&mut self) {
-        for state in select(&mut self.kernels, Kernels::WithoutErrors) {
-            let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
-            schedule::choose_schedules(&mut self.file.program, self.request, &mut state.kernel, sub_kernels);
         }
     }
 

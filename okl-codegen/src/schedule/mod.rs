@@ -11,7 +11,9 @@ mod storage;
 use okl_ir::tree::{Stmt, StmtKind};
 
 pub use self::cpu::schedule_as_loops;
-pub use self::gpu::{choose_schedules, pad_shared_rows, schedule_on_lanes, unroll_loops};
+pub use self::gpu::{
+    can_be_rescheduled, choose_schedule, group_count_on_device, pad_shared_rows, schedule_on_lanes, unroll_loops,
+};
 pub use self::rejoin::rejoin_around_branches;
 
 /// Makes each `continue` of the grid's loops a `return`, since the body becomes a function.

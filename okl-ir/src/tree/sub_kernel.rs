@@ -45,6 +45,8 @@ pub struct SubKernel {
     pub schedule: Schedule,
     /// On a GPU: the schedules that it could have, unless only the plain one is safe.
     pub schedule_space: Option<ScheduleSpace>,
+    /// On a GPU: whether it waits by itself for the launch ahead of it, so that it can be started before that has ended.
+    pub starts_early: bool,
     /// On a CPU: the least number of groups that run on several threads, if any number does.
     pub threaded_from: Option<u64>,
     /// On a CPU: the types for which each thread keeps a table of atomic sums that it has yet to make.
@@ -113,6 +115,7 @@ impl SubKernel {
             shared: Vec::new(),
             schedule: Schedule::PLAIN,
             schedule_space: None,
+            starts_early: false,
             threaded_from: None,
             pending_sums: BTreeSet::new(),
             sharing: Sharing::Blocks,

@@ -169,6 +169,8 @@ pub(super) struct Api {
     pub attributes: Attributes,
     /// The major version of CUDA that the driver supports. HIP has none.
     pub cuda_version: Option<u32>,
+    /// Whether a launch may ask to start early, even on a stream that is being captured.
+    pub has_early_starts: bool,
 }
 
 /// Calls a [`Function`] of `$api`, and turns its status into a `Result`.
@@ -235,6 +237,7 @@ impl Api {
             vendor: Vendor::Cuda(CudaCalls::load(library, 0).map_err(unusable)?),
             attributes: CUDA_ATTRIBUTES,
             cuda_version: Some(major),
+            has_early_starts: version >= 12_030,
         })
     }
 
@@ -251,6 +254,7 @@ impl Api {
             vendor: Vendor::Hip(HipCalls::load(library, 0).map_err(unusable)?),
             attributes: HIP_ATTRIBUTES,
             cuda_version: None,
+            has_early_starts: false,
         })
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{Api, Vendor, call, fetch};
-use cudarc::driver::sys::CUlaunchConfig;
+use cudarc::driver::sys::{CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig};
 pub(super) use device::devices;
 
 use super::frame::Frame;
@@ -52,6 +52,10 @@ impl Gpu {
         let extra = ptr::null_mut();
         match &api.vendor {
             Vendor::Cuda(cuda) => {
+                // SAFETY: zeros are a valid attribute.
+                let mut early_start: CUlaunchAttribute = unsafe { std::mem::zeroed() };
+                early_start.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+                early_start.value.programmaticStreamSerializationAllowed = 1;
                 let config = CUlaunchConfig {
                     gridDimX: gx,
                     gridDimY: gy,
@@ -61,8 +65,8 @@ impl Gpu {
                     blockDimZ: z,
                     sharedMemBytes: shared_bytes,
                     hStream: stream.cast(),
-                    attrs: ptr::null_mut(),
-                    numAttrs: 0,
+                    attrs: &raw mut early_start,
+                    numAttrs: (call.starts_early && api.has_early_starts).into(),
                 };
                 // SAFETY: as `submit`.
                 unsafe { call!(api, cuda.launch, &raw const config, function, arguments, extra) }

@@ -2,7 +2,7 @@
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
-use okl_ir::tree::{Barrier, Expr, Intrinsic, Record, SubKernel, Type, Variable, group_size};
+use okl_ir::tree::{Barrier, Body, Callee, Expr, ExprKind, Intrinsic, Record, SubKernel, Type, Variable, group_size};
 
 use super::{
     CPP_SYNTAX, Dialect, MathFunction, Syntax, float_suffix, in_namespace, is_c_library_name, without_standard_headers,
@@ -44,6 +44,35 @@ pub const CUDA: Dialect = Dialect {
     compare_exchange,
 };
 
+/// Programmatic dependent launch. Loads through `__restrict__` pointers are taken to be free of all order, so they could
+/// be moved above the wait. None is moved above a `return` that depends on the clock, which the wait comes before.
+const WAIT_FOR_EARLIER_LAUNCH: &str = r#"static __device__ inline bool okl_wait_for_earlier_launch() {
+  unsigned long long time;
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents; mov.u64 %0, %%clock64;" : "=l"(time) :: "memory");
+  return time != ~0ull;
+}"#;
+
+/// In a whole warp, the first of each run of lanes with one address makes the update for them all.
+const ADD_ACROSS_WARP: &str = r#"template <class Sum, class T> static __device__ inline void okl_add_across_warp(volatile T *place, T value) {
+  Sum sum = value;
+  if (__activemask() == ~0u) {
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    const unsigned long long address = (unsigned long long)place;
+    const unsigned firsts = __ballot_sync(~0u, __shfl_up_sync(~0u, address, 1) != address) | 1;
+    if (firsts != ~0u) {
+      const unsigned later_firsts = firsts >> lane >> 1;
+      const unsigned followers = later_firsts ? __ffs(later_firsts) - 1 : 31 - lane;
+      for (unsigned distance = 1; distance < 32; distance *= 2) {
+        const Sum other = __shfl_down_sync(~0u, sum, distance);
+        if (distance <= followers) sum += other;
+      }
+      if (!(firsts >> lane & 1)) return;
+    }
+  }
+  atomicAdd((Sum *)place, sum);
+}"#;
+
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     entry_with_attributes(printer, name, entry, &launch_bounds(entry, entry.schedule.blocks));
 }
@@ -53,6 +82,14 @@ pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry
     let parameters: Vec<_> = entry.parameters().map(|capture| printer.parameter(capture)).collect();
     printer.open(&format!("extern \"C\" __global__ void {attributes}{}", with_parameters(name, &parameters)));
     shared_variables(printer, name, entry);
+    if entry.starts_early {
+        printer.require(WAIT_FOR_EARLIER_LAUNCH);
+        printer.line("if (!okl_wait_for_earlier_launch()) return;");
+    }
+    if entry.body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(Callee::Intrinsic(Intrinsic::PendingSum), _)))
+    {
+        printer.require(ADD_ACROSS_WARP);
+    }
     printer.function_body(&entry.body);
     printer.close("}");
 }
@@ -151,12 +188,20 @@ fn compare_exchange(printer: &mut Printer<'_>, atomic: Atomic) -> String {
     printer.compare_exchange_of_bits(atomic, "atomicCAS", "")
 }
 
-fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::LaneNumber(axis) => Some(format!("threadIdx.{}", AXES[axis])),
         Intrinsic::LaneCount(axis) => Some(format!("blockDim.{}", AXES[axis])),
         Intrinsic::GroupNumber(axis) => Some(format!("blockIdx.{}", AXES[axis])),
         Intrinsic::Shuffle(shuffle) => Some(shuffle.name().into()),
-        Intrinsic::PendingSum => None,
+        Intrinsic::PendingSum => {
+            // Sums of integers are unsigned, so that they wrap as atomic ones do.
+            let sum = match arguments[1].ty.scalar()? {
+                real if real.is_float() => real.name(),
+                integer if integer.size() == 8 => "unsigned long long",
+                _ => "unsigned",
+            };
+            Some(format!("okl_add_across_warp<{sum}>"))
+        }
     }
 }

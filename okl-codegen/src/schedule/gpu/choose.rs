@@ -1,4 +1,4 @@
-//! Settles the schedule of each sub-kernel, and changes its launch to suit.
+//! Settles the schedule of a sub-kernel, and changes its launch to suit.
 //!
 //! ```text
 //! launch 0(n, 1, 1, 10, 1, 1, x);   =>   launch 0((n + 11) / 12, 1, 1, 5, 12, 1, x, n);     // lanes=2 pack=12
@@ -8,7 +8,8 @@
 
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp::{Add, Div};
-use okl_ir::tree::{Body, Capture, Expr, Kernel, Program, StmtKind, SubKernel};
+use okl_ir::tree::{Capture, Expr, Program, SubKernel};
+use okl_plan::Schedule;
 
 use super::int;
 use super::model::default_schedule;
@@ -16,50 +17,55 @@ use super::space::schedule_space;
 use crate::Request;
 use crate::target::MAX_LANES;
 
-/// `kernel` holds the host code.
-pub fn choose_schedules(program: &mut Program, request: &Request, kernel: &mut Kernel, sub_kernels: &mut [SubKernel]) {
-    for (number, sub_kernel) in sub_kernels.iter_mut().enumerate() {
-        let Some(space) = schedule_space(program, request, sub_kernel) else { continue };
-        let wanted = match request.schedule_of(&kernel.name, number) {
-            Some(wanted) => wanted,
-            None => default_schedule(program, request.target, sub_kernel, &space),
-        };
-        sub_kernel.schedule = space.fit(wanted);
-        if space.lanes.is_none() && !sub_kernel.schedule.is_plain() && sub_kernel.hints.max_inner_dims.is_empty() {
-            // The schedule must not take so many registers that a launch with more lanes fails.
-            sub_kernel.hints.max_inner_dims = vec![MAX_LANES];
-        }
-        sub_kernel.schedule_space = Some(space);
+/// `launch` holds the sizes and arguments of the sub-kernel's launch.
+pub fn choose_schedule(
+    program: &mut Program,
+    request: &Request,
+    wanted: Option<Schedule>,
+    sub_kernel: &mut SubKernel,
+    launch: &mut Vec<Expr>,
+) {
+    let Some(space) = schedule_space(program, request, sub_kernel) else { return };
+    let schedule = space.fit(wanted.unwrap_or_else(|| default_schedule(program, request.target, sub_kernel, &space)));
+    sub_kernel.schedule = schedule;
+    sub_kernel.schedule_space = Some(space);
+    if schedule.is_plain() {
+        return;
     }
-    kernel.body.rewrite_stmts(&mut |stmt| {
-        if let StmtKind::Launch(number, values) = &mut stmt.kind {
-            resize_launch(program, &mut sub_kernels[*number], values);
+
+    if let Some(lanes) = sub_kernel.static_lanes() {
+        for (axis, threads) in schedule.threads(lanes).into_iter().enumerate() {
+            launch[3 + axis] = int(threads).convert(Scalar::I64);
         }
-    });
+    } else if sub_kernel.hints.max_inner_dims.is_empty() {
+        // The schedule must not take so many registers that a launch with more lanes fails.
+        sub_kernel.hints.max_inner_dims = vec![MAX_LANES];
+    }
+    for position in 0..sub_kernel.grid.len() {
+        let axis = sub_kernel.grid[position].axis();
+        let groups = schedule.groups_in_block()[axis];
+        if groups > 1 {
+            launch[axis] = launch[axis].take().binary(Add, int(groups - 1)).binary(Div, int(groups));
+            sub_kernel.grid[position].count = group_count_on_device(program, sub_kernel, position, launch);
+        }
+    }
 }
 
-/// Afterwards, the count of each loop whose groups share thread blocks is a literal or a parameter of the entry point.
-fn resize_launch(program: &mut Program, sub_kernel: &mut SubKernel, values: &mut Vec<Expr>) {
-    let schedule = sub_kernel.schedule;
-    if let Some(lanes) = sub_kernel.static_lanes().filter(|_| !schedule.is_plain()) {
-        for (axis, threads) in schedule.threads(lanes).into_iter().enumerate() {
-            values[3 + axis] = int(threads).convert(Scalar::I64);
-        }
+/// The count of the grid's loop at `position`, as a literal or a parameter, which is added if need be.
+pub fn group_count_on_device(
+    program: &mut Program,
+    sub_kernel: &mut SubKernel,
+    position: usize,
+    launch: &mut Vec<Expr>,
+) -> Expr {
+    let outer = &sub_kernel.grid[position];
+    let is_captured = sub_kernel.captures.iter().any(|capture| Some(capture.variable) == outer.count.variable());
+    if outer.count.literal().is_some() || is_captured {
+        return outer.count.clone();
     }
-    for outer in &mut sub_kernel.grid {
-        let groups = schedule.groups_in_block()[outer.axis()];
-        if groups == 1 {
-            continue;
-        }
-        let count = values[outer.axis()].take();
-        values[outer.axis()] = count.binary(Add, int(groups - 1)).binary(Div, int(groups));
-
-        let is_captured = sub_kernel.captures.iter().any(|capture| Some(capture.variable) == outer.count.variable());
-        if outer.count.literal().is_none() && !is_captured {
-            let name = format!("{}_count", program[outer.counter].name);
-            let variable = program.local(name, outer.count.ty.constant(), sub_kernel.span);
-            values.push(std::mem::replace(&mut outer.count, program.use_of(variable)));
-            sub_kernel.captures.push(Capture { variable, restrict: false });
-        }
-    }
+    let name = format!("{}_count", program[outer.counter].name);
+    let variable = program.local(name, outer.count.ty.constant(), sub_kernel.span);
+    launch.push(outer.count.clone());
+    sub_kernel.captures.push(Capture { variable, restrict: false });
+    program.use_of(variable)
 }

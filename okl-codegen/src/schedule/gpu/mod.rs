@@ -37,8 +37,9 @@ use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp;
 use okl_ir::tree::{Body, Counted, Expr, Intrinsic, Loop, Program, Stmt, Storage, SubKernel};
 
-pub use self::choose::choose_schedules;
+pub use self::choose::{choose_schedule, group_count_on_device};
 pub use self::pad::pad_shared_rows;
+pub use self::space::can_be_rescheduled;
 pub use self::unroll::unroll_loops;
 use super::lanes::Lane;
 use super::return_at_continues;

@@ -26,7 +26,7 @@ const COUNT_BYTES: u64 = 24;
 
 /// It is `None` if only the plain schedule is safe.
 pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &SubKernel) -> Option<ScheduleSpace> {
-    if !is_independent_of_threads(program, request, sub_kernel) || !has_room(program, request, sub_kernel) {
+    if !can_be_rescheduled(program, request, sub_kernel) {
         return None;
     }
     let lanes = sub_kernel.static_lanes();
@@ -82,6 +82,11 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
             is_atomic(expr) && expr.ty.scalar().is_some_and(Scalar::is_float)
         }),
     })
+}
+
+/// Whether the sub-kernel's iterations may be laid on threads in any way.
+pub fn can_be_rescheduled(program: &Program, request: &Request, sub_kernel: &SubKernel) -> bool {
+    is_independent_of_threads(program, request, sub_kernel) && has_room(program, request, sub_kernel)
 }
 
 /// The plain code of a thread, with a seed added to its lane's number along each axis.
