@@ -22,6 +22,7 @@ mod schedule;
 mod stack;
 mod target;
 mod translate;
+mod work;
 
 pub use emit::UNSAFE_ON_POCL;
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};

@@ -40,6 +40,8 @@ pub struct Request {
     pub schedules: Vec<Schedule>,
     /// The schedules that take the place of those for single kernels, by their names.
     pub kernel_schedules: BTreeMap<String, Vec<Schedule>>,
+    /// Whether each kernel gets a first parameter, through which it adds up its operations and the bytes that it moves.
+    pub counts_work: bool,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
     pub line_directives: bool,
     /// Whether to fill in [`Translation::portability`].
@@ -61,6 +63,7 @@ impl Request {
             vector_bytes: 0,
             schedules: Vec::new(),
             kernel_schedules: BTreeMap::new(),
+            counts_work: false,
             line_directives: true,
             check_portability: false,
             sanitize: None,

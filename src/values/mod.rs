@@ -40,6 +40,11 @@ impl Values {
         Self::with_types(device, signature, signature.parameters(), given)
     }
 
+    /// The bytes of each parameter's array, or zero if it has none.
+    pub fn array_sizes(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|(_, value)| if let Value::Buffer(buffer) = value { buffer.memory.len() as u64 } else { 0 })
+    }
+
     /// As `new`, with the types of `parameters` in place of the signature's own.
     pub fn with_types(
         device: &Device,

@@ -56,3 +56,23 @@ fn a_count_that_could_never_finish_is_refused() {
         sandbox.okl(&line).fails(2, "1000000000");
     }
 }
+
+#[test]
+fn the_work_is_counted_and_a_double_literal_is_pointed_out() {
+    let kernel = "float twice(float v) { return v + v; }
+    @kernel void smooth(int n, const float *x, float *y, const float *unused) {
+      for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) {
+        if (i % 2) continue;
+        for (int k = 0; k < i % 4; ++k) y[i] += twice(x[k]);
+        y[i] *= 0.5;
+      }
+    }";
+    let sandbox = Sandbox::with(&[("smooth.okl", kernel)]);
+    let line = "bench -m Serial --runs 1 --warmup 0 smooth.okl n=100 x=zeros:2 y=zeros:1000 unused=zeros:1000";
+    let work = &sandbox.okl(&format!("{line} --json")).json()["work"];
+    assert_eq!(work["float_operations"]["count"], 25 * 2 * 2);
+    assert_eq!(work["double_operations"]["count"], 50);
+    assert_eq!(work["bytes"]["count"], 8 + 2 * 4 * 100);
+    assert!(work["bytes"]["share"].as_f64().unwrap() > 0.0);
+    assert!(sandbox.okl(line).success().contains("smooth.okl:6: 0.5 is a `double`"));
+}

@@ -104,6 +104,10 @@ pub(crate) trait Backend {
     unsafe fn resources(&self, _function: Raw) -> Result<Resources> {
         Ok(Resources::default())
     }
+    /// The share of a multiprocessor's threads that groups of `threads` can fill.
+    unsafe fn occupancy(&self, _function: Raw, _threads: u64, _dynamic_shared_bytes: u64) -> Option<f64> {
+        None
+    }
 
     /// A graph of the commands for [`Command::Graph`], or `None` if the driver has no graphs.
     unsafe fn build_graph(&self, _commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Option<Raw>> {

@@ -1,8 +1,8 @@
-//! What the tuner of schedules needs of a kernel.
+//! What tuning and `okl bench` need of a kernel.
 
 use std::rc::Rc;
 
-use super::{Kernel, Loaded};
+use super::{Entry, Kernel, Loaded};
 use crate::stream::Queue;
 use crate::{Error, Result};
 
@@ -12,6 +12,23 @@ impl Kernel {
     pub fn schedules(&self) -> Vec<String> {
         let plan = self.plan().filter(|_| !self.context.info.mode.is_host());
         plan.iter().flat_map(|plan| &plan.blocks).map(|block| block.schedule.to_string()).collect()
+    }
+
+    /// For each block, the share of a multiprocessor's threads that its last launch could fill, if the driver tells.
+    #[doc(hidden)]
+    pub fn occupancies(&self) -> Vec<Option<f64>> {
+        let occupancy = |entry: &Entry| {
+            let threads = Some(entry.checked_lanes.get().iter().product()).filter(|&threads| threads > 0)?;
+            // SAFETY: the function is live.
+            unsafe { self.context.backend.occupancy(entry.function, threads, entry.dynamic_shared_bytes) }
+        };
+        self.loaded.entries.iter().map(occupancy).collect()
+    }
+
+    /// The `double` literals that meet `float`s, each with its place, if it was built to count its work.
+    #[doc(hidden)]
+    pub fn promoting_literals(&self) -> Vec<String> {
+        self.plan().iter().flat_map(|plan| &plan.blocks).flat_map(|block| block.promoting_literals.clone()).collect()
     }
 
     /// Another build of this kernel, on the same device.

@@ -62,6 +62,7 @@ enum Setting {
     Optimize(bool),
     DisablePass(String),
     Schedule(String),
+    CountWork,
     CheckNan(bool),
     Verbose(bool),
     #[serde(skip)]
@@ -155,6 +156,12 @@ impl Options {
     /// further top-level `@outer` loop. A kernel gets as much of it as it allows, and the CPU ignores it.
     pub fn schedule(self, schedule: impl Into<String>) -> Self {
         self.with(Setting::Schedule(schedule.into()))
+    }
+
+    /// Gives each kernel a first parameter, through which it adds up its work. It is for `okl bench`.
+    #[doc(hidden)]
+    pub fn count_work(self) -> Self {
+        self.with(Setting::CountWork)
     }
 
     /// Whether a [`Mode::Check`] device also reports the first NaN or infinity of a launch: `okl/check_nan`.

@@ -37,6 +37,7 @@ pub(crate) struct Settings {
     pub optimize: bool,
     pub disabled_passes: Vec<String>,
     pub check_nan: bool,
+    pub counts_work: bool,
     /// It is empty for the cost model's choice, and absent for what tuning has found. The key holds what it comes to.
     pub schedules: Unkeyed<Option<Vec<Schedule>>>,
     /// The key holds the architecture that this comes to.
@@ -92,6 +93,7 @@ impl Settings {
                 Setting::Optimize(on) => settings.optimize = on,
                 Setting::DisablePass(name) => settings.disabled_passes.push(name),
                 Setting::Schedule(text) => settings.schedules = Unkeyed(Some(parse_schedules(&text)?)),
+                Setting::CountWork => settings.counts_work = true,
                 Setting::CheckNan(on) => settings.check_nan = on,
                 Setting::Verbose(on) => settings.verbose = Unkeyed(on),
                 Setting::Cache(chosen) => cache = Some(chosen),

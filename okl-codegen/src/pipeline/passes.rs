@@ -4,7 +4,7 @@ use okl_ir::verify::Stage;
 
 use super::Pass;
 use crate::optimize::{cpu, gpu};
-use crate::{Request, instrument, lower, schedule};
+use crate::{Request, instrument, lower, schedule, work};
 
 #[rustfmt::skip]
 pub const LOWER: &[Pass] = &[
@@ -12,6 +12,9 @@ pub const LOWER: &[Pass] = &[
     Pass::on_file("inline", Stage::Checked, |unit| unit.inline_and_check_rules()),
     Pass::on_file("short-floats", Stage::Checked, |unit| unit.for_each_kernel(lower::pass_short_floats_as_bits)),
     Pass::on_file("finishing-launches", Stage::Checked, |unit| unit.for_each_kernel(lower::add_finishing_launches)),
+    Pass::on_file("work-parameter", Stage::Checked, |unit| {
+        unit.for_each_kernel(work::add_parameter_for_counts);
+    }).only_if(|request| request.counts_work),
     Pass::on_file("outline", Stage::Outlined, |unit| unit.outline()),
     Pass::lowering("count", Stage::Counted, |cx, sub_kernel| {
         lower::count_loops(cx.program, cx.facts, sub_kernel);
@@ -42,6 +45,9 @@ pub const LOWER: &[Pass] = &[
     Pass::lowering("barriers", Stage::Gridded, |cx, sub_kernel| {
         lower::place_barriers(cx.program, cx.pointers, cx.facts, sub_kernel);
     }).only_if(|request| request.add_barriers),
+    Pass::required("work", Stage::Gridded, |cx, sub_kernel| {
+        work::count_work(cx.program, cx.pointers, cx.parameters, sub_kernel);
+    }).only_if(|request| request.counts_work),
     Pass::lowering("captures", Stage::Lowered, |cx, sub_kernel| {
         let target = cx.request.target;
         lower::capture_host_values(cx.program, cx.pointers, cx.facts, cx.parameters, target, sub_kernel, cx.diagnostics);

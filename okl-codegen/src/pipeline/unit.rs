@@ -18,7 +18,7 @@ use crate::emit::{entry_name, list_host_code};
 use crate::instrument::Instrumenter;
 use crate::lower::{self, Facts, Specializer};
 use crate::plan::plan;
-use crate::{Request, assertions, stack};
+use crate::{Request, assertions, stack, work};
 
 pub struct Unit<'a> {
     file: &'a mut CheckedFile,
@@ -282,7 +282,12 @@ impl Unit<'_> {
             let sub_kernels = &self.sub_kernels[state.sub_kernels.clone()];
             let written = &state.facts.written_arguments;
             match plan(program, &state.kernel, sub_kernels, written, self.request.target, self.sources) {
-                Ok(plan) => {
+                Ok(mut plan) => {
+                    for (block, sub_kernel) in
+                        plan.blocks.iter_mut().zip(sub_kernels).filter(|_| self.request.counts_work)
+                    {
+                        block.promoting_literals = work::promoting_literals(program, sub_kernel, self.sources);
+                    }
                     state.plan = Some(Plan { listing: list_host_code(program, &state.kernel, self.sources), ..plan });
                 }
                 Err(error) => state.diagnostics.push(*error),

@@ -28,6 +28,9 @@ pub(super) const FUNCTION_SHARED_BYTES: c_int = CUfunction_attribute::CU_FUNC_AT
 pub(super) const FUNCTION_LOCAL_BYTES: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES as c_int;
 pub(super) const FUNCTION_REGISTERS: c_int = CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS as c_int;
 
+pub(super) const RESIDENT_THREADS: c_int =
+    CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR as c_int;
+
 const STUB_LIBRARY: c_int = CUresult::CUDA_ERROR_STUB_LIBRARY as c_int;
 const OLDEST_CUDA: u32 = 12;
 pub(super) const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int =
@@ -139,6 +142,7 @@ table!(CudaCalls {
     current_context: "cuCtxGetCurrent" (*mut Raw);
     set_context: "cuCtxSetCurrent" (Raw);
     context_device: "cuCtxGetDevice" (*mut c_int);
+    resident_blocks: "cuOccupancyMaxActiveBlocksPerMultiprocessor" (*mut c_int, Raw, c_int, usize);
     set_function_attribute: "cuFuncSetAttribute" (Raw, c_int, c_int);
     // It is about 2% quicker than `cuLaunchKernel`.
     launch: "cuLaunchKernelEx" (*const cuda::CUlaunchConfig, Raw, *mut Raw, *mut Raw);

@@ -278,6 +278,17 @@ impl Backend for Gpu {
         })
     }
 
+    unsafe fn occupancy(&self, function: Raw, threads: u64, dynamic_shared_bytes: u64) -> Option<f64> {
+        let api = self.enter().ok()?;
+        let Vendor::Cuda(cuda) = &api.vendor else { return None };
+        // SAFETY: the trait's contract.
+        let blocks =
+            unsafe { fetch!(api, cuda.resident_blocks, function, threads as c_int, dynamic_shared_bytes as usize) };
+        // SAFETY: it only reads a property of the device.
+        let most_threads = unsafe { fetch!(api, api.calls.device_attribute, api::RESIDENT_THREADS, self.device) };
+        Some(f64::from(blocks.ok()?) * threads.next_multiple_of(32) as f64 / f64::from(most_threads.ok()?))
+    }
+
     unsafe fn build_graph(&self, commands: &mut dyn Iterator<Item = Command<'_>>) -> Result<Option<Raw>> {
         let stream = self.create_stream()?;
         // SAFETY: the commands are valid, and the stream is new and is left with no work.

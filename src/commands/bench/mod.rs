@@ -1,12 +1,15 @@
 //! `okl bench`.
 
+mod work;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
-use occa_runtime::{Arg, BlockTime, Device, Kernel, Memory, Mode, Stream, Untyped};
+use occa_runtime::{Arg, BlockTime, Device, Kernel, Memory, Mode, Resources, Stream, Untyped};
 use serde_json::{Value, json};
 
+use self::work::Work;
 use super::machine;
 use crate::flags::DeviceFlags;
 use crate::invocation::{Invocation, VALUES_HELP};
@@ -55,8 +58,17 @@ struct Figures {
     launches: Vec<Duration>,
     /// The median between two events around the launch.
     on_device: Duration,
-    /// Each sub-kernel with its median time.
-    sub_kernels: Vec<BlockTime>,
+    /// Each with its median time.
+    sub_kernels: Vec<SubKernel>,
+    /// It is left out when devices are compared.
+    work: Option<Work>,
+}
+
+struct SubKernel {
+    time: BlockTime,
+    resources: Resources,
+    occupancy: Option<f64>,
+    schedule: Option<String>,
 }
 
 impl Bench {
@@ -120,9 +132,22 @@ impl Bench {
             let on_device = repeat(self.runs, 3, 100, || launcher.time_on_device())?;
             let by_sub_kernel = repeat(self.runs, 3, 100, || launcher.time_sub_kernels())?;
 
-            let mut sub_kernels = by_sub_kernel[0].clone();
-            for (position, sub_kernel) in sub_kernels.iter_mut().enumerate() {
-                sub_kernel.duration = median(by_sub_kernel.iter().map(|times| times[position].duration).collect());
+            let mut sub_kernels = Vec::new();
+            for (position, &first) in by_sub_kernel[0].iter().enumerate() {
+                let mut time = first;
+                time.duration = median(by_sub_kernel.iter().map(|times| times[position].duration).collect());
+                sub_kernels.push(SubKernel {
+                    time,
+                    resources: kernel.resources()[position],
+                    occupancy: kernel.occupancies()[position],
+                    schedule: kernel.schedules().get(position).cloned(),
+                });
+            }
+            let mut work = None;
+            if !self.all && device.mode() != Mode::Check {
+                launcher.restore()?;
+                let counted = Work::count(&self.invocation, &kernel, &values);
+                work = counted.inspect_err(|error| log::warn!("cannot count the kernel's work: {error:#}")).ok();
             }
             Ok(Figures {
                 kernel: kernel.name().into(),
@@ -133,6 +158,7 @@ impl Bench {
                 launches,
                 on_device: median(on_device),
                 sub_kernels,
+                work,
             })
         })
     }
@@ -251,23 +277,35 @@ impl Figures {
             ["  median".into(), format!("{median} (middle half {}, fastest {fastest}, {runs})", self.middle_half())],
             ["  on the device".into(), time(self.on_device)],
         ];
-        for sub_kernel in &self.sub_kernels {
-            let mut figure = time(sub_kernel.duration);
-            if sub_kernel.launches != 1 {
-                figure += &format!(" in {} launches", sub_kernel.launches);
+        for SubKernel { time: block, .. } in &self.sub_kernels {
+            let mut figure = time(block.duration);
+            if block.launches != 1 {
+                figure += &format!(" in {} launches", block.launches);
             }
-            rows.push([format!("    @outer at line {}", sub_kernel.line), figure]);
+            rows.push([format!("    @outer at line {}", block.line), figure]);
         }
-        format!("{} on {}\n{}", self.kernel, self.device.info(), report::table(&rows))
+        let mut text = format!("{} on {}\n{}", self.kernel, self.device.info(), report::table(&rows));
+
+        let mut reasons = Vec::from_iter(self.work.iter().flat_map(|work| work.describe(self.on_device)));
+        for sub_kernel in &self.sub_kernels {
+            let uses = sub_kernel.uses();
+            if !uses.is_empty() {
+                reasons.push([format!("  line {} uses", sub_kernel.time.line), uses.join(", ")]);
+            }
+        }
+        if !reasons.is_empty() {
+            text += &format!("\n{}", report::table(&reasons));
+        }
+        for literal in self.work.iter().flat_map(|work| &work.promoting_literals) {
+            text += &format!(
+                "\nnote: {literal} is a `double`, so the `float` beside it becomes one; write it with an `f`\n"
+            );
+        }
+        text
     }
 
     fn to_json(&self) -> Value {
-        let microseconds = |duration: Duration| duration.as_nanos() as f64 / 1e3;
         let [min, q1, median, q3, max] = [0, 1, 2, 3, 4].map(|which| microseconds(self.quartile(which)));
-        let mut sub_kernels = Vec::new();
-        for BlockTime { line, launches, duration, .. } in &self.sub_kernels {
-            sub_kernels.push(json!({"line": line, "launches": launches, "device_us": microseconds(*duration)}));
-        }
         json!({
             "kernel": self.kernel,
             "mode": self.device.mode().name(),
@@ -277,7 +315,40 @@ impl Figures {
             "runs": self.runs,
             "median_us": median, "min_us": min, "q1_us": q1, "q3_us": q3, "max_us": max,
             "device_us": microseconds(self.on_device),
-            "blocks": sub_kernels,
+            "blocks": Value::from_iter(self.sub_kernels.iter().map(SubKernel::to_json)),
+            "work": self.work.as_ref().map(|work| work.to_json(self.on_device)),
         })
     }
+}
+
+impl SubKernel {
+    /// What is known of its needs and its schedule, in words.
+    fn uses(&self) -> Vec<String> {
+        let Resources { registers, shared_bytes, private_bytes, .. } = self.resources;
+        let uses = [
+            registers.map(|registers| report::count(registers, "register")),
+            private_bytes.filter(|&bytes| bytes > 0).map(|bytes| format!("{bytes} bytes spilled or in private arrays")),
+            shared_bytes.filter(|&bytes| bytes > 0).map(|bytes| format!("{bytes} shared bytes")),
+            self.occupancy.map(|share| format!("{:.0}% occupancy", 100.0 * share)),
+            self.schedule.as_ref().map(|schedule| format!("the schedule `{schedule}`")),
+        ];
+        uses.into_iter().flatten().collect()
+    }
+
+    fn to_json(&self) -> Value {
+        json!({
+            "line": self.time.line,
+            "launches": self.time.launches,
+            "device_us": microseconds(self.time.duration),
+            "registers": self.resources.registers,
+            "private_bytes": self.resources.private_bytes,
+            "shared_bytes": self.resources.shared_bytes,
+            "occupancy": self.occupancy,
+            "schedule": self.schedule,
+        })
+    }
+}
+
+fn microseconds(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e3
 }
