@@ -40,6 +40,8 @@ pub struct Request {
     pub schedules: Vec<Schedule>,
     /// The schedules that take the place of those for single kernels, by their names.
     pub kernel_schedules: BTreeMap<String, Vec<Schedule>>,
+    /// Whether the compiler's flags let a multiplication be fused with an addition.
+    pub may_contract: bool,
     /// Whether each kernel gets a first parameter, through which it adds up its operations and the bytes that it moves.
     pub counts_work: bool,
     /// Whether to emit `#line`, so that the back end's compiler names the OKL file.
@@ -63,6 +65,7 @@ impl Request {
             vector_bytes: 0,
             schedules: Vec::new(),
             kernel_schedules: BTreeMap::new(),
+            may_contract: true,
             counts_work: false,
             line_directives: true,
             check_portability: false,
@@ -78,6 +81,11 @@ impl Request {
     /// Whether loops over lanes may become explicit vector code.
     pub(crate) fn vectorizes(&self) -> bool {
         matches!(self.vector_bytes, 16 | 32 | 64) && self.allows("vectorize")
+    }
+
+    /// Whether we must say which multiplications are fused, lest the compiler's choice change with the schedule.
+    pub(crate) fn settles_contractions(&self) -> bool {
+        self.may_contract && self.target.features.contracts_freely
     }
 
     /// The schedule that was asked for the sub-kernel of this number.

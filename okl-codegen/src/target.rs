@@ -110,6 +110,8 @@ pub struct Features {
     pub barriers_ignore_finished_threads: bool,
     /// Whether its compiler can be told how many thread blocks to leave room for on one multiprocessor.
     pub least_blocks: bool,
+    /// Whether its compiler fuses multiplications with additions as it sees fit, even across statements.
+    pub contracts_freely: bool,
     /// Whether each 32 neighbouring threads of a thread block are a warp, and can exchange their registers.
     pub warp_operations: bool,
     /// Whether a launch can start before the one ahead of it in its stream has ended, and wait for it on the device.
@@ -136,6 +138,7 @@ const CPP_FEATURES: Features = Features {
     coarse_grained_atomics: false,
     barriers_ignore_finished_threads: false,
     least_blocks: false,
+    contracts_freely: false,
     warp_operations: false,
     early_starts: false,
 };
@@ -173,7 +176,7 @@ impl Target {
             private_bytes: 512 << 10,
             parameter_bytes: 32_764,
         },
-        features: Features { least_blocks: true, warp_operations: true, ..CPP_FEATURES },
+        features: Features { least_blocks: true, contracts_freely: true, warp_operations: true, ..CPP_FEATURES },
     };
 
     /// AMD's GPUs.
@@ -190,7 +193,7 @@ impl Target {
             shared_bytes: 160 << 10,
             ..NO_LIMITS
         },
-        features: Features { least_blocks: true, ..CPP_FEATURES },
+        features: Features { least_blocks: true, contracts_freely: true, ..CPP_FEATURES },
     };
 
     /// Any device of OpenCL 1.2.

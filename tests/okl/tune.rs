@@ -1,10 +1,11 @@
 //! `okl tune`.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Outcome, Sandbox, okl, skip_unless_it_compiles};
 
 /// `WAY` 0 is thousands of times slower than 1, 2 is wrong, and 3 does not build. Each reads what it writes.
 const WAYS: &str = "\
@@ -125,4 +126,59 @@ fn variants_must_agree_on_what_an_array_holds() {
     // These hold the same numbers, so the arrays are made long enough for the wider one.
     let report = tune("-D real=float --vary element=float,float4 --ignore to").json();
     assert_eq!(statuses(&report), json!([[null, "timed"], [null, "timed"]]));
+}
+
+/// One lane in each group leaves few schedules to try, which a CPU's driver is slow to build.
+const ROWS: &str = "@kernel void rows(int n, float *x) { for (int i = 0; i < n; ++i; @outer) x[i] = 2 * x[i] + 1; }";
+
+/// The first GPU, or else the CPU's OpenCL.
+fn device_with_schedules() -> &'static str {
+    if Outcome::of(okl().arg("modes")).success().contains("CUDA") {
+        return "-m CUDA";
+    }
+    skip_unless_it_compiles("OpenCL", &["-m", "OpenCL"]);
+    "-m OpenCL"
+}
+
+fn stored_schedules(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let folders = fs::read_dir(sandbox.path("cache/okl/tuning")).into_iter().flatten();
+    folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).map(|file| file.unwrap().path()).collect()
+}
+
+#[test]
+fn schedules_are_searched_and_later_builds_use_the_winner() {
+    let sandbox = Sandbox::with(&[("rows.okl", ROWS)]);
+    let call = format!("{} rows.okl n=20001 x=iota:20001", device_with_schedules());
+    let report = sandbox.okl(&format!("tune --json {call}")).json();
+    let trials = report["schedules"].as_array().unwrap();
+    assert!(trials.len() > 4 && trials.iter().all(|trial| trial["status"] == "timed"), "{report}");
+
+    // Which one wins is up to the clock, so another is put in its place.
+    let [path] = &stored_schedules(&sandbox)[..] else { panic!("one kernel was tuned") };
+    let mut record: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    assert_eq!(record["schedules"][0], report["winner"]);
+    record["schedules"][0] = "groups=3 pack=7".into();
+    fs::write(path, record.to_string()).unwrap();
+    let schedule = |flags: &str| {
+        sandbox.okl(&format!("bench --json --runs 1 {flags} {call}")).json()["blocks"][0]["schedule"].clone()
+    };
+    assert_eq!(schedule(""), "groups=3 pack=7");
+    assert_eq!(schedule("-k \"{okl/schedule: 'plain'}\""), "plain");
+
+    // A running program finds nothing left to tune, until the results have been cleared.
+    let run_tuning =
+        || Outcome::of(sandbox.command(&format!("bench --runs 300 {call}")).env("OKL_TUNE", "1")).success();
+    run_tuning();
+    assert_eq!(fs::read_to_string(path).unwrap(), record.to_string());
+    sandbox.okl("clear --tuning --yes").success();
+    assert!(stored_schedules(&sandbox).is_empty());
+    run_tuning();
+    assert!(fs::read_to_string(path).unwrap().contains("\"is_finished\":true"));
+}
+
+#[test]
+fn the_cpu_has_no_schedules() {
+    let sandbox = Sandbox::with(&[("rows.okl", ROWS)]);
+    sandbox.okl("tune -m Serial rows.okl n=1 x=[1]").fails(1, "give --vary");
+    sandbox.okl("tune -m Serial --where 1 rows.okl n=1 x=[1]").fails(2, "--vary");
 }

@@ -137,6 +137,7 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
+    request.may_contract = settings.may_contract();
     request.counts_work = settings.counts_work;
     request.disabled_passes.clone_from(&settings.disabled_passes);
     if mode.is_host() {

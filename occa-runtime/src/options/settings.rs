@@ -130,6 +130,13 @@ impl Settings {
         self.defines = by_name.into_values().collect();
     }
 
+    /// Whether the flags let a GPU's compiler fuse a multiplication with an addition. The last that says counts.
+    pub fn may_contract(&self) -> bool {
+        let mut values =
+            ["--fmad", "-fmad", "-ffp-contract"].into_iter().filter_map(|name| flag_values(&self.flags, name).last());
+        !values.any(|value| matches!(value, "false" | "off"))
+    }
+
     /// Logs a command, what it printed, or a cache hit. The target lets a logger show just what `verbose` asked for.
     pub fn log_detail(&self, text: impl Display) {
         if *self.verbose {

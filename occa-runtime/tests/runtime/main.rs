@@ -31,8 +31,8 @@ mod ownership;
 mod profile;
 mod recording;
 mod resources;
-mod sorting;
 mod schedules;
+mod sorting;
 mod streams;
 
 fn main() -> std::process::ExitCode {

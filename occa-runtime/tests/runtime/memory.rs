@@ -11,6 +11,7 @@ on_every_back_end!(
     casts_share_the_bytes,
     a_mapping_locks_its_allocation,
     pinned_memory_is_a_slice,
+    many_small_reads_each_see_the_launch_before,
     a_pool_reuses_blocks_and_moves_none,
     usage_follows_allocations,
     running_out_leaves_the_device_usable,
@@ -104,6 +105,20 @@ fn a_mapping_locks_its_allocation(device: &Device) -> Outcome {
     assert_fails(launched, "argument `y` of `axpy`: the memory is mapped");
     drop(mapping);
     assert_eq!(memory.to_vec()?, [1.0, 7.0, 3.0]);
+    Ok(())
+}
+
+/// CUDA goes over to another way of reading once there have been many.
+fn many_small_reads_each_see_the_launch_before(device: &Device) -> Outcome {
+    let step = crate::support::kernel(device, "doubleThenAdd")?;
+    let x = device.zeros::<i32>(4)?;
+    let mut pinned = device.pinned::<i32>(3)?;
+    for round in 0..150 {
+        x.fill(round)?;
+        unsafe { step.launch((3, 1, &x)) }?;
+        pinned = device.stream().read(&x.slice(1..)?, pinned)?.wait()?;
+        assert_eq!(*pinned, [2 * round + 1, 2 * round + 1, round]);
+    }
     Ok(())
 }
 

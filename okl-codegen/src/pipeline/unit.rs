@@ -18,7 +18,7 @@ use crate::emit::{entry_name, list_host_code};
 use crate::instrument::Instrumenter;
 use crate::lower::{self, Facts, Specializer};
 use crate::plan::plan;
-use crate::{Request, assertions, stack, work};
+use crate::{Request, assertions, schedule, stack, work};
 
 pub struct Unit<'a> {
     file: &'a mut CheckedFile,
@@ -302,6 +302,12 @@ impl Unit<'_> {
                 let name = sub_kernel.name.clone();
                 instrumenter.sub_kernel(&mut self.file.program, &state.pointers, sub_kernel, &name);
             }
+        }
+    }
+
+    pub(super) fn settle_contractions(&mut self) {
+        if !self.has_errors() {
+            schedule::settle_contractions(&mut self.file.program, &mut self.sub_kernels);
         }
     }
 

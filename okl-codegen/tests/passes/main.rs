@@ -1,6 +1,7 @@
 //! The code that each pass gives for a small kernel. That passes keep a kernel's meaning is the property test's job.
 
 mod barriers;
+mod gpu;
 mod meaning;
 mod optimize;
 

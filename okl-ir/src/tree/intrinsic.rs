@@ -6,6 +6,7 @@
 use super::{AtomicOp, Callee, Expr, ExprKind, Type, TypeKind};
 use crate::Scalar;
 use crate::library::Shape;
+use crate::operator::BinaryOp;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub enum Intrinsic {
     Shuffle(Shuffle),
     /// Takes an address and a number, and adds the number atomically at some time before the launch ends.
     PendingSum,
+    /// Takes two reals of one type, and gives their rounded sum, difference or product, which is fused with nothing.
+    Unfused(BinaryOp),
 }
 
 /// How a shuffle's third argument chooses the lane to read from.
@@ -67,7 +70,7 @@ impl Callee {
         Some(match self {
             Self::Function(_) | Self::Foreign(_) | Self::ForeignMethod(_) => return None,
             Self::Math(math) if matches!(math.shape(), Shape::Split(_)) => BuiltinEffects { writes: Some(1), ..none },
-            Self::Math(_) => none,
+            Self::Math(_) | Self::Intrinsic(Intrinsic::Unfused(_)) => none,
             Self::Atomic(AtomicOp::CompareExchange) => BuiltinEffects { updates: Some(0), writes: Some(1), ..none },
             Self::Atomic(_) | Self::Intrinsic(Intrinsic::PendingSum) => BuiltinEffects { updates: Some(0), ..none },
             Self::Printf => BuiltinEffects { prints: true, ..none },
@@ -98,6 +101,7 @@ impl Intrinsic {
         match self {
             Self::LaneNumber(_) | Self::LaneCount(_) | Self::GroupNumber(_) => Scalar::U32.into(),
             Self::Shuffle(_) => arguments[1].ty.unqualified(),
+            Self::Unfused(_) => arguments[0].ty.unqualified(),
             Self::PendingSum => TypeKind::Void.into(),
         }
     }
@@ -110,6 +114,9 @@ impl Intrinsic {
                 let is_word = value.ty.scalar().is_some_and(|scalar| scalar.size() >= 4);
                 let chooses_lane = matches!(lanes.len(), 1 | 2) && lanes.iter().all(|lane| lane.ty.is_integer());
                 mask.ty.is_integer() && is_word && chooses_lane
+            }
+            (Self::Unfused(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), [left, right]) => {
+                left.ty.scalar().is_some_and(Scalar::is_float) && left.ty.scalar() == right.ty.scalar()
             }
             (Self::PendingSum, [address, value]) => {
                 value.ty.scalar().is_some() && address.ty.pointee().and_then(Type::scalar) == value.ty.scalar()

@@ -93,6 +93,7 @@ impl Gpu {
             retained,
             frame: RefCell::new(Frame::new()),
             own_buffers: RefCell::default(),
+            small_reads: Default::default(),
         }
     }
 
@@ -115,6 +116,7 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        self.unload_copy_kernel();
         if let (Vendor::Cuda(cuda), true) = (&self.api.vendor, self.retained) {
             // SAFETY: `open` retained it, and every handle made in it has been released.
             if let Err(error) = unsafe { call!(self.api, cuda.release_context, self.device) } {

@@ -2,6 +2,7 @@
 
 mod api;
 mod device;
+mod small_reads;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -30,6 +31,7 @@ pub(super) struct Gpu {
     frame: RefCell<Frame>,
     /// The buffers that were allocated here, as opposed to pinned or wrapped.
     own_buffers: RefCell<BTreeSet<Raw>>,
+    small_reads: small_reads::SmallReads,
 }
 
 impl Gpu {
@@ -137,6 +139,7 @@ impl Backend for Gpu {
         let mut raw = ptr::null_mut();
         // SAFETY: it takes any size.
         self.allocated(allocate.name, unsafe { (allocate.address)(&raw mut raw, bytes, 0) }, bytes)?;
+        self.small_reads.pinned.borrow_mut().insert(raw.addr(), bytes);
         Ok((raw, raw.cast()))
     }
 
@@ -162,7 +165,10 @@ impl Backend for Gpu {
                     self.launch(stream, call, self.frame.borrow_mut().pack(operands).as_mut_ptr())
                 }
                 Command::Write { to, from } => call!(api, calls.write, to.address(), from, to.bytes, stream),
-                Command::Read { to, from } => call!(api, calls.read, to, from.address(), from.bytes, stream),
+                Command::Read { to, from } => match self.read_with_kernel(stream, to, from) {
+                    Some(outcome) => outcome,
+                    None => call!(api, calls.read, to, from.address(), from.bytes, stream),
+                },
                 Command::Copy { to, from } => call!(api, calls.copy, to.address(), from.address(), to.bytes, stream),
                 Command::FillBytes { to, byte } => call!(api, calls.fill_bytes, to.address(), byte, to.bytes, stream),
                 Command::FillWords { to, word } => {
@@ -303,6 +309,8 @@ impl Backend for Gpu {
         let api = self.enter_anyway();
         if kind == Kind::Buffer {
             self.disown(raw);
+        } else if kind == Kind::Pinned {
+            self.small_reads.pinned.borrow_mut().remove(&raw.addr());
         }
         let release = match kind {
             Kind::Buffer => &api.calls.free,

@@ -2,8 +2,8 @@
 
 use okl_codegen::{Schedule, ScheduleSpace};
 
-/// Code with more operations than this takes seconds to compile, and overflows the instruction cache.
-const LARGE_CODE: u64 = 20_000;
+/// Code with more operations than this is slow to compile, and its long loops are faster if they are not written out.
+const LARGE_CODE: u64 = 10_000;
 /// The registers of one multiprocessor.
 const REGISTERS: u64 = 64 << 10;
 

@@ -234,7 +234,11 @@ fn compare_exchange(_: &mut Printer<'_>, _: Atomic) -> String {
 fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::PendingSum => Some(format!("{}.add", pending_sums_name(arguments[1].ty.scalar()?))),
-        Intrinsic::LaneNumber(_) | Intrinsic::LaneCount(_) | Intrinsic::GroupNumber(_) | Intrinsic::Shuffle(_) => None,
+        Intrinsic::LaneNumber(_)
+        | Intrinsic::LaneCount(_)
+        | Intrinsic::GroupNumber(_)
+        | Intrinsic::Shuffle(_)
+        | Intrinsic::Unfused(_) => None,
     }
 }
 

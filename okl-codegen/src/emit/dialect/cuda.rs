@@ -2,6 +2,7 @@
 
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
+use okl_ir::operator::BinaryOp;
 use okl_ir::tree::{Barrier, Body, Callee, Expr, ExprKind, Intrinsic, Record, SubKernel, Type, Variable, group_size};
 
 use super::{
@@ -194,6 +195,15 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
         Intrinsic::LaneCount(axis) => Some(format!("blockDim.{}", AXES[axis])),
         Intrinsic::GroupNumber(axis) => Some(format!("blockIdx.{}", AXES[axis])),
         Intrinsic::Shuffle(shuffle) => Some(shuffle.name().into()),
+        Intrinsic::Unfused(op) => {
+            let precision = if arguments[0].ty.scalar()? == Scalar::F32 { 'f' } else { 'd' };
+            let operation = match op {
+                BinaryOp::Add => "add",
+                BinaryOp::Sub => "sub",
+                _ => "mul",
+            };
+            Some(format!("__{precision}{operation}_rn"))
+        }
         Intrinsic::PendingSum => {
             // Sums of integers are unsigned, so that they wrap as atomic ones do.
             let sum = match arguments[1].ty.scalar()? {

@@ -14,8 +14,24 @@ pub const HIP: Dialect = Dialect {
     // A wavefront need not have the 32 lanes of a warp, so a warp's barrier is the whole group's.
     barrier: |_| "__syncthreads();",
     atomic_update,
+    file,
     ..CUDA
 };
+
+/// HIP's own `__dmul_rn` and its kin are plain operators, which its compiler fuses like any others.
+fn file(definitions: &str) -> String {
+    let mut unfused = String::new();
+    for (precision, ty) in [('f', "float"), ('d', "double")] {
+        for (operation, sign) in [("add", '+'), ("sub", '-'), ("mul", '*')] {
+            let name = format!("__{precision}{operation}_rn");
+            if definitions.contains(&name) {
+                let body = format!("#pragma clang fp contract(off)\n  return a {sign} b;");
+                unfused += &format!("\nstatic __device__ inline {ty} {name}({ty} a, {ty} b) {{\n{body}\n}}\n");
+            }
+        }
+    }
+    (CUDA.file)(&(unfused + definitions))
+}
 
 /// Passes on the kernel's `amdgpu_` attributes, which no other compiler knows.
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {

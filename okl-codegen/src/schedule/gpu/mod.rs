@@ -17,6 +17,7 @@
 //! | [`model`] | Which one it gets if nobody chooses |
 //! | [`choose`] | Settles the schedule, and changes the launch to suit |
 //! | [`unroll`], [`pad`], [`pack`], [`coarsen`] | One part of a schedule each |
+//! | [`contract`] | Keeps the compiler's rounding from changing with the schedule |
 //! | [`block`] | The code of a thread block that runs several groups, the last of which may be missing |
 //! | [`guards`] | Tests once for a thread block the guards that hold in all but the last |
 //! | [`divergence`], [`ranges`] | The analyses that those rest on |
@@ -24,6 +25,7 @@
 mod block;
 mod choose;
 mod coarsen;
+mod contract;
 mod divergence;
 mod guards;
 mod model;
@@ -38,6 +40,7 @@ use okl_ir::operator::BinaryOp;
 use okl_ir::tree::{Body, Counted, Expr, Intrinsic, Loop, Program, Stmt, Storage, SubKernel};
 
 pub use self::choose::{choose_schedule, group_count_on_device};
+pub use self::contract::settle_contractions;
 pub use self::pad::pad_shared_rows;
 pub use self::space::can_be_rescheduled;
 pub use self::unroll::unroll_loops;

@@ -8,6 +8,7 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
 use okl_plan::{ScheduleSpace, SharedUse};
 
+use super::contract::leaves_contractions_open;
 use super::divergence::{Across, Divergence};
 use super::pad::Padding;
 use super::unroll::{longest_loop, unrolled_size};
@@ -65,17 +66,18 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
 
     let mut nodes = 1;
     code.walk_stmts(&mut |stmt| nodes += stmt.exprs().map(node_count).sum::<usize>() as u64);
+    let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
     let is_known = request.target.architecture != Architecture::Any;
     Some(ScheduleSpace {
         lanes,
         coarsens_lanes,
         most_groups,
         packs: variables.iter().all(keeps_alignment) && pack::can_mask(program, &sub_kernel.body),
-        most_copies: (MAX_NODES / nodes).clamp(1, MAX_COPIES),
+        most_copies: if keeps_arithmetic { 1 } else { (MAX_NODES / nodes).clamp(1, MAX_COPIES) },
         most_threads: if is_known { MAX_LANES } else { PORTABLE_THREADS },
         most_shared_bytes: if is_known { request.target.limits.shared_bytes } else { PORTABLE_SHARED_BYTES },
         shared: variables.iter().map(usage).collect(),
-        longest_loop: longest_loop(program, &sub_kernel.body),
+        longest_loop: if keeps_arithmetic { 0 } else { longest_loop(program, &sub_kernel.body) },
         bounds_blocks: request.target.features.least_blocks,
         size: unrolled_size(program, &sub_kernel.body),
         has_unordered_sums: reaches_expr(program, &sub_kernel.body, &mut |expr| {

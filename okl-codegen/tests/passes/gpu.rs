@@ -1,0 +1,129 @@
+//! Schedules, and the other rewrites for a GPU.
+
+use okl_codegen::{Input, Request, Target, Translation, translate};
+
+use crate::{NoFiles, code};
+
+fn h100() -> Target {
+    Target::CUDA.with_architecture("sm_90")
+}
+
+/// A kernel whose groups have this body.
+#[track_caller]
+fn scheduled(target: Target, schedule: Option<&str>, body: &str) -> Translation {
+    let text = format!(
+        "@kernel void k(int n, const float *x, float *y, int *counts) {{ for (int g = 0; g < n; ++g; @outer) {{ {body} }} }}"
+    );
+    let mut request = Request::new(Input::new("k.okl", text), target);
+    request.schedules.extend(schedule.map(|text| text.parse::<okl_codegen::Schedule>().unwrap()));
+    request.line_directives = false;
+    translate(&request, &NoFiles).unwrap_or_else(|refusal| panic!("{refusal}"))
+}
+
+#[track_caller]
+fn schedule(target: Target, wanted: Option<&str>, body: &str) -> String {
+    scheduled(target, wanted, body).plans[0].blocks[0].schedule.to_string()
+}
+
+fn lanes(count: u32, body: &str) -> String {
+    format!("for (int t = 0; t < {count}; ++t; @inner) {{ {body} }}")
+}
+
+#[test]
+fn the_default_is_more_cautious_where_nothing_was_measured() {
+    let copy = |count| lanes(count, &format!("for (int k = 0; k < 99; ++k) y[{count} * g + t] += x[k] * x[t + k];"));
+    let defaults = |target| [10, 36, 256].map(|count| schedule(target, None, &copy(count)));
+    assert_eq!(defaults(h100()), ["pack=19", "pack=8", "plain"]);
+    assert_eq!(defaults(Target::HIP.with_architecture("gfx90a")), ["pack=19", "plain", "plain"]);
+    assert_eq!(defaults(Target::OPENCL), ["plain"; 3]);
+    assert_eq!(schedule(h100(), None, &lanes(256, "y[256 * g + t] = 0;")), "groups=4");
+}
+
+#[test]
+fn rows_are_padded_only_if_no_index_leaves_them() {
+    let kernel = |place: &str| {
+        let fill = lanes(128, &format!("{place} = x[t];"));
+        format!("@shared float s[8][16]; {fill} {}", lanes(128, "if (t < 8) y[8 * g + t] = s[t][3];"))
+    };
+    assert!(scheduled(h100(), None, &kernel("s[t / 16][t % 16]")).source.contains("s[8][17]"));
+    for place in ["s[0][t]", "(&s[0][0])[t]", "s[t / 16][counts[t]]"] {
+        assert_eq!(schedule(h100(), Some("pad=1"), &kernel(place)), "plain", "{place}");
+    }
+}
+
+#[test]
+fn a_schedule_is_cut_down_to_what_the_kernel_allows() {
+    let wanted = Some("lanes=4x2 groups=2x2 pack=900 unroll=64 blocks=50");
+    let looping = lanes(6, "for (int k = 0; k < 5; ++k) y[6 * g + t] += x[k];");
+    assert_eq!(schedule(h100(), wanted, &looping), "lanes=3 groups=2 pack=512 unroll=5 blocks=2");
+    assert_eq!(schedule(Target::SYCL, wanted, &looping), "lanes=3 groups=2 pack=128 unroll=5");
+    let hoarding =
+        format!("@shared float s[3000]; {} {}", lanes(6, "s[t] = x[g];"), lanes(6, "y[6 * g + t] = s[5 - t];"));
+    assert_eq!(schedule(Target::OPENCL, Some("pack=8"), &hoarding), "pack=2");
+}
+
+#[test]
+fn code_that_may_tell_its_thread_keeps_the_plain_schedule() {
+    for body in [
+        "y[8 * g + t] = threadIdx.x;",
+        "y[8 * g + t] = __shfl_xor_sync(255, x[t], 1);",
+        "assert(x[t] > 0);",
+        "while (atomicCAS(counts, 0, 1)) {} y[0] += 1; atomicExch(counts, 0);",
+        "while (*(volatile int *)counts < g) {}",
+    ] {
+        assert_eq!(schedule(h100(), Some("lanes=2 groups=2 pack=2"), &lanes(8, body)), "plain", "{body}");
+    }
+}
+
+#[test]
+fn what_the_groups_have_in_common_is_kept_once() {
+    let fill = lanes(8, "table[t] = x[t]; own[t] = x[8 * g + t];");
+    let body =
+        format!("@shared float table[8], own[8]; {fill} {}", lanes(8, "y[8 * g + t] = table[7 - t] / own[7 - t];"));
+    let source = scheduled(h100(), Some("groups=2 pack=3"), &body).source;
+    let shared: Vec<_> = source.lines().filter_map(|line| line.trim().strip_prefix("__shared__ float ")).collect();
+    assert_eq!(shared, ["table[8];", "own[3][8];", "own_2[3][8];"]);
+}
+
+#[test]
+fn the_source_decides_which_products_are_fused() {
+    let body = "LANES { const float a = p[t], b = q[t], product = a * b; y[t] = a * a - b * b; p[t] = b - product; }";
+    let source = code(Target::CUDA, true, body);
+    for expected in ["product = __fmul_rn(a, b);", "y[t] = fmaf(a, a, -(b * b));", "p[t] = fmaf(-a, b, b);"] {
+        assert!(source.contains(expected), "no `{expected}` in {source}");
+    }
+    assert!(!code(Target::OPENCL, true, body).contains("fma"));
+}
+
+#[test]
+fn a_long_sum_of_products_is_not_nested_deeper_than_compilers_allow() {
+    let terms = Vec::from_iter((0..900).map(|k| if k % 3 == 0 { format!("x[{k}]") } else { format!("x[{k}] * q[t]") }));
+    let source = code(Target::HIP, true, &format!("LANES y[t] = {};", terms.join(" + ")));
+    assert_eq!(source.matches("fmaf(").count(), 600);
+    let mut depth = 0;
+    for letter in source.chars() {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        assert!(depth < 128);
+    }
+}
+
+#[test]
+fn scattered_sums_go_through_a_table_unless_the_group_reads_them() {
+    let count = |after: &str| {
+        scheduled(h100(), None, &lanes(64, &format!("@atomic counts[(int)x[64 * g + t]] += 1; {after}"))).source
+    };
+    assert!(count("").contains("counts_table[2048]") && count("").contains("okl_add_across_warp<unsigned>(&counts["));
+    let observed = count("y[64 * g + t] = counts[t];");
+    assert!(!observed.contains("counts_table") && !observed.contains("okl_add_across_warp"));
+}
+
+#[test]
+fn the_end_of_a_tree_needs_no_barriers() {
+    let tree = |step: &str| {
+        let steps = format!("for (int k = 32; k > 0; k >>= 1) LANES if (t < k) {step};");
+        let body = format!("@shared float s[64]; LANES s[t] = x[t]; {steps} LANES y[64 * g + t] = s[0];");
+        code(Target::CUDA, true, &body).matches("__shfl_down_sync").count()
+    };
+    assert_eq!(tree("s[t] += s[t + k]"), 5);
+    assert_eq!(tree("s[t] += s[2 * k - 1 - t]"), 0);
+}
