@@ -32,7 +32,9 @@ type Work = BTreeMap<usize, u64>;
 
 pub fn add_parameter_for_counts(program: &mut Program, kernel: &mut Kernel) {
     let ty = Type::from(Scalar::U64).pointer().requalified(|qualifiers| qualifiers.restrict = true);
-    kernel.parameters.insert(0, program.local("counts", ty, kernel.span));
+    let counts = program.local("counts", ty, kernel.span);
+    kernel.parameters.insert(0, counts);
+    kernel.signature.insert(0, counts);
 }
 
 /// `parameters` start with the one for the counts.

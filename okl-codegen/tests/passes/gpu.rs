@@ -109,11 +109,12 @@ fn a_long_sum_of_products_is_not_nested_deeper_than_compilers_allow() {
 
 #[test]
 fn scattered_sums_go_through_a_table_unless_the_group_reads_them() {
-    let count = |after: &str| {
-        scheduled(h100(), None, &lanes(64, &format!("@atomic counts[(int)x[64 * g + t]] += 1; {after}"))).source
+    let count = |size: u32, after: &str| {
+        scheduled(h100(), None, &lanes(size, &format!("@atomic counts[(int)x[64 * g + t]] += 1; {after}"))).source
     };
-    assert!(count("").contains("counts_table[2048]") && count("").contains("okl_add_across_warp<unsigned>(&counts["));
-    let observed = count("y[64 * g + t] = counts[t];");
+    assert!(count(64, "").contains("counts_table[2048]"));
+    assert!(count(16, "").contains("okl_add_across_warp<unsigned>(&counts["));
+    let observed = count(64, "y[64 * g + t] = counts[t];");
     assert!(!observed.contains("counts_table") && !observed.contains("okl_add_across_warp"));
 }
 

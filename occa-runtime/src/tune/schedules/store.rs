@@ -104,7 +104,10 @@ mod tests {
         let settings = Settings { defines: vec![("N".into(), "8".into())], ..Settings::default() };
         let store = Store::of(&cache, Mode::Cuda, "sm_90", &Input::new("a.okl", "text"), &settings);
         let path = store.path_of("axpy");
-        assert_eq!(path.strip_prefix(cache.path()).unwrap(), Path::new("SAMPLE"));
+        assert_eq!(
+            path.strip_prefix(cache.path()).unwrap(),
+            Path::new("tuning/b377acb24d5c982b642596a078dc26a1/194498f6e869ab96498ec16a0db25a49.json")
+        );
 
         let sample = include_str!("version-1.json");
         fs::create_dir_all(&store.folder).unwrap();

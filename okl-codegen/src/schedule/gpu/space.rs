@@ -5,7 +5,7 @@ use okl_ir::analysis::{helpers_of, reaches, reaches_expr};
 use okl_ir::operator::BinaryOp;
 use okl_ir::query::{byte_size, node_count};
 use okl_ir::source::Span;
-use okl_ir::tree::{Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
+use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
 use okl_plan::{ScheduleSpace, SharedUse};
 
 use super::contract::leaves_contractions_open;
@@ -132,6 +132,7 @@ fn is_volatile_beyond_the_group(program: &Program, expr: &Expr) -> bool {
 /// Whether a loop may look at the result of an atomic update, as one that waits for a lock does.
 fn may_wait_for_another(program: &Program, body: &[Stmt]) -> bool {
     let mut uses_result = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Expr(Expr { kind: ExprKind::Call(Callee::Atomic(AtomicOp::CompareExchange), _), .. }) => true,
         StmtKind::Expr(update) if is_atomic(update) => update.operands().any(|operand| operand.any(&mut is_atomic)),
         _ => stmt.exprs().any(|expr| expr.any(&mut is_atomic)),
     };
