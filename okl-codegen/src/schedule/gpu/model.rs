@@ -31,11 +31,12 @@ pub fn default_schedule(program: &Program, target: Target, sub_kernel: &SubKerne
         Architecture::Any => return Schedule::PLAIN,
         architecture => architecture == Architecture::Nvidia(90),
     };
+    let is_streaming = space.size <= STREAMING_CODE && space.shared.is_empty();
     let mut schedule = Schedule::PLAIN;
     if is_measured && reads_down_a_column(program, sub_kernel) {
         schedule.pad = 1;
     }
-    if is_measured && lanes >= 128 && space.size <= STREAMING_CODE && space.shared.is_empty() {
+    if is_measured && lanes >= 128 && is_streaming {
         schedule.groups[0] = groups_to_keep_memory_busy(program, sub_kernel);
     }
 
@@ -45,7 +46,7 @@ pub fn default_schedule(program: &Program, target: Target, sub_kernel: &SubKerne
         // A fifth of their threads or more would idle.
         ..=25 | 33..=48 => true,
         ..=32 => space.size <= SMALL_CODE,
-        ..=64 => space.size <= STREAMING_CODE,
+        ..=64 => is_streaming,
         _ => false,
     };
     if !is_too_small {
