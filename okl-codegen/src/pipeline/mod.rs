@@ -31,25 +31,25 @@ type SubKernelPass = fn(Context<'_>, &mut SubKernel);
 type LaunchPass = fn(Context<'_>, &mut SubKernel, Launch<'_>);
 
 enum Run {
-    OnFile(fn(&mut Unit<'_>)),
-    OnSubKernels(Kernels, SubKernelPass),
-    OnLaunches(LaunchPass),
+    File(fn(&mut Unit<'_>)),
+    SubKernels(Kernels, SubKernelPass),
+    Launches(LaunchPass),
 }
 
 impl Pass {
     /// A pass that needs the host code, or shares something between kernels.
     const fn on_file(name: &'static str, stage: Stage, run: fn(&mut Unit<'_>)) -> Self {
-        Self::new(name, stage, Run::OnFile(run))
+        Self::new(name, stage, Run::File(run))
     }
 
     /// A pass that may refuse a kernel. It runs even if an earlier one has, so that one run reports all errors.
     const fn lowering(name: &'static str, stage: Stage, run: SubKernelPass) -> Self {
-        Self::new(name, stage, Run::OnSubKernels(Kernels::Checked, run))
+        Self::new(name, stage, Run::SubKernels(Kernels::Checked, run))
     }
 
     /// Any other pass that the code cannot do without.
     const fn required(name: &'static str, stage: Stage, run: SubKernelPass) -> Self {
-        Self::new(name, stage, Run::OnSubKernels(Kernels::WithoutErrors, run))
+        Self::new(name, stage, Run::SubKernels(Kernels::WithoutErrors, run))
     }
 
     /// A pass that only makes lowered code faster.
@@ -59,7 +59,7 @@ impl Pass {
 
     /// An optimisation that changes the grid. It must come before the plan is made.
     const fn on_launches(name: &'static str, run: LaunchPass) -> Self {
-        Self { is_optional: true, ..Self::new(name, Stage::Lowered, Run::OnLaunches(run)) }
+        Self { is_optional: true, ..Self::new(name, Stage::Lowered, Run::Launches(run)) }
     }
 
     const fn new(name: &'static str, stage: Stage, run: Run) -> Self {
@@ -93,9 +93,9 @@ pub fn run(unit: &mut Unit<'_>, request: &Request, last: Option<&str>) {
     for pass in passes_for(request.target) {
         if (pass.applies)(request) && (!pass.is_optional || request.allows(pass.name)) {
             match pass.run {
-                Run::OnFile(run) => run(unit),
-                Run::OnSubKernels(kernels, run) => unit.for_each_sub_kernel(kernels, run),
-                Run::OnLaunches(run) => unit.for_each_launch(run),
+                Run::File(run) => run(unit),
+                Run::SubKernels(kernels, run) => unit.for_each_sub_kernel(kernels, run),
+                Run::Launches(run) => unit.for_each_launch(run),
             }
             if pass.stage != Stage::Scheduled {
                 unit.update_pointers();

@@ -89,7 +89,7 @@ fn what_the_groups_have_in_common_is_kept_once() {
 fn the_source_decides_which_products_are_fused() {
     let body = "LANES { const float a = p[t], b = q[t], product = a * b; y[t] = a * a - b * b; p[t] = b - product; }";
     let source = code(Target::CUDA, true, body);
-    for expected in ["product = __fmul_rn(a, b);", "y[t] = fmaf(a, a, -(b * b));", "p[t] = fmaf(-a, b, b);"] {
+    for expected in ["product = __fmul_rn(a, b);", "y[t] = okl_fmaf(a, a, -(b * b));", "p[t] = okl_fmaf(-a, b, b);"] {
         assert!(source.contains(expected), "no `{expected}` in {source}");
     }
     assert!(!code(Target::OPENCL, true, body).contains("fma"));

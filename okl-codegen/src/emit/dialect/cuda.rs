@@ -156,7 +156,23 @@ fn constant(variable: &Variable, has_room: bool) -> (&'static str, Type) {
     (storage, variable.ty.clone())
 }
 
-fn math(_: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
+/// NVRTC moves a chain of bare `fma` calls down into a later branch that uses the result, and keeps all their operands
+/// in registers until then. An empty `asm` holds each one in its place.
+fn math(printer: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
+    let function = library_function(printer, math, scalar);
+    if math != Math::Fma {
+        return function;
+    }
+    let MathFunction { name, cast } = function;
+    let register = if scalar == Scalar::F32 { 'f' } else { 'd' };
+    printer.require(&format!(
+        "static __device__ inline {scalar} okl_{name}({scalar} a, {scalar} b, {scalar} c) {{\n  \
+         c = {name}(a, b, c);\n  asm(\"\" : \"+{register}\"(c));\n  return c;\n}}"
+    ));
+    MathFunction { name: format!("okl_{name}"), cast }
+}
+
+pub(super) fn library_function(_: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
     let name = match math.shape() {
         _ if math == Math::Abs && scalar == Scalar::I64 => "llabs".into(),
         Shape::Test(_) | Shape::Generic(_) => math.name().into(),

@@ -107,7 +107,7 @@ impl Remover<'_> {
         if !bound.depends_on_group {
             return false;
         }
-        let condition = bound.is_negative();
+        let condition = bound.test_below_zero();
         if !self.conditions.contains(&condition) {
             self.conditions.push(condition);
         }
@@ -171,7 +171,7 @@ impl Bound {
         if coefficient > 0 { self.rising.push(term) } else { self.falling.push(term) }
     }
 
-    fn is_negative(self) -> Expr {
+    fn test_below_zero(self) -> Expr {
         let total = |terms: Vec<Expr>| terms.into_iter().reduce(|a, b| a.binary(Add, b)).unwrap_or(Expr::int(0));
         let mut rising = self.rising;
         if self.constant != 0 {

@@ -16,8 +16,6 @@ use crate::{Architecture, Target};
 const PACKED_THREADS: u64 = 96;
 /// Code with more operations than this has so many registers that larger thread blocks fit badly.
 const LARGE_CODE: u64 = 3000;
-/// Code with fewer is over before the next thread block can start.
-const SMALL_CODE: u64 = 300;
 /// Code with fewer only streams through memory.
 const STREAMING_CODE: u64 = 60;
 /// The bytes that a thread must move for memory to be kept busy.
@@ -44,9 +42,8 @@ pub fn default_schedule(program: &Program, target: Target, sub_kernel: &SubKerne
         ..=16 => true,
         _ if !is_measured => false,
         // A fifth of their threads or more would idle.
-        ..=25 | 33..=48 => true,
-        ..=32 => space.size <= SMALL_CODE,
-        ..=64 => is_streaming,
+        17..=25 | 33..=48 => true,
+        26..=32 | 49..=64 => is_streaming,
         _ => false,
     };
     if !is_too_small {
@@ -54,7 +51,7 @@ pub fn default_schedule(program: &Program, target: Target, sub_kernel: &SubKerne
     }
     let threads = match space.size {
         ..=STREAMING_CODE => 2 * PACKED_THREADS,
-        ..=LARGE_CODE if is_measured => PACKED_THREADS,
+        size if is_measured && size <= LARGE_CODE => PACKED_THREADS,
         _ => 64,
     };
     // A thread block that needs more than can be declared would leave room for few others.
