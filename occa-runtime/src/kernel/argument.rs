@@ -24,10 +24,10 @@ use crate::{Memory, Untyped};
 /// # Ok::<(), occa_runtime::Error>(())
 /// ```
 #[derive(Clone, Copy)]
-pub struct Arg<'a>(pub(super) Given<'a>);
+pub struct Arg<'a>(pub(super) ArgValue<'a>);
 
 #[derive(Clone, Copy)]
-pub(super) enum Given<'a> {
+pub(super) enum ArgValue<'a> {
     /// With the type that it had in Rust.
     Integer(i128, Scalar),
     Float(f64, Scalar),
@@ -53,43 +53,43 @@ pub(super) enum Shape {
 
 impl<'a> Arg<'a> {
     /// A null pointer.
-    pub const NULL: Self = Self(Given::Null);
+    pub const NULL: Self = Self(ArgValue::Null);
 
     /// A struct or a vector, by value. It must be laid out as the kernel's type is. Only its size is checked, unless it
     /// is an array or derives [`HasLayout`](crate::HasLayout).
     pub fn value<T: Pod>(value: &'a T) -> Self {
-        Self(Given::Struct(bytemuck::bytes_of(value), Some(RustType::of::<T>())))
+        Self(ArgValue::Struct(bytemuck::bytes_of(value), Some(RustType::of::<T>())))
     }
 
     /// A struct or a vector by value, from its bytes.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        Self(Given::Struct(bytes, None))
+        Self(ArgValue::Struct(bytes, None))
     }
 
     pub(crate) fn memory(&self) -> Option<Memory<u8>> {
-        if let Given::Memory(view, _) = self.0 { Some(Memory::new(view.clone())) } else { None }
+        if let ArgValue::Memory(view, _) = self.0 { Some(Memory::new(view.clone())) } else { None }
     }
 
     pub(crate) fn integer(&self) -> Option<i128> {
-        if let Given::Integer(value, _) = self.0 { Some(value) } else { None }
+        if let ArgValue::Integer(value, _) = self.0 { Some(value) } else { None }
     }
 
     /// Its kind, and its value or, for memory, its size. Tuning results are stored under this, so it must not change.
     pub(crate) fn outline(&self) -> (char, Vec<u8>) {
         match self.0 {
-            Given::Integer(value, _) => ('i', value.to_le_bytes().into()),
-            Given::Float(value, _) => ('f', value.to_le_bytes().into()),
-            Given::Struct(bytes, _) => ('s', bytes.into()),
-            Given::Memory(view, _) => ('m', (view.region().bytes as u64).to_le_bytes().into()),
-            Given::Null => ('n', Vec::new()),
+            ArgValue::Integer(value, _) => ('i', value.to_le_bytes().into()),
+            ArgValue::Float(value, _) => ('f', value.to_le_bytes().into()),
+            ArgValue::Struct(bytes, _) => ('s', bytes.into()),
+            ArgValue::Memory(view, _) => ('m', (view.region().bytes as u64).to_le_bytes().into()),
+            ArgValue::Null => ('n', Vec::new()),
         }
     }
 
     /// The type of a number, or the element type and the extent of memory that holds numbers.
     pub(crate) fn as_numbers(&self) -> Option<(Scalar, Option<&'a View>)> {
         match self.0 {
-            Given::Integer(_, scalar) | Given::Float(_, scalar) => Some((scalar, None)),
-            Given::Memory(view, ElementType { shape: Shape::Scalar(scalar), .. }) => Some((scalar, Some(view))),
+            ArgValue::Integer(_, scalar) | ArgValue::Float(_, scalar) => Some((scalar, None)),
+            ArgValue::Memory(view, ElementType { shape: Shape::Scalar(scalar), .. }) => Some((scalar, Some(view))),
             _ => None,
         }
     }
@@ -100,7 +100,7 @@ macro_rules! numbers {
         $(impl From<$type> for Arg<'_> {
             #[inline]
             fn from(value: $type) -> Self {
-                Self(Given::$variant(value as _, Scalar::$scalar))
+                Self(ArgValue::$variant(value as _, Scalar::$scalar))
             }
         })*
 
@@ -127,7 +127,7 @@ numbers!(
 impl<'a, T: Pod> From<&'a Memory<T>> for Arg<'a> {
     #[inline]
     fn from(memory: &'a Memory<T>) -> Self {
-        Self(Given::Memory(memory.view(), ElementType { rust: RustType::of::<T>(), shape: shape::<T>() }))
+        Self(ArgValue::Memory(memory.view(), ElementType { rust: RustType::of::<T>(), shape: shape::<T>() }))
     }
 }
 
@@ -141,12 +141,12 @@ impl<'a, T: Pod> From<Option<&'a Memory<T>>> for Arg<'a> {
 impl fmt::Debug for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Given::Integer(value, Scalar::Bool) => write!(f, "`{}`", value != 0),
-            Given::Integer(value, _) => write!(f, "the integer {value}"),
-            Given::Float(value, _) => write!(f, "the float {value:?}"),
-            Given::Struct(bytes, _) => write!(f, "a value of {} bytes", bytes.len()),
-            Given::Memory(_, element) => write!(f, "memory of `{}`", (element.rust.name)()),
-            Given::Null => f.write_str("null"),
+            ArgValue::Integer(value, Scalar::Bool) => write!(f, "`{}`", value != 0),
+            ArgValue::Integer(value, _) => write!(f, "the integer {value}"),
+            ArgValue::Float(value, _) => write!(f, "the float {value:?}"),
+            ArgValue::Struct(bytes, _) => write!(f, "a value of {} bytes", bytes.len()),
+            ArgValue::Memory(_, element) => write!(f, "memory of `{}`", (element.rust.name)()),
+            ArgValue::Null => f.write_str("null"),
         }
     }
 }

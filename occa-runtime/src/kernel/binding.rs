@@ -2,7 +2,7 @@
 
 use okl_codegen::{Element, ParameterKind, Scalar, ShortFloat, Value};
 
-use super::argument::{Arg, Given, Shape};
+use super::argument::{Arg, ArgValue, Shape};
 use super::layout::RustType;
 use super::signature::element_name;
 use crate::backend::{Operand, Region};
@@ -13,12 +13,12 @@ pub(super) fn bind(kind: &ParameterKind, argument: &Arg<'_>, index: usize) -> Op
     let itself = Value::Argument { index: index as u32, offset: 0 };
     match (kind, argument.0) {
         (ParameterKind::Value(Element::Scalar(scalar)), given) => number_bits(given, *scalar).map(Value::Bits),
-        (ParameterKind::Value(element @ Element::Aggregate { size, .. }), Given::Struct(bytes, rust)) => {
+        (ParameterKind::Value(element @ Element::Aggregate { size, .. }), ArgValue::Struct(bytes, rust)) => {
             let is_laid_out_alike = rust.is_none_or(|rust| check_layout(element, rust).is_ok());
             (bytes.len() == *size && is_laid_out_alike).then_some(itself)
         }
-        (ParameterKind::Pointer { .. }, Given::Null) => Some(Value::Null),
-        (ParameterKind::Pointer { element, .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
+        (ParameterKind::Pointer { .. }, ArgValue::Null) => Some(Value::Null),
+        (ParameterKind::Pointer { element, .. }, ArgValue::Memory(view, given)) if points_at(element, given.shape) => {
             if matches!(given.shape, Shape::Sized(_)) {
                 check_layout(element, given.rust).ok()?;
             }
@@ -41,8 +41,10 @@ pub(super) fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
         return format!("`{}` is not laid out as `{name}`: {problem}", (rust.name)());
     }
     match (kind, argument.0) {
-        (ParameterKind::Value(Element::Scalar(_)), Given::Integer(..)) => format!("`{name}` cannot hold {argument:?}"),
-        (ParameterKind::Pointer { .. }, Given::Memory(view, given)) if points_at(element, given.shape) => {
+        (ParameterKind::Value(Element::Scalar(_)), ArgValue::Integer(..)) => {
+            format!("`{name}` cannot hold {argument:?}")
+        }
+        (ParameterKind::Pointer { .. }, ArgValue::Memory(view, given)) if points_at(element, given.shape) => {
             format!("the slice starts at byte {}, but must be aligned to {}", view.region().start, alignment(element))
         }
         (ParameterKind::Value(_), _) => format!("expected `{name}`{size}, but was given {argument:?}"),
@@ -53,10 +55,12 @@ pub(super) fn mismatch(kind: &ParameterKind, argument: &Arg<'_>) -> String {
 /// The argument's Rust type, if it stands for a struct or a vector and has its size.
 fn type_of_the_right_size(kind: &ParameterKind, argument: &Arg<'_>) -> Option<&'static RustType> {
     match (kind, argument.0) {
-        (ParameterKind::Value(Element::Aggregate { size, .. }), Given::Struct(bytes, rust)) if bytes.len() == *size => {
+        (ParameterKind::Value(Element::Aggregate { size, .. }), ArgValue::Struct(bytes, rust))
+            if bytes.len() == *size =>
+        {
             rust
         }
-        (ParameterKind::Pointer { element: Element::Aggregate { size, .. }, .. }, Given::Memory(_, given))
+        (ParameterKind::Pointer { element: Element::Aggregate { size, .. }, .. }, ArgValue::Memory(_, given))
             if given.shape == Shape::Sized(*size) =>
         {
             Some(given.rust)
@@ -73,26 +77,26 @@ fn check_layout(element: &Element, given: &RustType) -> Result<(), String> {
 }
 
 #[inline]
-fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
+fn number_bits(given: ArgValue<'_>, wanted: Scalar) -> Option<u64> {
     match (given, wanted) {
-        (Given::Float(value, _), Scalar::F64) => Some(value.to_bits()),
-        (Given::Float(value, _), Scalar::F32) => {
+        (ArgValue::Float(value, _), Scalar::F64) => Some(value.to_bits()),
+        (ArgValue::Float(value, _), Scalar::F32) => {
             let rounded = value as f32;
             let overflows = value.is_finite() && !rounded.is_finite();
             (!overflows).then_some(rounded.to_bits().into())
         }
-        (Given::Integer(value, _), Scalar::F64) => {
+        (ArgValue::Integer(value, _), Scalar::F64) => {
             let converted = value as f64;
             let is_exact = converted as i128 == value;
             is_exact.then_some(converted.to_bits())
         }
-        (Given::Integer(value, _), Scalar::F32) => {
+        (ArgValue::Integer(value, _), Scalar::F32) => {
             let converted = value as f32;
             let is_exact = converted as i128 == value;
             is_exact.then_some(converted.to_bits().into())
         }
         (_, Scalar::F16 | Scalar::BF16) => short_float_bits(given, ShortFloat::of(wanted)?).map(u64::from),
-        (Given::Integer(value, _), _) => {
+        (ArgValue::Integer(value, _), _) => {
             let bits = if wanted == Scalar::Bool { 1 } else { 8 * wanted.size() };
             let lowest = if wanted.is_signed() { -(1_i128 << (bits - 1)) } else { 0 };
             (lowest..lowest + (1 << bits)).contains(&value).then_some(value as u64)
@@ -102,13 +106,13 @@ fn number_bits(given: Given<'_>, wanted: Scalar) -> Option<u64> {
 }
 
 /// As for `float`, a float is rounded unless it overflows, and an integer must be held exactly.
-fn short_float_bits(given: Given<'_>, format: ShortFloat) -> Option<u16> {
+fn short_float_bits(given: ArgValue<'_>, format: ShortFloat) -> Option<u16> {
     match given {
-        Given::Float(value, _) => {
+        ArgValue::Float(value, _) => {
             let bits = format.round(value);
             (!value.is_finite() || format.value(bits).is_finite()).then_some(bits)
         }
-        Given::Integer(value, _) => {
+        ArgValue::Integer(value, _) => {
             let bits = format.round(value as f64);
             (format.value(bits) as i128 == value).then_some(bits)
         }
@@ -142,14 +146,14 @@ pub(super) fn alignment(element: &Element) -> usize {
 #[inline]
 pub(super) fn native_operand(argument: &Arg<'_>) -> Operand {
     match argument.0 {
-        Given::Integer(value, scalar) => Operand::Scalar { bits: value as u64, size: scalar.size() },
-        Given::Float(value, Scalar::F32) => Operand::Scalar { bits: (value as f32).to_bits().into(), size: 4 },
-        Given::Float(value, scalar) => {
+        ArgValue::Integer(value, scalar) => Operand::Scalar { bits: value as u64, size: scalar.size() },
+        ArgValue::Float(value, Scalar::F32) => Operand::Scalar { bits: (value as f32).to_bits().into(), size: 4 },
+        ArgValue::Float(value, scalar) => {
             let bits = ShortFloat::of(scalar).map_or(value.to_bits(), |format| format.round(value).into());
             Operand::Scalar { bits, size: scalar.size() }
         }
-        Given::Struct(bytes, _) => Operand::Struct(bytes),
-        Given::Memory(view, _) => Operand::Pointer { extent: view.region(), offset: 0 },
-        Given::Null => Operand::Pointer { extent: Region::NULL, offset: 0 },
+        ArgValue::Struct(bytes, _) => Operand::Struct(bytes),
+        ArgValue::Memory(view, _) => Operand::Pointer { extent: view.region(), offset: 0 },
+        ArgValue::Null => Operand::Pointer { extent: Region::NULL, offset: 0 },
     }
 }

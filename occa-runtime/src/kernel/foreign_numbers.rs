@@ -6,14 +6,14 @@ pub(super) mod short_floats {
 
     use half::{bf16, f16};
 
-    use crate::kernel::argument::Given;
+    use crate::kernel::argument::ArgValue;
     use crate::{Arg, HasLayout, Layout, Scalar};
 
     macro_rules! short_floats {
         ($($type:ident $scalar:ident),*) => {
             $(impl From<$type> for Arg<'_> {
                 fn from(value: $type) -> Self {
-                    Self(Given::Float(value.into(), Scalar::$scalar))
+                    Self(ArgValue::Float(value.into(), Scalar::$scalar))
                 }
             }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use okl_codegen::{ParameterKind, Plan, Slot, Value};
 
-use super::argument::{Arg, Given};
+use super::argument::{Arg, ArgValue};
 use super::binding::{bind, mismatch, native_operand};
 use super::{Code, Entry, Kernel};
 use crate::backend::{Call, Command, MAX_ARGUMENTS, Operand, Region};
@@ -74,7 +74,7 @@ impl Kernel {
         // SAFETY: the caller's promise.
         unsafe { self.submit_all(queue, arguments, spans) }?;
         for (index, argument) in arguments.iter().enumerate() {
-            if let Given::Memory(view, _) = argument.0
+            if let ArgValue::Memory(view, _) = argument.0
                 && view.is_mirrored()
                 && self.may_write(index)
             {
@@ -137,7 +137,7 @@ impl Kernel {
 
         self.bind_all(plan, arguments, values)?;
         self.claim(queue, arguments)?;
-        let structs = |index: usize| if let Given::Struct(bytes, _) = arguments[index].0 { bytes } else { &[] };
+        let structs = |index: usize| if let ArgValue::Struct(bytes, _) = arguments[index].0 { bytes } else { &[] };
         let launched = self.loaded.evaluator.borrow_mut().run(plan, values, &structs, |launch| {
             let slots = plan.blocks[launch.block].slots.iter().zip(launch.arguments);
             operands.clear();
@@ -188,7 +188,7 @@ impl Kernel {
     #[inline]
     fn claim(&self, queue: &Rc<Queue>, arguments: &[Arg<'_>]) -> Result<()> {
         for (index, argument) in arguments.iter().enumerate() {
-            if let Given::Memory(view, _) = argument.0 {
+            if let ArgValue::Memory(view, _) = argument.0 {
                 self.context.access(queue, view, self.may_write(index)).map_err(|error| match error {
                     Error::Mapped | Error::Invalid(_) => self.bad_argument(index, error.to_string()),
                     other => other,
@@ -273,10 +273,10 @@ fn operand(slot: Slot, value: Value, arguments: &[Arg<'_>]) -> Option<Operand> {
         (Slot::Scalar(scalar), Value::Bits(bits)) => Some(Operand::Scalar { bits, size: scalar.size() }),
         (Slot::Pointer, Value::Null) => Some(Operand::Pointer { extent: Region::NULL, offset: 0 }),
         (_, Value::Argument { index, offset }) => match (slot, arguments.get(index as usize)?.0) {
-            (Slot::Pointer, Given::Memory(view, _)) => {
+            (Slot::Pointer, ArgValue::Memory(view, _)) => {
                 Some(Operand::Pointer { extent: view.region(), offset: offset as isize })
             }
-            (Slot::Aggregate(size), Given::Struct(bytes, _)) => {
+            (Slot::Aggregate(size), ArgValue::Struct(bytes, _)) => {
                 Some(Operand::Struct(bytes.get(usize::try_from(offset).ok()?..)?.get(..size)?))
             }
             _ => None,

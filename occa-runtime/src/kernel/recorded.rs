@@ -6,7 +6,7 @@ use std::rc::Rc;
 use okl_codegen::ParameterKind;
 
 use super::Kernel;
-use super::argument::{Arg, ElementType, Given};
+use super::argument::{Arg, ArgValue, ElementType};
 use super::binding::{bind, mismatch};
 use super::layout::RustType;
 use crate::Result;
@@ -24,7 +24,7 @@ pub(crate) struct RecordedLaunch {
 
 enum OwnedArgument {
     /// A number or a null pointer, which borrows nothing.
-    Plain(Given<'static>),
+    Plain(ArgValue<'static>),
     Struct(Vec<u8>, Option<&'static RustType>),
     Memory(View, ElementType),
 }
@@ -32,19 +32,19 @@ enum OwnedArgument {
 impl OwnedArgument {
     fn new(argument: &Arg<'_>) -> Self {
         match argument.0 {
-            Given::Integer(value, scalar) => Self::Plain(Given::Integer(value, scalar)),
-            Given::Float(value, scalar) => Self::Plain(Given::Float(value, scalar)),
-            Given::Null => Self::Plain(Given::Null),
-            Given::Struct(bytes, rust) => Self::Struct(bytes.into(), rust),
-            Given::Memory(view, element) => Self::Memory(view.clone(), element),
+            ArgValue::Integer(value, scalar) => Self::Plain(ArgValue::Integer(value, scalar)),
+            ArgValue::Float(value, scalar) => Self::Plain(ArgValue::Float(value, scalar)),
+            ArgValue::Null => Self::Plain(ArgValue::Null),
+            ArgValue::Struct(bytes, rust) => Self::Struct(bytes.into(), rust),
+            ArgValue::Memory(view, element) => Self::Memory(view.clone(), element),
         }
     }
 
     fn borrowed(&self) -> Arg<'_> {
         Arg(match self {
             Self::Plain(given) => *given,
-            Self::Struct(bytes, rust) => Given::Struct(bytes, *rust),
-            Self::Memory(view, element) => Given::Memory(view, *element),
+            Self::Struct(bytes, rust) => ArgValue::Struct(bytes, *rust),
+            Self::Memory(view, element) => ArgValue::Memory(view, *element),
         })
     }
 }
