@@ -98,7 +98,9 @@ impl<'a> Portability<'a> {
     }
 
     fn foreign_name(&mut self, name: &str, span: Span) {
-        if is_predeclared(self.target, name) || !self.reported_names.insert(name.into()) {
+        // The emitter declares the names that passes bring in, such as the vectoriser's types.
+        let is_ours = name.starts_with("okl_");
+        if is_ours || is_predeclared(self.target, name) || !self.reported_names.insert(name.into()) {
             return;
         }
         let message = format!("`{name}` is left to the back end's compiler, which may not accept it");

@@ -29,7 +29,7 @@ fn translate_takes_the_flags_of_occa_in_both_forms() {
     let long = "translate k.okl --mode CUDA --include-path 'my headers' --define real=float --define EMPTY= \
                 --define 'OP(a,b)=a*b' --kernel-props '{defines: {FACTOR: 1}}' --kernel-props \"{'defines/FACTOR': 37}\"";
     let source = sandbox.okl(short).success();
-    assert!(["__global__", "float", "x[i] * 37"].iter().all(|part| source.contains(part)), "{source}");
+    assert!(["__global__", "float", "x[i], 37.0f"].iter().all(|part| source.contains(part)), "{source}");
     assert_eq!(sandbox.okl(long).success(), source);
     sandbox.okl("translate -k '{defines: ' k.okl").fails(1, "propert");
 }
