@@ -91,7 +91,7 @@ void kernel::pushArg(const kernelArg &argument) { stateOf(*this).pushed.add(argu
 
 void kernel::clearArgs() {
   if (modeKernel_t *state = stateIfAny<modeKernel_t>(*this)) {
-    state->pushed = kernelArg();
+    detail::access::clear(state->pushed);
   }
 }
 

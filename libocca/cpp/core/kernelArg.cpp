@@ -156,6 +156,12 @@ kernelArg detail::access::argument(const memory &from) {
   return made;
 }
 
+void detail::access::clear(kernelArg &arguments) {
+  arguments.first = kernelArgData();
+  arguments.others.clear();
+  arguments.isEmpty = true;
+}
+
 okl_argument detail::access::describe(const kernelArgData &argument, const modeKernel_t &kernel) {
   okl_argument described = {};
   switch (argument.what) {

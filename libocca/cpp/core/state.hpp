@@ -35,6 +35,8 @@ struct access {
   static const std::shared_ptr<resource> &shared(const handle &from) { return from.shared; }
 
   static kernelArg argument(const memory &from);
+  /// It keeps its room, so that pushing the arguments of the next launch allocates nothing.
+  static void clear(kernelArg &arguments);
   static okl_argument describe(const kernelArgData &argument, const modeKernel_t &kernel);
 };
 
