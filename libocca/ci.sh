@@ -50,9 +50,13 @@ with_plain_flags() (
   g++ -std=c++11 -Wpedantic $flags "$examples/axpy.cpp" $occa -o axpy_cpp
   gcc -std=c99 -Wpedantic $flags "$examples/axpy.c" $occa -o axpy_c
   mpicxx -DOMPI_SKIP_MPICXX $flags "$examples/diffusion_mpi.cpp" $occa -o diffusion_mpi
-  gfortran -std=f2008 $flags -c "$module"
-  gfortran -std=f2008 $flags -I. "$examples/axpy.f90" occa.o $occa -o axpy_fortran
-  gfortran -std=f2008 $flags -I. "$libocca/tests/programs/bindings.f90" occa.o $occa -o bindings
+  # A prefix that was built with Fortran has the module in its library already.
+  if [[ ! -e $scratch/$dialect/include/occa.mod ]]; then
+    gfortran -std=f2008 $flags -c "$module"
+    occa="occa.o $occa"
+  fi
+  gfortran -std=f2008 $flags -I. "$examples/axpy.f90" $occa -o axpy_fortran
+  gfortran -std=f2008 $flags -I. "$libocca/tests/programs/bindings.f90" $occa -o bindings
   ./bindings
   run_examples "$PWD" "$dialect"
 )
