@@ -24,12 +24,12 @@ mod target;
 mod translate;
 mod work;
 
-pub use emit::UNSAFE_ON_POCL;
+pub use emit::{FUSED_ENTRY, UNSAFE_ON_POCL, fuse};
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
 pub use okl_ir::{Scalar, ShortFloat};
 pub use okl_parser::{Input, Loader};
 pub use okl_plan::{
-    Block, Element, Evaluator, Field, Launch, Layout, Parameter, ParameterKind, Plan, PlanError, Schedule,
+    Block, Element, Evaluator, Field, Launch, Layout, MemoryUse, Parameter, ParameterKind, Plan, PlanError, Schedule,
     ScheduleSpace, Slot, Value,
 };
 pub use okl_sanitizer::DebugInfo;

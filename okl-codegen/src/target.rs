@@ -116,6 +116,8 @@ pub struct Features {
     pub warp_operations: bool,
     /// Whether a launch can start before the one ahead of it in its stream has ended, and wait for it on the device.
     pub early_starts: bool,
+    /// Whether a recording is replayed as a graph, whose launches can be fused as it is made.
+    pub graphs: bool,
 }
 
 const NO_LIMITS: Limits = Limits {
@@ -141,6 +143,7 @@ const CPP_FEATURES: Features = Features {
     contracts_freely: false,
     warp_operations: false,
     early_starts: false,
+    graphs: false,
 };
 
 impl Target {
@@ -176,7 +179,13 @@ impl Target {
             private_bytes: 512 << 10,
             parameter_bytes: 32_764,
         },
-        features: Features { least_blocks: true, contracts_freely: true, warp_operations: true, ..CPP_FEATURES },
+        features: Features {
+            least_blocks: true,
+            contracts_freely: true,
+            warp_operations: true,
+            graphs: true,
+            ..CPP_FEATURES
+        },
     };
 
     /// AMD's GPUs.
@@ -193,7 +202,7 @@ impl Target {
             shared_bytes: 160 << 10,
             ..NO_LIMITS
         },
-        features: Features { least_blocks: true, contracts_freely: true, ..CPP_FEATURES },
+        features: Features { least_blocks: true, contracts_freely: true, graphs: true, ..CPP_FEATURES },
     };
 
     /// Any device of OpenCL 1.2.

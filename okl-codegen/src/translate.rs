@@ -9,7 +9,7 @@ use okl_parser::check::{CheckedFile, check};
 use okl_parser::{Input, Loader, parse};
 use rustc_hash::FxHashSet;
 
-use crate::emit::{emit, is_predeclared};
+use crate::emit::{emit, fusable, is_predeclared};
 use crate::pipeline::{self, Finished, Unit};
 use crate::portability::Portability;
 use crate::{Refusal, Request, Translation, remarks, resources};
@@ -33,6 +33,7 @@ pub fn translate(request: &Request, loader: &dyn Loader) -> Result<Translation, 
         let mut portability = Portability::new(program, request.target);
         for (sub_kernel, planned) in sub_kernels.iter().zip(plans.iter_mut().flat_map(|plan| &mut plan.blocks)) {
             resources::describe(program, sub_kernel, request.target, &sources, planned);
+            planned.fusable = fusable(program, sub_kernel, request, &sources);
             if request.check_portability {
                 portability.sub_kernel(sub_kernel, planned);
             }

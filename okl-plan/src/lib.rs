@@ -7,6 +7,7 @@
 #[doc(hidden)]
 pub mod constant;
 mod evaluate;
+mod fusion;
 mod layout;
 #[doc(hidden)]
 pub mod machine;
@@ -21,6 +22,7 @@ mod schedule;
 mod short_float;
 
 pub use evaluate::{Evaluator, PlanError};
+pub use fusion::{Fusable, MemoryUse};
 pub use layout::{Field, Layout};
 pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, ParameterKind, Plan, Slot, Value};
 pub use scalar::Scalar;

@@ -134,6 +134,9 @@ pub struct Block {
     /// Whether its code waits for the launch ahead of it in its stream, so that the driver need not.
     #[serde(default)]
     pub starts_early: bool,
+    /// Present if a recording may run it in one launch with its neighbours.
+    #[serde(default)]
+    pub fusable: Option<crate::Fusable>,
     /// In a build that counts its work: the `double` literals that meet `float`s, each with its place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub promoting_literals: Vec<String>,

@@ -51,6 +51,9 @@ pub(crate) struct Metadata {
     /// `None` if the source was native.
     pub plans: Option<Vec<Plan>>,
     pub warnings: Vec<String>,
+    /// The user's flags, which a fused launch is built with too.
+    #[serde(default)]
+    pub compiler_flags: Vec<String>,
     /// The warnings about OKL, as values.
     #[serde(default)]
     pub diagnostics: Vec<Diagnostic>,

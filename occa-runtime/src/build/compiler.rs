@@ -147,6 +147,36 @@ impl Compiler {
         self.chosen_by(&settings)?.compile_with(job, &settings)
     }
 
+    /// Builds text that the translator has made already, with the flags of the kernels that it came from.
+    pub(crate) fn compile_generated(&self, text: &str, flags: &[String]) -> Result<Binary> {
+        let settings = Settings { flags: flags.to_vec(), ..Settings::resolve(self.mode, &[&self.options])? };
+        let recipe = self.toolchain.prepare(&settings)?.for_generated(text);
+        let key = Key::of(&(env!("OKL_SOURCE_FINGERPRINT"), self.mode, &self.architecture, &recipe, text));
+        let build = || {
+            let unit = Unit { text, include_folders: &[], fingerprint: key.to_string(), settings: &settings };
+            let output = self.toolchain.compile(&recipe, &unit)?;
+            let metadata = Metadata {
+                mode: self.mode,
+                architecture: self.architecture.clone(),
+                features: output.features,
+                plans: None,
+                warnings: Vec::new(),
+                compiler_flags: settings.flags.clone(),
+                diagnostics: Vec::new(),
+                key: Some(key.to_string()),
+                source_digest: None,
+                probes: Some(Vec::new()),
+                debug_info: None,
+            };
+            Ok(Binary::new(metadata, &output.code))
+        };
+        let Some(cache) = &*settings.cache else { return build() };
+        match cache.find(key, |_| true) {
+            Some(binary) => Ok(binary),
+            None => cache.build_once(key, |_| true, build),
+        }
+    }
+
     pub(crate) fn origin_of(&self, job: &Job) -> Result<Origin> {
         let settings = Settings::resolve(self.mode, &[&self.options, &job.options])?;
         let request = request(job, self.mode, &settings)?;
@@ -315,6 +345,7 @@ impl Compiler {
             features: output.features,
             plans: generated.plans,
             warnings,
+            compiler_flags: settings.flags.clone(),
             diagnostics: generated.warnings,
             key: Some(specification.key().to_string()),
             source_digest: Some(Key::of(&(&request.input, &probes)).to_string()),

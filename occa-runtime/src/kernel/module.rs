@@ -32,7 +32,7 @@ pub(crate) struct Code {
     assertions: Option<Rc<Assertions>>,
     module: Handle,
     /// A driver may go on reading the bytes that it loaded.
-    _binary: Binary,
+    binary: Binary,
 }
 
 impl Code {
@@ -44,6 +44,14 @@ impl Code {
             None => code.hold(queue)?,
         }
         Ok(())
+    }
+
+    /// The block that `function` is the entry point of, with its binary, if it has been looked up here.
+    pub fn block_of(&self, function: Raw) -> Option<(&Binary, &Block)> {
+        let functions = self.functions.borrow();
+        let mut blocks = self.binary.plans()?.iter().flat_map(|plan| &plan.blocks);
+        let block = blocks.find(|block| functions.get(&block.entry).is_some_and(|known| known.raw() == function))?;
+        Some((&self.binary, block))
     }
 
     fn function(&self, name: &str) -> Result<Option<Raw>> {
@@ -115,13 +123,19 @@ impl Module {
         let assertions = Assertions::of(binary, backend)?;
         // SAFETY: a binary holds a toolchain's output, and this one suits the device.
         let module = Handle::own(backend, Kind::Module, unsafe { backend.load(binary) }?);
-        let code = Code { functions: RefCell::default(), assertions, module, _binary: binary.clone() };
+        let code = Code { functions: RefCell::default(), assertions, module, binary: binary.clone() };
         Ok(Self { code: Rc::new(Tracked::new(code)), binary: binary.clone(), context: context.clone() })
     }
 
     /// One of its kernels.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         Ok(Kernel::new(&self.context, self.resolve(name)?))
+    }
+
+    /// An entry point that has no plan, with the code that must outlive it.
+    pub(crate) fn into_function(self, name: &str) -> Result<(Rc<Tracked<Code>>, Raw)> {
+        let function = self.resolve(name)?.entries[0].function;
+        Ok((self.code, function))
     }
 
     pub(crate) fn resolve(&self, name: &str) -> Result<Rc<Loaded>> {

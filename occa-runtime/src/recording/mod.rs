@@ -1,5 +1,6 @@
 //! Records work once, to replay it many times.
 
+mod fusion;
 mod tape;
 
 use std::cell::OnceCell;
@@ -9,16 +10,16 @@ use std::rc::Rc;
 
 pub(crate) use tape::Tape;
 
-use crate::backend::{Command, Handle};
+use self::tape::Graph;
 use crate::context::Context;
 use crate::kernel::RecordedLaunch;
-use crate::stream::{Queue, Tracked};
+use crate::stream::Queue;
 use crate::{Arg, Error, Result, Stream};
 
 /// A sequence of launches, fills, copies, reductions, scans and sorts. It keeps its memory and kernels alive.
 ///
-/// CUDA and HIP replay it as one graph, at a fraction of the cost of its launches. Other back ends run it step by step,
-/// as all do if one of its kernels has an `assert`.
+/// CUDA and HIP replay it as one graph, at a fraction of the cost of its launches, and fuse neighbouring elementwise
+/// launches. Other back ends run it step by step, as all do if one of its kernels has an `assert`.
 ///
 /// ```
 /// # use occa_runtime::{Device, Options, Source};
@@ -45,7 +46,7 @@ pub struct Recording {
 /// What is replayed in one go.
 enum Part {
     /// Steps as they were recorded, with their graph if there is one.
-    Steps(Range<usize>, Option<Tracked<Handle>>),
+    Steps(Range<usize>, Option<Graph>),
     /// The launch at this position among the tape's, which is made anew from its arguments.
     Launch(usize),
 }
@@ -187,10 +188,7 @@ impl Recording {
             // queue last waited, and the caller vouches for the kernels.
             unsafe {
                 match part {
-                    Part::Steps(_, Some(graph)) => {
-                        graph.hold(queue)?;
-                        context.submit(queue, &Command::Graph(graph.raw()))
-                    }
+                    Part::Steps(_, Some(graph)) => graph.submit(context, queue),
                     Part::Steps(steps, None) => self.tape.submit_steps(context, queue, steps.clone()),
                     Part::Launch(position) => self.tape.launches[*position].launch(queue),
                 }

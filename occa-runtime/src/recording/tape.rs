@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::fusion::{Candidate, Fused};
 use crate::Result;
 use crate::backend::{Call, Command, Handle, Kind, Operand};
 use crate::context::Context;
@@ -28,6 +29,24 @@ enum Step {
     Other(Command<'static>),
     /// Waits for the launch before it, which may have failed an assertion.
     CheckAssertions(Rc<Assertions>),
+}
+
+/// Steps that the driver replays by itself.
+pub(super) struct Graph {
+    handle: Tracked<Handle>,
+    fused_code: Vec<Rc<Tracked<Code>>>,
+}
+
+impl Graph {
+    /// # Safety
+    ///
+    /// All that its steps use has been claimed for the queue.
+    pub unsafe fn submit(&self, context: &Context, queue: &Rc<Queue>) -> Result<()> {
+        self.handle.hold(queue)?;
+        self.fused_code.iter().try_for_each(|code| code.hold(queue))?;
+        // SAFETY: the caller's promise.
+        unsafe { context.submit(queue, &Command::Graph(self.handle.raw())) }
+    }
 }
 
 impl Tape {
@@ -74,15 +93,47 @@ impl Tape {
     }
 
     /// A graph of some of the steps, if the back end has graphs.
-    pub(super) fn graph(&self, context: &Context, steps: Range<usize>) -> Result<Option<Tracked<Handle>>> {
-        let steps = &self.steps[steps];
+    pub(super) fn graph(&self, context: &Rc<Context>, steps: Range<usize>) -> Result<Option<Graph>> {
         // A graph cannot stop half way, as it would have to at a failed assertion.
-        if steps.iter().any(|step| step.command().is_none()) {
+        if self.steps[steps.clone()].iter().any(|step| step.command().is_none()) {
             return Ok(None);
         }
-        // SAFETY: each command was valid when it was recorded, and the tape holds what it uses.
-        let graph = unsafe { context.backend.build_graph(&mut steps.iter().filter_map(Step::command)) }?;
-        Ok(graph.map(|raw| Tracked::new(Handle::own(&context.backend, Kind::Graph, raw))))
+        let runs = self.fusable_runs(steps);
+        let mut fused = Vec::new();
+        for (_, candidates) in &runs {
+            fused.push(Fused::of(context, candidates)?);
+        }
+        let mut commands = Vec::new();
+        for ((steps, _), fused) in runs.iter().zip(&fused) {
+            match fused {
+                Some(fused) => commands.push(Command::Launch(fused.call, &fused.operands)),
+                None => commands.extend(self.steps[steps.clone()].iter().filter_map(Step::command)),
+            }
+        }
+        // SAFETY: each command was valid when it was recorded, the tape holds what it uses, and a fused launch does
+        // what its parts did.
+        let Some(raw) = (unsafe { context.backend.build_graph(&mut commands.into_iter()) })? else { return Ok(None) };
+        let handle = Tracked::new(Handle::own(&context.backend, Kind::Graph, raw));
+        Ok(Some(Graph { handle, fused_code: fused.into_iter().flatten().map(|fused| fused.code).collect() }))
+    }
+
+    /// Cuts `steps` into runs of launches that can be fused. Any other step is a run of its own, with no candidate.
+    fn fusable_runs(&self, steps: Range<usize>) -> Vec<(Range<usize>, Vec<Candidate<'_>>)> {
+        let mut runs: Vec<(Range<usize>, Vec<Candidate<'_>>)> = Vec::new();
+        for position in steps {
+            let candidate = match &self.steps[position] {
+                Step::Launch(call, operands) => Candidate::new(*call, operands, &self.code),
+                Step::Other(_) | Step::CheckAssertions(_) => None,
+            };
+            match (runs.last_mut(), candidate) {
+                (Some((steps, run)), Some(candidate)) if !run.is_empty() && candidate.can_join(run) => {
+                    steps.end += 1;
+                    run.push(candidate);
+                }
+                (_, candidate) => runs.push((position..position + 1, Vec::from_iter(candidate))),
+            }
+        }
+        runs
     }
 
     /// Orders the commands that follow on `queue` after the work that the steps conflict with.

@@ -16,6 +16,7 @@ static void *capturing;
 
 // The test reads and sets these.
 long mock_calls, mock_fail_at = -1, mock_alive, mock_launches, mock_graph_launches, mock_coarse_launches;
+long mock_captured_launches;
 
 // If it is 1, a compile makes it 2 and then waits for a 0, though not for ever.
 volatile long mock_stall;
@@ -114,6 +115,7 @@ int hipModuleLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz,
                           unsigned shared, void *stream, void **arguments, void **extra) {
   const int is_coarse = (uintptr_t)function & 1;
   mock_coarse_launches += is_coarse;
+  mock_captured_launches += stream == capturing;
   return mock_launches += stream != capturing, find((char *)function - is_coarse, MODULE), use(stream, STREAM);
 }
 

@@ -190,3 +190,36 @@ fn gfx90a_adds_reals_in_hardware_only_in_memory_that_we_allocated() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn launches_are_fused_only_if_no_thread_could_see_the_work_of_another() -> Outcome {
+    with_mock(|mock| {
+        let device = Device::open(Mode::Hip)?;
+        let build = |index, flags| {
+            let options = Options::new().define("INDEX", index).compiler_flags(flags);
+            device.build_kernel(Source::text("update.okl", crate::recording::ELEMENTWISE), "update", &options)
+        };
+        let own = build("i", "")?;
+        let mirrored = build("n - 1 - i", "")?;
+        let fast = build("i", "-ffast-math")?;
+        let x = device.zeros::<f64>(600)?;
+        let y = device.zeros::<f64>(600)?;
+        let z = device.zeros::<f64>(600)?;
+        let is_fused = |second: &occa_runtime::Kernel, n: i32, from, to| {
+            let before = mock.get("captured_launches");
+            let recording = device.record(|| unsafe { own.launch((500, &x, &y)).and(second.launch((n, from, to))) });
+            unsafe { recording.unwrap().replay() }.unwrap();
+            mock.get("captured_launches") - before == 1
+        };
+        let shifted = y.slice(1..)?;
+        assert!(is_fused(&own, 500, &y, &z));
+        assert!(is_fused(&own, 499, &y, &x));
+        assert!(is_fused(&mirrored, 500, &x, &z));
+        assert!(!is_fused(&mirrored, 500, &y, &z));
+        assert!(!is_fused(&own, 500, &shifted, &z));
+        assert!(!is_fused(&own, 500, &z, &shifted));
+        assert!(!is_fused(&own, 600, &y, &z));
+        assert!(!is_fused(&fast, 500, &y, &z));
+        Ok(())
+    })
+}

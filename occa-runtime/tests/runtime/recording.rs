@@ -1,10 +1,11 @@
-use occa_runtime::{Arg, Device, Recording};
+use occa_runtime::{Arg, Device, Options, Recording, Source};
 
 use crate::support::{Outcome, assert_fails, kernel};
 
 on_every_back_end!(
     a_recording_replays_and_keeps_what_it_uses,
     recordings_nest,
+    elementwise_launches_give_what_they_give_one_by_one,
     the_host_cannot_be_recorded,
     arguments_change_between_replays_of_a_reduction,
 );
@@ -37,6 +38,40 @@ fn recordings_nest(device: &Device) -> Outcome {
     let once = device.record(|| unsafe { step.launch((1, 1, &x)) })?;
     unsafe { device.record(|| (0..4).try_for_each(|_| once.replay().and(nothing.replay())))?.replay() }?;
     assert_eq!(x.to_vec()?, [15]);
+    Ok(())
+}
+
+pub const ELEMENTWISE: &str = "@kernel void update(int n, const double *x, double *y) {
+  for (int i = 0; i < n; ++i; @tile(256, @outer, @inner)) y[i] = 0.7 * x[INDEX] + 0.1 * y[i];
+}";
+
+fn elementwise_launches_give_what_they_give_one_by_one(device: &Device) -> Outcome {
+    let build = |index| {
+        let options = Options::new().define("INDEX", index);
+        device.build_kernel(Source::text("update.okl", ELEMENTWISE), "update", &options)
+    };
+    let own = build("i")?;
+    let mirrored = build("n - 1 - i")?;
+    let n = 1_000_003;
+    let results = |is_recorded: bool| -> occa_runtime::Result<Vec<f64>> {
+        let x = device.upload(&Vec::from_iter((0..=n).map(|i| 1.0 / (i + 1) as f64)))?;
+        let y = device.zeros::<f64>(n + 1)?;
+        let shifted = y.slice(1..)?;
+        let work = || unsafe {
+            own.launch((n, &x, &y))?;
+            own.launch((n - 2, &y, &x))?;
+            mirrored.launch((n, &x, &y))?;
+            own.launch((n, &shifted, &x))?;
+            own.launch((n, &x, &shifted))
+        };
+        if is_recorded {
+            unsafe { device.record(work)?.replay() }?;
+        } else {
+            work()?;
+        }
+        y.to_vec()
+    };
+    assert!(results(true)? == results(false)?);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod declarations;
 mod dialect;
 mod entries;
 mod expressions;
+mod fusion;
 mod library;
 mod listing;
 mod names;
@@ -24,6 +25,7 @@ use okl_sanitizer::PRELUDE;
 
 use self::dialect::Dialect;
 pub use self::dialect::pocl::UNSAFE_ON_POCL;
+pub use self::fusion::{FUSED_ENTRY, fusable, fuse};
 pub use self::listing::list_host_code;
 use self::names::Names;
 pub use self::names::entry_name;

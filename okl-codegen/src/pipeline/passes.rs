@@ -113,6 +113,9 @@ pub const GPU: &[Pass] = &[
         let wanted = cx.request.schedule_of(launch.kernel, launch.number);
         schedule::choose_schedule(cx.program, cx.request, wanted, sub_kernel, launch.values);
     }),
+    Pass::optimization("fusion", |cx, sub_kernel| {
+        schedule::note_memory_uses(cx.program, sub_kernel);
+    }).only_if(|request| request.target.features.graphs),
     Pass::optimization("warp-atomics", |cx, sub_kernel| {
         gpu::combine_within_warps(cx.program, cx.pointers, sub_kernel);
     }).only_if(|request| request.target.features.warp_operations),

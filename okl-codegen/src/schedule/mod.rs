@@ -12,7 +12,7 @@ use okl_ir::tree::{Stmt, StmtKind};
 
 pub use self::cpu::schedule_as_loops;
 pub use self::gpu::{
-    can_be_rescheduled, choose_schedule, group_count_on_device, pad_shared_rows, schedule_on_lanes,
+    can_be_rescheduled, choose_schedule, group_count_on_device, note_memory_uses, pad_shared_rows, schedule_on_lanes,
     settle_contractions, unroll_loops,
 };
 pub use self::rejoin::rejoin_around_branches;

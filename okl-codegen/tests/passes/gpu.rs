@@ -128,3 +128,18 @@ fn the_end_of_a_tree_needs_no_barriers() {
     assert_eq!(tree("s[t] += s[t + k]"), 5);
     assert_eq!(tree("s[t] += s[2 * k - 1 - t]"), 0);
 }
+
+#[test]
+fn only_a_sub_kernel_that_just_indexes_its_pointers_can_be_fused() {
+    let own_elements = |body: &str| {
+        let fusable = scheduled(h100(), None, &lanes(256, body)).plans[0].blocks[0].fusable.clone()?;
+        Some(fusable.uses.iter().filter(|(_, usage)| usage.own_element_bytes == Some(4)).count())
+    };
+    assert_eq!(own_elements("const int i = t + 256 * g; y[i] += x[i];"), Some(2));
+    assert_eq!(own_elements("const int i = t + 256 * g; y[i] = x[i] + x[i + 1];"), Some(1));
+    assert_eq!(own_elements("int i = t + 256 * g; if (n > 9) i += 1; y[i] = x[i];"), Some(0));
+    assert_eq!(own_elements("y[512 * g + t] = x[(unsigned char)(256 * g + t)];"), Some(0));
+    assert_eq!(own_elements("float *own = &y[256 * g + t]; own[1] = 0;"), None);
+    assert_eq!(own_elements("@atomic counts[256 * g + t] += 1;"), None);
+    assert_eq!(own_elements("printf(\"%d\", t);"), None);
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use okl_plan::{Schedule, ScheduleSpace};
+use okl_plan::{MemoryUse, Schedule, ScheduleSpace};
 use rustc_hash::FxHashMap;
 
 use super::{Body, Counted, Expr, Hints, Program, Stmt, Storage, VarId, Vectorization};
@@ -47,6 +47,8 @@ pub struct SubKernel {
     pub schedule_space: Option<ScheduleSpace>,
     /// On a GPU: whether it waits by itself for the launch ahead of it, so that it can be started before that has ended.
     pub starts_early: bool,
+    /// On a GPU: how it uses each pointer among its parameters, if a recording may fuse it.
+    pub memory_uses: Option<Vec<(usize, MemoryUse)>>,
     /// On a CPU: the least number of groups that run on several threads, if any number does.
     pub threaded_from: Option<u64>,
     /// On a CPU: the types for which each thread keeps a table of atomic sums that it has yet to make.
@@ -116,6 +118,7 @@ impl SubKernel {
             schedule: Schedule::PLAIN,
             schedule_space: None,
             starts_early: false,
+            memory_uses: None,
             threaded_from: None,
             pending_sums: BTreeSet::new(),
             sharing: Sharing::Blocks,

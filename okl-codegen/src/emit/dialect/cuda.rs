@@ -47,11 +47,12 @@ pub const CUDA: Dialect = Dialect {
 
 /// Programmatic dependent launch. Loads through `__restrict__` pointers are taken to be free of all order, so they could
 /// be moved above the wait. None is moved above a `return` that depends on the clock, which the wait comes before.
-const WAIT_FOR_EARLIER_LAUNCH: &str = r#"static __device__ inline bool okl_wait_for_earlier_launch() {
+pub const WAIT_FOR_EARLIER_LAUNCH: &str = r#"static __device__ inline bool okl_wait_for_earlier_launch() {
   unsigned long long time;
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents; mov.u64 %0, %%clock64;" : "=l"(time) :: "memory");
   return time != ~0ull;
 }"#;
+pub const WAIT_OR_RETURN: &str = "if (!okl_wait_for_earlier_launch()) return;";
 
 /// In a whole warp, the first of each run of lanes with one address makes the update for them all.
 const ADD_ACROSS_WARP: &str = r#"template <class Sum, class T> static __device__ inline void okl_add_across_warp(volatile T *place, T value) {
@@ -85,7 +86,7 @@ pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry
     shared_variables(printer, name, entry);
     if entry.starts_early {
         printer.require(WAIT_FOR_EARLIER_LAUNCH);
-        printer.line("if (!okl_wait_for_earlier_launch()) return;");
+        printer.line(WAIT_OR_RETURN);
     }
     if entry.body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(Callee::Intrinsic(Intrinsic::PendingSum), _)))
     {

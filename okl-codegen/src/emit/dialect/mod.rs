@@ -2,7 +2,7 @@
 
 mod bits;
 mod cpu;
-mod cuda;
+pub mod cuda;
 mod hip;
 mod opencl;
 pub mod pocl;

@@ -20,6 +20,7 @@
 //! | [`contract`] | Keeps the compiler's rounding from changing with the schedule |
 //! | [`block`] | The code of a thread block that runs several groups, the last of which may be missing |
 //! | [`guards`] | Tests once for a thread block the guards that hold in all but the last |
+//! | [`elementwise`] | Whether a recording may fuse it with its neighbours |
 //! | [`divergence`], [`ranges`] | The analyses that those rest on |
 
 mod block;
@@ -27,6 +28,7 @@ mod choose;
 mod coarsen;
 mod contract;
 mod divergence;
+mod elementwise;
 mod guards;
 mod model;
 mod pack;
@@ -41,6 +43,7 @@ use okl_ir::tree::{Body, Counted, Expr, Intrinsic, Loop, Program, Stmt, Storage,
 
 pub use self::choose::{choose_schedule, group_count_on_device};
 pub use self::contract::settle_contractions;
+pub use self::elementwise::note_memory_uses;
 pub use self::pad::pad_shared_rows;
 pub use self::space::can_be_rescheduled;
 pub use self::unroll::unroll_loops;
