@@ -67,7 +67,10 @@ int hipDeviceGet(int *device, int number) { return *device = number, status(); }
 int hipSetDevice(int device) { return current_device = device, status(); }
 int hipDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Mock %d", device), status(); }
 int hipDeviceTotalMem(size_t *bytes, int device) { return *bytes = 1 << 30, status(); }
-int hipDeviceGetAttribute(int *value, int attribute, int device) { return *value = 1024 << device, status(); }
+int hipDeviceGetAttribute(int *value, int attribute, int device) {
+  const int max_shared_bytes = 74;
+  return *value = attribute == max_shared_bytes ? 64 << 10 : 1024 << device, status();
+}
 int hipGetDevicePropertiesR0600(char *properties, int device) {
   return strcpy(properties + 1160, device == 0 ? "gfx90a:sramecc+:xnack-" : "gfx1100"), status();
 }

@@ -34,10 +34,19 @@ pub fn gpu_compiler(mode: Mode) -> Compiler {
     compiler
 }
 
-/// `kernels.okl` for Serial on any x86-64, as the first release exported it. Never write it again.
+/// Each sample is `kernels.okl` for Serial on any x86-64, as exported in that version. Never write one again.
 #[test]
 fn version_1_still_loads() -> Outcome {
-    let binary = unsafe { Binary::from_bytes(include_bytes!("../samples/version-1.okl-kernel")) }?;
+    sample_loads(include_bytes!("../samples/version-1.okl-kernel"))
+}
+
+#[test]
+fn version_2_still_loads() -> Outcome {
+    sample_loads(include_bytes!("../samples/version-2.okl-kernel"))
+}
+
+fn sample_loads(bytes: &[u8]) -> Outcome {
+    let binary = unsafe { Binary::from_bytes(bytes) }?;
     assert_eq!((binary.mode(), binary.architecture()), (Mode::Serial, "x86-64"));
     assert_eq!(binary.signatures()[0].to_string(), "axpy(int n, float a, const float *x, float *y)");
     let device = Device::open(Mode::Serial)?;

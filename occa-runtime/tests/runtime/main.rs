@@ -17,6 +17,7 @@ mod compilers;
 mod cuda_driver;
 mod diagnostics;
 mod foreign_code;
+mod fused_code;
 mod host_memory;
 mod interop;
 mod kernels;

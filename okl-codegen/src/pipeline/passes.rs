@@ -59,7 +59,7 @@ pub const LOWER: &[Pass] = &[
 #[rustfmt::skip]
 pub const CPU: &[Pass] = &[
     Pass::optimization("combine-atomics", |cx, sub_kernel| {
-        cpu::combine_atomics(cx.program, cx.pointers, cx.request.target, sub_kernel);
+        cpu::combine_atomics(cx.program, cx.pointers, sub_kernel);
     }).only_if(|request| request.target.has_threads()),
     Pass::optimization("defer-atomics", |cx, sub_kernel| {
         cpu::defer_atomics(cx.program, cx.pointers, sub_kernel);
@@ -103,9 +103,7 @@ pub const CPU: &[Pass] = &[
 
 #[rustfmt::skip]
 pub const GPU: &[Pass] = &[
-    Pass::optimization("combine-atomics", |cx, sub_kernel| {
-        gpu::combine_atomics(cx.program, cx.pointers, cx.request.target, sub_kernel);
-    }),
+    Pass::optimization("combine-atomics", |cx, sub_kernel| gpu::combine_atomics(cx.program, cx.pointers, sub_kernel)),
     Pass::on_launches("tables", |cx, sub_kernel, launch| {
         gpu::sum_in_tables(cx.program, cx.pointers, cx.request, sub_kernel, launch.values);
     }),

@@ -20,7 +20,7 @@ use okl_ir::tree::{
 };
 
 use super::Update;
-use crate::target::{MAX_LANES, Target};
+use crate::target::MAX_LANES;
 
 /// A sub-kernel that already has more keeps its updates as they are, lest it lose occupancy or no longer fit.
 const MAX_SHARED_BYTES: u64 = 16 << 10;
@@ -28,16 +28,9 @@ const MAX_SHARED_BYTES: u64 = 16 << 10;
 const COLUMNS: i128 = 16;
 
 /// `contended` are the spaces in which an atomic update is dear enough.
-pub fn combine_updates(
-    program: &mut Program,
-    pointers: &Pointers,
-    target: Target,
-    contended: &[Space],
-    sub_kernel: &mut SubKernel,
-) {
+pub fn combine_updates(program: &mut Program, pointers: &Pointers, contended: &[Space], sub_kernel: &mut SubKernel) {
     let Some([lanes @ 32..=MAX_LANES, 1, 1]) = sub_kernel.static_lanes() else { return };
-    let most_bytes = MAX_SHARED_BYTES.min(target.limits.shared_bytes);
-    let mut room = most_bytes.saturating_sub(sub_kernel.shared_bytes(program));
+    let mut room = MAX_SHARED_BYTES.saturating_sub(sub_kernel.shared_bytes(program));
     // The reduction has barriers, which cannot stand within another inner loop.
     for_each_nest(&mut sub_kernel.body, &mut |nest| {
         let span = nest.span;

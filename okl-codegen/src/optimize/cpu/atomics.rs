@@ -11,12 +11,11 @@ use okl_ir::analysis::Pointers;
 use okl_ir::tree::{Body, Intrinsic, Program, Space, Stmt, StmtKind, SubKernel};
 use rustc_hash::FxHashMap;
 
-use crate::Target;
 use crate::optimize::common::{Combiner, Update, combine_updates};
 
 /// Makes one atomic update for a group, in place of one for each lane. Only global memory is shared between threads.
-pub fn combine_atomics(program: &mut Program, pointers: &Pointers, target: Target, sub_kernel: &mut SubKernel) {
-    combine_updates(program, pointers, target, &[Space::Global], sub_kernel);
+pub fn combine_atomics(program: &mut Program, pointers: &Pointers, sub_kernel: &mut SubKernel) {
+    combine_updates(program, pointers, &[Space::Global], sub_kernel);
 }
 
 /// Sends each sum that may wait until the end of the launch through the thread's table for its type.

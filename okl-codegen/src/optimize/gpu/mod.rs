@@ -11,12 +11,11 @@ use okl_ir::tree::{Body, Expr, ExprKind, Intrinsic, Program, Space, Stmt, StmtKi
 pub use self::tables::sum_in_tables;
 pub use self::trees::shuffle_trees;
 use super::common::{Combiner, Update, combine_updates};
-use crate::Target;
 
 /// Makes one atomic update for a group, in place of one for each lane. The lanes of a GPU contend for `@shared` memory
 /// as they do for global memory.
-pub fn combine_atomics(program: &mut Program, pointers: &Pointers, target: Target, sub_kernel: &mut SubKernel) {
-    combine_updates(program, pointers, target, &[Space::Global, Space::Shared], sub_kernel);
+pub fn combine_atomics(program: &mut Program, pointers: &Pointers, sub_kernel: &mut SubKernel) {
+    combine_updates(program, pointers, &[Space::Global, Space::Shared], sub_kernel);
 }
 
 /// Lets the neighbouring lanes of a warp that add to one place make a single update.

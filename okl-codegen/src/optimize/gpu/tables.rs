@@ -46,9 +46,6 @@ pub fn sum_in_tables(
     launch: &mut Vec<Expr>,
 ) {
     let Some([lanes @ 32..=1024, 1, 1]) = sub_kernel.static_lanes() else { return };
-    if request.target.limits.shared_bytes < MOST_TABLES as u64 * TABLE_BYTES {
-        return;
-    }
     let mut sums = scattered_sums(program, pointers, &sub_kernel.body);
     if sums.is_empty() || !is_small_and_flat(program, sub_kernel) || !can_be_rescheduled(program, request, sub_kernel) {
         return;

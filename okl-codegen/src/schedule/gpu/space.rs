@@ -67,7 +67,6 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
     let mut nodes = 1;
     code.walk_stmts(&mut |stmt| nodes += stmt.exprs().map(node_count).sum::<usize>() as u64);
     let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
-    let shared_bytes = request.target.limits.shared_bytes;
     let is_known = request.target.architecture != Architecture::Any;
     Some(ScheduleSpace {
         lanes,
@@ -76,7 +75,7 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
         packs: variables.iter().all(keeps_alignment) && pack::can_mask(program, &sub_kernel.body),
         most_copies: if keeps_arithmetic { 1 } else { (MAX_NODES / nodes).clamp(1, MAX_COPIES) },
         most_threads: if is_known { MAX_LANES } else { PORTABLE_THREADS },
-        most_shared_bytes: if is_known { shared_bytes } else { shared_bytes.min(PORTABLE_SHARED_BYTES) },
+        most_shared_bytes: if is_known { request.target.limits.shared_bytes } else { PORTABLE_SHARED_BYTES },
         shared: variables.iter().map(usage).collect(),
         longest_loop: if keeps_arithmetic { 0 } else { longest_loop(program, &sub_kernel.body) },
         bounds_blocks: request.target.features.least_blocks,
