@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use okl_ir::Scalar;
+use okl_ir::operator::BinaryOp;
 use okl_ir::source::{Sources, Span};
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +72,8 @@ pub enum Event {
     Dimension(String),
     /// An integer is divided.
     Division,
+    /// An operation on integers of this type may be undefined.
+    Arithmetic(BinaryOp, Scalar),
     Assertion,
     /// A value should be finite. The verb says what the code does with it.
     #[serde(rename = "Real")]
@@ -160,4 +164,15 @@ pub struct Pointer {
     /// Its position among the variables.
     pub variable: usize,
     pub is_written: bool,
+    /// The kernel's parameter that it comes from, if it can come from only one.
+    #[serde(default)]
+    pub parameter: Option<Parameter>,
+}
+
+/// A pointer among a kernel's own parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub span: Span,
+    pub is_restrict: bool,
 }

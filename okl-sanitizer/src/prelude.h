@@ -147,11 +147,36 @@ static inline void okl_spin(int site, okl_word passes) {
   if (passes % (1 << 20) == 0) OKL_CALL(fault, site, passes >> 20, 0);
 }
 
+// These report what C leaves undefined, and then wrap around.
+#define OKL_CHECKED(name, overflows) \
+  template <class T> static inline T name(int site, T a, T b, okl_word taint) { \
+    T result; \
+    if (overflows(a, b, &result) && !taint) OKL_CALL(fault, site, a, b); \
+    return result; \
+  }
+OKL_CHECKED(okl_checked_add, __builtin_add_overflow)
+OKL_CHECKED(okl_checked_subtract, __builtin_sub_overflow)
+OKL_CHECKED(okl_checked_multiply, __builtin_mul_overflow)
+static inline int okl_shift_count(int site, okl_word count, okl_word width, okl_word taint) {
+  if (count >= width && !taint) OKL_CALL(fault, site, 0, count);
+  return count % width;
+}
+template <class T> static inline T okl_checked_shift_left(int site, T a, long count, okl_word taint) {
+  return (okl_word)a << okl_shift_count(site, count, 8 * sizeof a, taint);
+}
+template <class T> static inline T okl_checked_shift_right(int site, T a, long count, okl_word taint) {
+  return a >> okl_shift_count(site, count, 8 * sizeof a, taint);
+}
+
 // This division cannot trap.
 template <class T> static inline T okl_divide(int site, T a, T b, okl_word taint, bool is_remainder) {
   if (b == 0 && !taint) OKL_CALL(fault, site, 0, 0);
   if (b == 0) return 0;
-  if ((T)-1 < 0 && b == (T)-1) return is_remainder ? 0 : (T)(0 - (okl_word)a);
+  if ((T)-1 < 0 && b == (T)-1) {
+    T negated;
+    if (__builtin_sub_overflow(0, a, &negated) && !taint) OKL_CALL(fault, site, a, b);
+    return is_remainder ? 0 : negated;
+  }
   return is_remainder ? a % b : a / b;
 }
 

@@ -167,6 +167,8 @@ fn flags_for_sanitizer(flags: &[String]) -> Vec<String> {
     }
     // Instrumented code spends its time in the sanitizer, so a quick build wins.
     kept.push("-O1".into());
+    // The kernel goes on after an overflow has been reported.
+    kept.push("-fwrapv".into());
     kept
 }
 

@@ -8,6 +8,7 @@
 //! memory. A plain variable stays, with a second one beside it for its taint if it may ever be uninitialised. The
 //! functions that the new code calls are those of the sanitizer's `prelude.h`.
 
+mod arithmetic;
 mod barriers;
 mod calls;
 mod code;
@@ -112,7 +113,16 @@ impl Instrumenter {
         let mut described = Vec::new();
         for &parameter in pointer_parameters {
             let roots = pointers.held_by(program, Frame::KERNEL, parameter);
+            let origin = match Vec::from_iter(&roots).as_slice() {
+                [Root::Argument(origin)] => Some(&program[*origin]),
+                _ => None,
+            };
             described.push(debug_info::Pointer {
+                parameter: origin.map(|origin| debug_info::Parameter {
+                    name: origin.name.to_string(),
+                    span: origin.span,
+                    is_restrict: origin.ty.qualifiers.restrict,
+                }),
                 variable: self.describe_variable(program, parameter, MemoryKind::Global),
                 is_written: written.contains(&Root::Unknown) || roots.iter().any(|root| written.contains(root)),
             });

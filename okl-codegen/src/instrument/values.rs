@@ -7,6 +7,7 @@ use okl_ir::tree::{Expr, ExprKind, VarId};
 use okl_sanitizer::debug_info::Event;
 
 use super::Rewriter;
+use super::arithmetic::checked_type;
 use super::code::{Value, call, convert_pointer, explicit_cast, sequence, taint_type, void_call};
 use crate::SanitizerMode;
 
@@ -20,6 +21,7 @@ impl Rewriter<'_> {
             ExprKind::Assign(..) => self.write(expr),
             ExprKind::Unary(op, _) if op.writes() => self.write(expr),
             ExprKind::Unary(UnaryOp::Address, place) if expr.ty.is_pointer() => self.address(place.take()),
+            ExprKind::Unary(UnaryOp::Minus, _) => self.negation(expr),
             ExprKind::Temporary(copied) => self.address_of_copy(copied.take()),
             ExprKind::Convert(_) | ExprKind::Cast(_) => self.conversion(expr),
             ExprKind::Conditional(..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => self.choice(expr),
@@ -154,6 +156,9 @@ impl Rewriter<'_> {
             return Value { expr, taints: right.taints };
         }
 
+        if let Some(scalar) = checked_type(op, &left.expr, &right.expr) {
+            return self.checked(op, scalar, [left, right], span);
+        }
         let taints = [left.taints.as_slice(), &right.taints].concat();
         if may_trap(op, &right.expr) {
             return Value { expr: self.division(op, left.expr, right, span), taints };

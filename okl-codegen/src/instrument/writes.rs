@@ -46,6 +46,7 @@ impl Rewriter<'_> {
         let old_taint = self.prepare_target(target, destination, kind, &mut steps);
 
         let mut taints = source_taints.clone();
+        self.check_update(&mut expr, taints.iter().copied().chain(old_taint).collect(), &mut steps);
         let expr = self.without_trap(expr, source_taints);
         let mut written = if kind == AccessKind::Update {
             taints.extend(old_taint);

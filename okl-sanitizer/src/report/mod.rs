@@ -4,11 +4,12 @@ mod elements;
 mod races;
 
 use okl_ir::diagnostic::{Diagnostic, LocatedDiagnostic};
+use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
 use rustc_hash::FxHashSet;
 
 use crate::DebugInfo;
-use crate::debug_info::{Event, MemoryKind, Purpose};
+use crate::debug_info::{Event, MemoryKind, Parameter, Purpose};
 use crate::run::{Finding, InvalidAccess, Occurrence};
 
 /// Leaves out a race that is another seen from its other end, and a read that is only too early for its write.
@@ -44,6 +45,7 @@ pub fn report(debug_info: &DebugInfo, findings: &[Finding]) -> Vec<LocatedDiagno
             }
             Finding::InvalidAccess(reason, access) => debug_info.invalid_access(*reason, access),
             Finding::BarrierDivergence(iterations) => debug_info.barrier_divergence(iterations),
+            Finding::Alias(access, parameters) => debug_info.alias(access, parameters),
             Finding::Fault(occurrence, numbers) => debug_info.fault(occurrence, *numbers),
         };
         diagnostics.push(diagnostic.locate(&debug_info.sources));
@@ -81,6 +83,14 @@ impl DebugInfo {
             Some(variable) if variable.kind != MemoryKind::Global => error.related(variable.span, "declared here"),
             _ => error,
         }
+    }
+
+    fn alias(&self, access: &Occurrence, [own, other]: &[Parameter; 2]) -> Diagnostic {
+        let message = format!("{} is also reached through `{}`, and is written", self.element(access), other.name);
+        let promised = if own.is_restrict { own } else { other };
+        self.error("restrict", access, message, self.action(access.site))
+            .help("pass memory that does not overlap, or take `@restrict` off both parameters")
+            .related(promised.span, "this promises that no other argument reaches its memory")
     }
 
     fn uninitialized_use(&self, read: &Occurrence, used: &Occurrence) -> Diagnostic {
@@ -136,6 +146,18 @@ impl DebugInfo {
             Event::SpinLoop => {
                 error("race", "this loop waits for a change that no earlier iteration makes", "run without end")
                     .help("iterations cannot wait for one another; do the rest in a later loop")
+            }
+            Event::Arithmetic(BinaryOp::Shl | BinaryOp::Shr, scalar) => {
+                let width = 8 * scalar.size();
+                error("shift", &format!("a {width}-bit integer is shifted by {}", second as i64), "reached")
+                    .help(format!("back ends differ unless the count is from 0 to {}", width - 1))
+            }
+            Event::Arithmetic(op, scalar) => {
+                let message = format!("{} {} {} overflows `{scalar}`", first as i64, op.spelling(), second as i64);
+                error("overflow", &message, "reached").help("use a wider type, or an unsigned one to wrap around")
+            }
+            Event::Division if second != 0 => {
+                error("overflow", &format!("the division of {} by -1 overflows", first as i64), "reached")
             }
             Event::Assertion => error("assertion", "this assertion fails", "reached"),
             _ => error("division-by-zero", "an integer is divided by zero", "reached").help("test the divisor first"),

@@ -173,6 +173,9 @@ impl Run<'_> {
         if conflicts != 0 {
             self.report_race(access, conflicts);
         }
+        if self.objects.memories[access.memory].aliases.is_some() {
+            self.look_for_alias(access, kind & (WRITE | ATOMIC_WRITE) != 0);
+        }
     }
 
     #[cold]

@@ -6,7 +6,7 @@ use super::Run;
 use super::accesses::ValidAccess;
 use super::objects::Pointee;
 use super::races::{Kinds, Relation, Timestamp};
-use crate::debug_info::MemoryKind;
+use crate::debug_info::{MemoryKind, Parameter};
 
 /// One iteration's visit to one site.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub enum Finding {
     },
     /// Two iterations, each with how often it reaches a barrier. The first reaches it more often.
     BarrierDivergence(Box<[(Occurrence, u64); 2]>),
+    /// An access through the first parameter meets one through the second, against the promise of `@restrict`.
+    Alias(Occurrence, [Parameter; 2]),
     /// A check that the code makes by itself has failed. What the two numbers mean depends on the site.
     Fault(Occurrence, [u64; 2]),
 }

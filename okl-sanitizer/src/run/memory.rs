@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::{mem, ptr, slice};
 
+use super::aliases::Aliases;
 use super::shadow::Shadow;
 use crate::Extent;
 use crate::debug_info::MemoryKind;
@@ -36,6 +37,7 @@ pub struct Memory {
     /// Whether races are looked for. Memory that only one lane sees, or that nothing writes, has none.
     pub can_race: bool,
     pub races: Shadow,
+    pub aliases: Option<Box<Aliases>>,
     /// Global and constant memory count as initialised, and do not use this.
     pub taints: Shadow,
     /// For global memory, each page that has been written, as it was before.
@@ -55,6 +57,7 @@ impl Memory {
             kind,
             can_race,
             races: Shadow::new(extent.bytes),
+            aliases: None,
             taints: Shadow::new(extent.bytes),
             saved_pages: Vec::new(),
             _storage: AlignedBytes::default(),

@@ -1,6 +1,7 @@
 //! One pass through one launch.
 
 mod accesses;
+mod aliases;
 mod barriers;
 mod findings;
 mod interface;

@@ -7,6 +7,7 @@ use std::ptr;
 
 use rustc_hash::FxHashMap;
 
+use super::aliases::Aliases;
 use super::memory::Memory;
 use super::taints::to_cell;
 use crate::debug_info::{MemoryKind, SubKernel};
@@ -92,7 +93,15 @@ impl Objects {
                 launch.arguments.add(argument.position).read().cast::<u64>().write(encode(number, argument.offset))
             };
         }
+        for memory in 0..this.global_count {
+            this.memories[memory].aliases = Aliases::of(&this, memory, sub_kernel).map(Box::new);
+        }
         this
+    }
+
+    /// The position of the memory that an argument leads into.
+    pub fn memory_of(&self, variable: usize) -> Option<usize> {
+        Some(self.objects[variable + 1]?.memory)
     }
 
     /// The last global memory that starts at or before `address`. The first starts at zero.
