@@ -21,6 +21,8 @@ use crate::{Module, Result};
 /// These keep the fused kernel's registers few, and its arguments within what every GPU takes.
 const MOST_LAUNCHES: usize = 8;
 const MOST_PARAMETER_BYTES: u64 = 256;
+/// A launch of more thread blocks may be one of several that share a grid, and then numbers them differently.
+const MOST_THREAD_BLOCKS: u64 = 1 << 21;
 
 /// A recorded launch of a block that can be fused.
 pub(super) struct Candidate<'a> {
@@ -56,9 +58,9 @@ impl<'a> Candidate<'a> {
             let pointer = start.wrapping_add_signed(offset);
             footprints.push(Footprint { addresses: start..start + extent.bytes, pointer, usage });
         }
-        let has_few_parameters = block.parameter_bytes(8) <= MOST_PARAMETER_BYTES;
+        let is_modest = block.parameter_bytes(8) <= MOST_PARAMETER_BYTES && call.grid[0] <= MOST_THREAD_BLOCKS;
         let compiler_flags = &binary.metadata().compiler_flags;
-        has_few_parameters.then_some(Self { call, operands, block, compiler_flags, footprints })
+        is_modest.then_some(Self { call, operands, block, compiler_flags, footprints })
     }
 
     pub fn can_join(&self, run: &[Self]) -> bool {

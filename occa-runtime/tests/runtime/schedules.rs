@@ -85,3 +85,18 @@ fn a_malformed_schedule_is_refused() {
     assert_fails(build("plain; pack=0"), "`pack=0` needs whole numbers from 1 to 1024");
     assert_fails(build("groups=2x2x2"), "`groups` takes 2");
 }
+
+on_every_back_end!(a_guard_on_a_huge_number_is_not_assumed);
+
+fn a_guard_on_a_huge_number_is_not_assumed(device: &Device) -> Outcome {
+    let text = "@kernel void mark(int n, long first, int *y) {
+      for (int i = n - 1; i >= 0; --i; @tile(4, @outer, @inner)) if (i >= first) y[i] = 1;
+    }";
+    let mark = device.build_kernel(Source::text("mark.okl", text), "mark", &Options::new().schedule("groups=2"))?;
+    for (first, marked) in [(i64::MAX, 0), (3, 13), (i64::MIN, 16)] {
+        let y = device.zeros::<i32>(16)?;
+        unsafe { mark.launch((16, first, &y)) }?;
+        assert_eq!(y.to_vec()?.iter().sum::<i32>(), marked);
+    }
+    Ok(())
+}

@@ -143,3 +143,41 @@ fn only_a_sub_kernel_that_just_indexes_its_pointers_can_be_fused() {
     assert_eq!(own_elements("@atomic counts[256 * g + t] += 1;"), None);
     assert_eq!(own_elements("printf(\"%d\", t);"), None);
 }
+
+#[test]
+fn a_tree_waits_for_what_its_later_steps_read() {
+    let body = [
+        "@shared float a[64], b[64];",
+        &lanes(64, "a[t] = x[64 * g + t];"),
+        "@barrier;",
+        &lanes(64, "b[63 - t] = x[t];"),
+        &lanes(16, "a[t] += a[t + 16];"),
+        &lanes(8, "a[t] += a[t + 8]; b[t] += b[t + 8];"),
+        &lanes(8, "y[8 * g + t] = a[t] + b[t];"),
+    ];
+    let source = scheduled(h100(), Some("plain"), &body.concat()).source;
+    let (_, after_store) = source.split_once("b[63 - t] =").unwrap();
+    let (before_shuffles, _) = after_store.split_once("__shfl_down_sync").unwrap();
+    assert!(before_shuffles.contains("__syncthreads"), "{source}");
+}
+
+#[test]
+fn a_tree_that_all_groups_have_in_common_is_kept_once() {
+    let steps = format!("for (int k = 32; k > 0; k /= 2) {}", lanes(64, "if (t < k) s[t] += s[t + k];"));
+    let body =
+        format!("@shared float s[64]; {} {steps} {}", lanes(64, "s[t] = x[t];"), lanes(64, "y[64 * g + t] /= s[0];"));
+    assert_eq!(scheduled(h100(), Some("groups=8"), &body).plans[0].blocks[0].shared_bytes, 256);
+}
+
+#[test]
+fn thread_blocks_take_groups_in_one_order_whether_or_not_their_number_is_known() {
+    let source = |length| {
+        let text = format!(
+            "@kernel void k(int n, float *y) {{ for (int i = 0; i < {length}; ++i; @tile(256, @outer, @inner)) y[i] = 1; }}"
+        );
+        translate(&Request::new(Input::new("k.okl", text), h100()), &NoFiles).unwrap().source
+    };
+    for length in ["n", "1048576"] {
+        assert!(source(length).contains("(int)blockIdx.x == 0 ?"), "{}", source(length));
+    }
+}

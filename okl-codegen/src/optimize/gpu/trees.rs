@@ -60,6 +60,10 @@ fn rewrite(program: &mut Program, body: &mut Vec<Stmt>) {
             rest = &rest[1..];
             continue;
         }
+        // The work of the later steps moves up, above the barriers that kept it apart from what comes before.
+        if !body.last().is_some_and(is_barrier) {
+            body.push(Stmt::new(StmtKind::Barrier(Barrier::Automatic), first.span));
+        }
         body.push(in_one_warp(program, &steps, first.span));
         rest = &rest[2 * steps.len() - 1..];
         // What follows may count on one of the barriers that have gone.

@@ -163,8 +163,9 @@ impl<'a> Block<'a> {
             outer.count.integer().map_or(slots * copies > 1, |count| count % i128::from(slots * copies) != 0);
 
         let mut number = block_number(self.program, sub_kernel, outer).convert(ty.clone());
-        if copies > 1 && may_lack_groups {
-            // The last thread block runs its groups one after another, so it starts first.
+        if copies > 1 {
+            // The last thread block may run its groups one after another, so it starts first. That is so even if it is
+            // whole, since fused launches count on the schedule alone deciding which thread runs an iteration.
             let last = outer.count.clone().binary(Sub, Expr::int(1)).binary(Div, groups.clone());
             number = number.clone().binary(Eq, Expr::int(0)).select(last, number.binary(Sub, Expr::int(1)));
         }

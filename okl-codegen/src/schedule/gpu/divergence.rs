@@ -103,6 +103,8 @@ impl Divergence {
         match &node.kind {
             ExprKind::Variable(variable) => self.variable_varies(*variable),
             ExprKind::Call(Callee::Intrinsic(Intrinsic::LaneNumber(_) | Intrinsic::LaneCount(_)), _) => false,
+            // Only our own passes make shuffles here, and each varies just as its operands do.
+            ExprKind::Call(Callee::Intrinsic(Intrinsic::Shuffle(_)), _) if self.across == Across::Groups => false,
             ExprKind::Call(..) => !program.is_pure(node),
             _ => false,
         }

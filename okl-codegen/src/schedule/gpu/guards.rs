@@ -19,6 +19,8 @@ use super::ranges::Ranges;
 
 /// Factors and ranges within this cannot make a sum of `long`s overflow.
 const SMALL: i128 = 1 << 24;
+/// Nor can a `long` from the host that is within this. Where one is not, the guards stay.
+const MODEST: i128 = 1 << 34;
 
 /// The groups that one thread block runs along one loop of the grid.
 pub struct GroupSpan {
@@ -107,9 +109,10 @@ impl Remover<'_> {
         if !bound.depends_on_group {
             return false;
         }
-        let condition = bound.test_below_zero();
-        if !self.conditions.contains(&condition) {
-            self.conditions.push(condition);
+        for condition in bound.tests_below_zero() {
+            if !self.conditions.contains(&condition) {
+                self.conditions.push(condition);
+            }
         }
         true
     }
@@ -134,7 +137,12 @@ impl Remover<'_> {
                     bound.constant += coefficient.max(0) * i128::from(span.count - 1);
                     bound.depends_on_group = true;
                 }
-                [only] if self.is_known_to_host(only) => bound.add(coefficient, only.clone()),
+                [only] if self.is_known_to_host(only) => {
+                    bound.add(coefficient, only.clone());
+                    if only.ty.scalar() == Some(Scalar::I64) {
+                        bound.longs.push(only.clone());
+                    }
+                }
                 [only] => {
                     let range = self.ranges.of_expr(only);
                     if range.low < -SMALL || range.high > SMALL {
@@ -145,7 +153,7 @@ impl Remover<'_> {
                 _ => return None,
             }
         }
-        Some(bound)
+        Some(bound).filter(|bound| bound.constant.abs() <= SMALL * MODEST)
     }
 
     fn is_known_to_host(&self, expr: &Expr) -> bool {
@@ -159,6 +167,8 @@ struct Bound {
     rising: Vec<Expr>,
     falling: Vec<Expr>,
     constant: i128,
+    /// The factors that could make the sum overflow.
+    longs: Vec<Expr>,
     depends_on_group: bool,
 }
 
@@ -171,12 +181,19 @@ impl Bound {
         if coefficient > 0 { self.rising.push(term) } else { self.falling.push(term) }
     }
 
-    fn test_below_zero(self) -> Expr {
+    /// The conditions under which the sum is below zero, to be tested in order.
+    fn tests_below_zero(self) -> Vec<Expr> {
+        let mut tests = Vec::new();
+        for long in self.longs {
+            tests.push(long.clone().binary(Gt, Expr::int(-MODEST)));
+            tests.push(long.binary(Lt, Expr::int(MODEST)));
+        }
         let total = |terms: Vec<Expr>| terms.into_iter().reduce(|a, b| a.binary(Add, b)).unwrap_or(Expr::int(0));
         let mut rising = self.rising;
         if self.constant != 0 {
             rising.push(Expr::int(self.constant));
         }
-        total(rising).binary(Lt, total(self.falling))
+        tests.push(total(rising).binary(Lt, total(self.falling)));
+        tests
     }
 }
