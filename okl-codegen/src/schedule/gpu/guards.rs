@@ -20,7 +20,7 @@ use super::ranges::Ranges;
 /// Factors and ranges within this cannot make a sum of `long`s overflow.
 const SMALL: i128 = 1 << 24;
 /// Nor can a `long` from the host that is within this. Where one is not, the guards stay.
-const MODEST: i128 = 1 << 34;
+const MODEST: i128 = 1 << 33;
 
 /// The groups that one thread block runs along one loop of the grid.
 pub struct GroupSpan {

@@ -1,7 +1,10 @@
 //! The cost model, which is filled in as the code is generated. A unit is about one simple instruction.
 
+use okl_ir::analysis::{LoopHeader, Polynomial};
+use okl_ir::operator::BinaryOp::{Add, BitAnd, BitOr, BitXor};
 use okl_ir::query::byte_size;
 use okl_ir::source::Span;
+use okl_ir::tree::{Body, Expr, ExprKind, Loop, Program, Stmt, StmtKind};
 
 use super::gang::Gang;
 use super::memory::{Access, array_of};
@@ -192,4 +195,36 @@ impl Gang<'_> {
             self.cost.charge_by_lane(0.0, STALL, self.span, "stores among the places that it loads");
         }
     }
+}
+
+/// Whether each loop of `body` adds up consecutive integers. Their order is free, so a C++ compiler vectorises such a
+/// loop along the row, where a gang would have to gather across the rows.
+pub fn only_sums_rows_of_integers(program: &Program, body: &[Stmt]) -> bool {
+    let mut loops = 0;
+    let mut sums = 0;
+    body.walk_stmts(&mut |stmt| {
+        if let StmtKind::Loop(serial) = &stmt.kind {
+            loops += 1;
+            sums += usize::from(sums_row_of_integers(program, serial));
+        }
+    });
+    loops > 0 && sums == loops
+}
+
+fn sums_row_of_integers(program: &Program, serial: &Loop) -> bool {
+    let Some(header) = LoopHeader::of(program, serial).filter(|header| header.step.integer() == Some(1)) else {
+        return false;
+    };
+    let [Stmt { kind: StmtKind::Expr(update), .. }] = &serial.body[..] else { return false };
+    let ExprKind::Assign(Some(Add | BitAnd | BitOr | BitXor), sum, term) = &update.kind else { return false };
+    let iterator = Polynomial::of(&program.use_of(header.iterator));
+    let is_consecutive = |index: &Expr| {
+        let rest = Polynomial::of(index).minus(iterator.clone());
+        rest.terms.iter().flat_map(|term| &term.factors).all(|factor| !factor.mentions(header.iterator))
+    };
+    let is_awkward = term.any(&mut |part| match &part.kind {
+        ExprKind::Index(_, index) => index.mentions(header.iterator) && !is_consecutive(index),
+        kind => matches!(kind, ExprKind::Call(..)),
+    });
+    sum.variable().is_some() && sum.ty.is_integer() && term.ty.is_integer() && !is_awkward
 }

@@ -1,7 +1,7 @@
 //! Evaluates expressions for a gang, from left to right.
 
 use okl_ir::Scalar;
-use okl_ir::library::Shape;
+use okl_ir::library::{Math, Shape};
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::query::node_count;
 use okl_ir::tree::{Callee, Expr, ExprKind, Intrinsic, Type};
@@ -118,7 +118,7 @@ impl Gang<'_> {
                     first = self.save_place("base", first);
                 }
                 let index = self.number(without_widening(index))?;
-                Ok(self.advance(first, index))
+                self.advance(first, index)
             }
             ExprKind::Member(record, position) => {
                 let record = self.place(record)?;
@@ -187,18 +187,18 @@ impl Gang<'_> {
             [Value::Number(left), Value::Number(right)] => {
                 Ok(Value::Number(self.binary(op, left.clone(), right.clone())))
             }
-            [Value::Pointer(target), Value::Number(count)] => Ok(self.moved_pointer(target.clone(), op, count.clone())),
+            [Value::Pointer(target), Value::Number(count)] => self.moved_pointer(target.clone(), op, count.clone()),
             operands => self.on_uniform_addresses(expr, operands),
         }
     }
 
-    fn moved_pointer(&mut self, target: Place, op: BinaryOp, mut count: Number) -> Value {
+    fn moved_pointer(&mut self, target: Place, op: BinaryOp, mut count: Number) -> Attempt<Value> {
         if op == BinaryOp::Sub {
             let signed = if count.scalar() <= Scalar::I32 { Scalar::I32 } else { Scalar::I64 };
             count = self.convert(count, signed);
             count = self.unary(UnaryOp::Minus, count);
         }
-        Value::Pointer(self.advance(target, count))
+        Ok(Value::Pointer(self.advance(target, count)?))
     }
 
     fn assignment(&mut self, op: Option<BinaryOp>, target: &Expr, value: &Expr, is_used: bool) -> Attempt<Value> {
@@ -232,7 +232,7 @@ impl Gang<'_> {
             old = self.save_value(old)?;
         }
         let mut new = match old.clone() {
-            Value::Pointer(target) => self.moved_pointer(target, op, operand),
+            Value::Pointer(target) => self.moved_pointer(target, op, operand)?,
             held => {
                 let held = self.as_number(held)?;
                 let scalar = held.scalar();
@@ -253,7 +253,9 @@ impl Gang<'_> {
 
     fn conditional(&mut self, condition: &Expr, then: &Expr, otherwise: &Expr, ty: &Type) -> Attempt<Value> {
         let condition = self.number(condition)?;
-        if ty.scalar().is_some() && self.can_speculate(then) && self.can_speculate(otherwise) {
+        // A branch that all lanes take alike costs less than a slow arm that none of them needs.
+        let skips_slow_arm = matches!(condition, Number::Uniform(_)) && (is_slow(then) || is_slow(otherwise));
+        if ty.scalar().is_some() && !skips_slow_arm && self.can_speculate(then) && self.can_speculate(otherwise) {
             let then = self.number(then)?;
             let otherwise = self.number(otherwise)?;
             return Ok(Value::Number(self.select(condition, then, otherwise)));
@@ -296,6 +298,16 @@ impl Gang<'_> {
         };
         node_count(expr) <= MAX_SPECULATED_NODES && !has_effects(expr) && !expr.any(&mut may_harm)
     }
+}
+
+fn is_slow(expr: &Expr) -> bool {
+    expr.any(&mut |part| {
+        matches!(
+            part.kind,
+            ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
+                | ExprKind::Call(Callee::Math(Math::Sqrt | Math::Rsqrt), _)
+        )
+    })
 }
 
 fn has_effects(expr: &Expr) -> bool {

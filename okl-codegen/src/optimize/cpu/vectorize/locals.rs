@@ -55,11 +55,11 @@ impl Gang<'_> {
     fn new_object(&mut self, name: &str, ty: &Type) -> Local {
         let object = Object { name: name.into(), home: self.region().id, leaves: FxHashMap::default() };
         self.objects.push(object);
-        Local { object: self.objects.len() - 1, fields: Vec::new(), index: Number::int(0), ty: ty.unqualified() }
+        self.whole_object(self.objects.len() - 1, ty)
     }
 
     pub fn whole_object(&self, object: usize, ty: &Type) -> Local {
-        Local { object, fields: Vec::new(), index: Number::int(0), ty: ty.unqualified() }
+        Local { object, fields: Vec::new(), index: Number::int(0), ty: ty.unqualified(), is_field: false }
     }
 
     /// Declares a variable with no value yet, but for zeros in its arrays if `is_zeroed`.

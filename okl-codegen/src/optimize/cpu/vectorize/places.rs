@@ -12,13 +12,17 @@ const MAX_COPIED_ELEMENTS: u64 = 64;
 
 impl Gang<'_> {
     /// The place that lies `count` places of the same type further on.
-    pub fn advance(&mut self, place: Place, count: Number) -> Place {
+    pub fn advance(&mut self, place: Place, count: Number) -> Attempt<Place> {
         match place {
-            Place::Memory(memory) => Place::Memory(self.advance_memory(memory, count)),
+            Place::Memory(memory) => Ok(Place::Memory(self.advance_memory(memory, count))),
+            // Kernels write `(&v.x)[k]`, but the fields of a local have become variables of their own.
+            Place::Local(local) if local.is_field && count.integer() != Some(0) => {
+                self.refuse("steps from one field of a private struct to another")
+            }
             Place::Local(local) => {
                 let count = self.convert(count, Scalar::I32);
                 let index = if local.index.integer() == Some(0) { count } else { self.binary(Add, local.index, count) };
-                Place::Local(Local { index, ..local })
+                Ok(Place::Local(Local { index, ..local }))
             }
         }
     }
@@ -30,7 +34,7 @@ impl Gang<'_> {
             Place::Memory(memory) => Place::Memory(Memory { origin: memory.origin.index(Expr::int(0)), ..memory }),
             Place::Local(local) => {
                 let index = self.binary(Mul, local.index, Number::int(length.unwrap_or(1).into()));
-                Place::Local(Local { index, ty: element.unqualified(), ..local })
+                Place::Local(Local { index, ty: element.unqualified(), is_field: false, ..local })
             }
         }
     }
@@ -47,7 +51,7 @@ impl Gang<'_> {
             }
             Place::Local(mut local) => {
                 local.fields.push(position);
-                Place::Local(Local { ty: field.ty.unqualified(), ..local })
+                Place::Local(Local { ty: field.ty.unqualified(), is_field: true, ..local })
             }
         })
     }
@@ -122,7 +126,7 @@ impl Gang<'_> {
             return self.member(whole, position);
         }
         let first = self.decay(whole);
-        Ok(self.advance(first, Number::int(position as i128)))
+        self.advance(first, Number::int(position as i128))
     }
 
     /// Gives a new local its first value. Its arrays hold zeros already.

@@ -14,7 +14,7 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Body, Expr, ExprKind, InnerLoop, Loop, Program, Stmt, StmtKind, Type, Unroll, VarId, Verdict};
 
 use super::Settings;
-use super::cost::Cost;
+use super::cost::{Cost, only_sums_rows_of_integers};
 use super::gang::{Findings, Gang};
 use super::locals::{Guess, MAX_PRIVATE_BYTES};
 use super::obstacles::find_obstacle;
@@ -137,6 +137,9 @@ impl<'a> Planner<'a> {
         let most = self.lanes.most;
         let suits_compiler = cost.has_narrow_access || cost.has_interleaved_access && !cost.has_branch;
         if suits_compiler && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
+            return Err(Verdict::LeftToCompiler);
+        }
+        if cost.has_far_stride && cost.has_long_loop && only_sums_rows_of_integers(self.program, self.lanes.body) {
             return Err(Verdict::LeftToCompiler);
         }
         let vectors = most.div_ceil(self.width());

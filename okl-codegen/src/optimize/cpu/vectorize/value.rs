@@ -89,6 +89,8 @@ pub struct Local {
     /// The indices that lead here, flattened into one `int`.
     pub index: Number,
     pub ty: Type,
+    /// Whether it is a field, and so has neighbours that no index leads to.
+    pub is_field: bool,
 }
 
 impl Value {
