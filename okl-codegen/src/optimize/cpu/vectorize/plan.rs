@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
         if suits_compiler && !cost.is_intricate && self.lanes.is_simd && most >= 4 * self.width() {
             return Err(Verdict::LeftToCompiler);
         }
-        if cost.has_far_stride && cost.has_long_loop && only_sums_rows_of_integers(self.program, self.lanes.body) {
+        if self.is_scattered && cost.has_long_loop && only_sums_rows_of_integers(self.program, self.lanes.body) {
             return Err(Verdict::LeftToCompiler);
         }
         let vectors = most.div_ceil(self.width());
