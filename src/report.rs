@@ -137,3 +137,8 @@ impl log::Log for Logger {
 
     fn flush(&self) {}
 }
+
+/// A time as the JSON output gives it.
+pub fn microseconds(duration: Duration) -> f64 {
+    duration.as_nanos() as f64 / 1e3
+}

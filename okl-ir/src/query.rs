@@ -101,6 +101,13 @@ pub fn node_count(expr: &Expr) -> usize {
     1 + expr.operands().map(node_count).sum::<usize>()
 }
 
+/// The nodes of all expressions in `body`, however deep their statements lie.
+pub fn body_node_count(body: &[Stmt]) -> usize {
+    let mut nodes = 0;
+    body.walk_stmts(&mut |stmt| nodes += stmt.exprs().map(node_count).sum::<usize>());
+    nodes
+}
+
 /// The size of a type, or zero if only the back end's compiler knows it.
 pub fn byte_size(program: &Program, ty: &Type) -> u64 {
     program.layout(ty).map_or(0, |layout| layout.size)

@@ -1,5 +1,6 @@
 //! A file on its way through the passes. Only the pipeline sees all of this: a pass is handed the parts that it needs.
 
+use std::mem;
 use std::ops::Range;
 
 use okl_ir::analysis::{Pointers, callees_first, direct_callees};
@@ -60,6 +61,17 @@ pub enum Kernels {
 }
 
 impl KernelState {
+    fn context<'a>(&'a mut self, program: &'a mut Program, request: &'a Request) -> Context<'a> {
+        Context {
+            program,
+            request,
+            parameters: &self.kernel.parameters,
+            pointers: &mut self.pointers,
+            facts: &mut self.facts,
+            diagnostics: &mut self.diagnostics,
+        }
+    }
+
     fn is_among(&self, kernels: Kernels) -> bool {
         match kernels {
             Kernels::Checked => self.is_checked,
@@ -155,15 +167,7 @@ impl<'a> Unit<'a> {
     pub(super) fn for_each_sub_kernel(&mut self, kernels: Kernels, pass: SubKernelPass) {
         for state in select(&mut self.kernels, kernels) {
             for sub_kernel in &mut self.sub_kernels[state.sub_kernels.clone()] {
-                let context = Context {
-                    program: &mut self.file.program,
-                    request: self.request,
-                    parameters: &state.kernel.parameters,
-                    pointers: &mut state.pointers,
-                    facts: &mut state.facts,
-                    diagnostics: &mut state.diagnostics,
-                };
-                pass(context, sub_kernel);
+                pass(state.context(&mut self.file.program, self.request), sub_kernel);
             }
         }
     }
@@ -178,22 +182,14 @@ impl<'a> Unit<'a> {
     pub(super) fn for_each_launch(&mut self, pass: LaunchPass) {
         for state in select(&mut self.kernels, Kernels::WithoutErrors) {
             let sub_kernels = &mut self.sub_kernels[state.sub_kernels.clone()];
-            state.kernel.body.rewrite_stmts(&mut |stmt| {
+            let kernel = state.kernel.name.clone();
+            let mut host_code = mem::take(&mut state.kernel.body);
+            host_code.rewrite_stmts(&mut |stmt| {
                 let StmtKind::Launch(number, values) = &mut stmt.kind else { return };
-                let context = Context {
-                    program: &mut self.file.program,
-                    request: self.request,
-                    parameters: &state.kernel.parameters,
-                    pointers: &mut state.pointers,
-                    facts: &mut state.facts,
-                    diagnostics: &mut state.diagnostics,
-                };
-                pass(
-                    context,
-                    &mut sub_kernels[*number],
-                    Launch { kernel: &state.kernel.name, number: *number, values },
-                );
+                let launch = Launch { kernel: &kernel, number: *number, values };
+                pass(state.context(&mut self.file.program, self.request), &mut sub_kernels[*number], launch);
             });
+            state.kernel.body = host_code;
         }
     }
 

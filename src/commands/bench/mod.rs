@@ -14,7 +14,7 @@ use super::machine;
 use crate::flags::DeviceFlags;
 use crate::invocation::{Invocation, VALUES_HELP};
 use crate::process::{Printing, hosting_kernels};
-use crate::report::{self, time};
+use crate::report::{self, microseconds, time};
 use crate::values::Values;
 
 /// At a microsecond a launch, this many take most of an hour.
@@ -132,15 +132,18 @@ impl Bench {
             let on_device = repeat(self.runs, 3, 100, || launcher.time_on_device())?;
             let by_sub_kernel = repeat(self.runs, 3, 100, || launcher.time_sub_kernels())?;
 
+            let resources = kernel.resources();
+            let occupancies = kernel.occupancies();
+            let schedules = kernel.schedules();
             let mut sub_kernels = Vec::new();
             for (position, &first) in by_sub_kernel[0].iter().enumerate() {
                 let mut time = first;
                 time.duration = median(by_sub_kernel.iter().map(|times| times[position].duration).collect());
                 sub_kernels.push(SubKernel {
                     time,
-                    resources: kernel.resources()[position],
-                    occupancy: kernel.occupancies()[position],
-                    schedule: kernel.schedules().get(position).cloned(),
+                    resources: resources[position],
+                    occupancy: occupancies[position],
+                    schedule: schedules.get(position).cloned(),
                 });
             }
             let mut work = None;
@@ -347,8 +350,4 @@ impl SubKernel {
             "schedule": self.schedule,
         })
     }
-}
-
-fn microseconds(duration: Duration) -> f64 {
-    duration.as_nanos() as f64 / 1e3
 }

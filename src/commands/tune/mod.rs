@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::flags::DeviceFlags;
 use crate::invocation::{Invocation, VALUES_HELP};
 use crate::process::{Printing, hosting_kernels};
-use crate::report::{self, time};
+use crate::report::{self, microseconds, time};
 use crate::values::Values;
 
 #[derive(Args)]
@@ -240,7 +240,7 @@ fn to_json(ranking: &Ranking, device: &Device) -> Value {
         variants.push(json!({
             "defines": defines(trial),
             "status": status,
-            "median_us": trial.time().map(|time| time.as_nanos() as f64 / 1e3),
+            "median_us": trial.time().map(microseconds),
             "speedup": speedup(ranking, trial),
             "reason": reason,
         }));

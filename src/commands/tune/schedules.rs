@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Tune, status};
 use crate::process::{Printing, hosting_kernels};
-use crate::report::{self, time};
+use crate::report::{self, microseconds, time};
 
 /// The table shows this many of the fastest, besides the reference and those that failed.
 const SHOWN: usize = 8;
@@ -66,7 +66,7 @@ fn to_json(ranking: &ScheduleRanking, device: &Device) -> Value {
         schedules.push(json!({
             "schedule": trial.schedule,
             "status": status,
-            "time_us": time_of(trial).map(|time| time.as_nanos() as f64 / 1e3),
+            "time_us": time_of(trial).map(microseconds),
             "speedup": speedup(ranking, trial),
             "reason": reason,
         }));

@@ -20,7 +20,7 @@ use okl_ir::Scalar;
 use okl_ir::analysis::{Pointers, Uniformity};
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Lt, Ne};
-use okl_ir::query::{has_barrier, node_count};
+use okl_ir::query::{body_node_count, has_barrier};
 use okl_ir::source::Span;
 use okl_ir::tree::{
     Barrier, Body, Counted, Expr, Level, Program, Role, Space, Stmt, StmtKind, Storage, SubKernel, Type, VarId,
@@ -93,8 +93,7 @@ fn array_of(sub_kernel: &SubKernel, sum: &Update) -> Option<VarId> {
 }
 
 fn is_small_and_flat(program: &Program, sub_kernel: &SubKernel) -> bool {
-    let mut nodes = 0;
-    sub_kernel.body.walk_stmts(&mut |stmt| nodes += stmt.exprs().map(node_count).sum::<usize>());
+    let nodes = body_node_count(&sub_kernel.body);
     let shares = sub_kernel.body.iter().any(has_barrier) || !sub_kernel.shared_variables(program).is_empty();
     nodes <= MOST_NODES && sub_kernel.grid.len() == 1 && !shares
 }

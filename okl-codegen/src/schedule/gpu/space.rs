@@ -3,7 +3,7 @@
 use okl_ir::Scalar;
 use okl_ir::analysis::{helpers_of, reaches, reaches_expr};
 use okl_ir::operator::BinaryOp;
-use okl_ir::query::{byte_size, node_count};
+use okl_ir::query::{body_node_count, byte_size};
 use okl_ir::source::Span;
 use okl_ir::tree::{AtomicOp, Body, Callee, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, VarId};
 use okl_plan::{ScheduleSpace, SharedUse};
@@ -64,8 +64,7 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
         byte_size(program, &program[variable].ty).is_multiple_of(program[variable].alignment.unwrap_or(1))
     };
 
-    let mut nodes = 1;
-    code.walk_stmts(&mut |stmt| nodes += stmt.exprs().map(node_count).sum::<usize>() as u64);
+    let nodes = 1 + body_node_count(&code) as u64;
     let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
     let is_known = request.target.architecture != Architecture::Any;
     Some(ScheduleSpace {
