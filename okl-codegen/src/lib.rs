@@ -27,7 +27,7 @@ mod work;
 pub use emit::{FUSED_ENTRY, UNSAFE_ON_POCL, fuse};
 pub use okl_ir::diagnostic::{LocatedDiagnostic as Diagnostic, Note, NoteKind, Severity, SourceRange};
 pub use okl_ir::{Scalar, ShortFloat};
-pub use okl_parser::{Input, Loader};
+pub use okl_parser::{Input, Loader, NoFiles};
 pub use okl_plan::{
     Block, Element, Evaluator, Field, Launch, Layout, MemoryUse, Parameter, ParameterKind, Plan, PlanError, Schedule,
     ScheduleSpace, Slot, Value,

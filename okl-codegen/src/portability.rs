@@ -7,7 +7,7 @@ use okl_ir::tree::{Body, Program, Stmt, StmtKind, SubKernel, Type, TypeKind};
 use rustc_hash::FxHashSet;
 
 use crate::Target;
-use crate::emit::{foreign_text, is_predeclared};
+use crate::emit::{foreign_text, is_generated_name, is_predeclared};
 use crate::target::MAX_LANES;
 
 /// Every GPU in use has this much `@shared` memory for a group.
@@ -98,9 +98,7 @@ impl<'a> Portability<'a> {
     }
 
     fn foreign_name(&mut self, name: &str, span: Span) {
-        // The emitter declares the names that passes bring in, such as the vectoriser's types.
-        let is_ours = name.starts_with("okl_");
-        if is_ours || is_predeclared(self.target, name) || !self.reported_names.insert(name.into()) {
+        if is_generated_name(name) || is_predeclared(self.target, name) || !self.reported_names.insert(name.into()) {
             return;
         }
         let message = format!("`{name}` is left to the back end's compiler, which may not accept it");

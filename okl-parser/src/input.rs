@@ -9,6 +9,15 @@ pub trait Loader {
     fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>>;
 }
 
+/// A loader for a text that includes nothing.
+pub struct NoFiles;
+
+impl Loader for NoFiles {
+    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
 /// One OKL file and what comes before it. The parts are read in the order `defines`, `includes`, `headers`, `text`.
 #[derive(Clone, Debug, Default, Hash)]
 #[non_exhaustive]

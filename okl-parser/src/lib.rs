@@ -13,7 +13,7 @@ mod warnings;
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::source::Sources;
 
-pub use self::input::{Input, Loader};
+pub use self::input::{Input, Loader, NoFiles};
 
 /// The spelling of each token that the parser would read, unless the preprocessor refuses `input`.
 pub fn tokens(input: &Input, loader: &dyn Loader) -> Option<Vec<String>> {

@@ -1,17 +1,6 @@
 //! What the checker takes code to mean. Each text asserts C++'s answer with `static_assert`.
 
-use std::io;
-use std::path::Path;
-
-use okl_parser::{Input, Loader};
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
+use okl_parser::{Input, NoFiles};
 
 /// The first line of each message that bears on the last kernel of `text`, or on all of it if it has none.
 fn messages(text: &str) -> Vec<String> {

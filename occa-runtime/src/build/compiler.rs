@@ -155,19 +155,7 @@ impl Compiler {
         let build = || {
             let unit = Unit { text, include_folders: &[], fingerprint: key.to_string(), settings: &settings };
             let output = self.toolchain.compile(&recipe, &unit)?;
-            let metadata = Metadata {
-                mode: self.mode,
-                architecture: self.architecture.clone(),
-                features: output.features,
-                plans: None,
-                warnings: Vec::new(),
-                compiler_flags: settings.flags.clone(),
-                diagnostics: Vec::new(),
-                key: Some(key.to_string()),
-                source_digest: None,
-                probes: Some(Vec::new()),
-                debug_info: None,
-            };
+            let metadata = self.metadata(key, &settings, output.features);
             Ok(Binary::new(metadata, &output.code))
         };
         let Some(cache) = &*settings.cache else { return build() };
@@ -340,19 +328,32 @@ impl Compiler {
         // The compiler read the headers after we did, and one may have been edited in between.
         let is_reusable = all_known && probes.iter().all(|probe| probe.still_holds(&job.source));
         let metadata = Metadata {
-            mode: self.mode,
-            architecture: self.architecture.clone(),
-            features: output.features,
             plans: generated.plans,
             warnings,
-            compiler_flags: settings.flags.clone(),
             diagnostics: generated.warnings,
-            key: Some(specification.key().to_string()),
             source_digest: Some(Key::of(&(&request.input, &probes)).to_string()),
             probes: is_reusable.then_some(probes),
             debug_info: generated.debug_info,
+            ..self.metadata(specification.key(), settings, output.features)
         };
         Ok(Binary::new(metadata, &output.code))
+    }
+
+    /// The description of code that has no plans, warnings or files of its own.
+    fn metadata(&self, key: Key, settings: &Settings, features: Vec<String>) -> Metadata {
+        Metadata {
+            mode: self.mode,
+            architecture: self.architecture.clone(),
+            features,
+            plans: None,
+            warnings: Vec::new(),
+            compiler_flags: settings.flags.clone(),
+            diagnostics: Vec::new(),
+            key: Some(key.to_string()),
+            source_digest: None,
+            probes: Some(Vec::new()),
+            debug_info: None,
+        }
     }
 }
 

@@ -1,10 +1,7 @@
 //! The GPU compilers take the code of fused launches. It needs no GPU.
 
-use std::io;
-use std::path::Path;
-
 use occa_runtime::{Job, Mode, Options, Source};
-use okl_codegen::{Input, Loader, Request, Target, fuse, translate};
+use okl_codegen::{Input, NoFiles, Request, Target, fuse, translate};
 
 use crate::ahead_of_time::gpu_compiler;
 use crate::support::Outcome;
@@ -20,14 +17,6 @@ const KERNELS: &str = "
     @kernel void weigh(int n, const float2 *x, float16_t *y) {
       for (int i = 0; i < n; ++i; @tile(256, @outer, @inner)) y[i] = weights[i % 2] * x[i].y;
     }";
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
 
 fn compiles(mode: Mode, target: Target) -> Outcome {
     let compiler = gpu_compiler(mode);

@@ -100,9 +100,14 @@ pub fn is_predeclared(target: Target, name: &str) -> bool {
     (Dialect::of(target).is_predeclared)(name)
 }
 
+/// Whether a name is of the kind that the generated code declares for itself, such as the vectoriser's types.
+pub fn is_generated_name(name: &str) -> bool {
+    name.starts_with("okl_")
+}
+
 /// Headers take most of a compile, so they are included only if some name may come from them.
 fn system_headers(program: &Program, dialect: &Dialect, uses: &Uses) -> Vec<String> {
-    if uses.foreign_words.iter().all(|word| word.starts_with("okl_")) {
+    if uses.foreign_words.iter().all(|word| is_generated_name(word)) {
         return Vec::new();
     }
     let included = program.system_headers.iter().map(|header| header.name.to_string());

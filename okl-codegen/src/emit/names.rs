@@ -137,7 +137,7 @@ impl Names {
 
     /// Whether the generated code or the dialect's library has something of this name.
     fn is_library_name(&self, name: &str) -> bool {
-        name.starts_with("okl_") || (self.dialect.is_predeclared)(name) || (self.dialect.is_library_name)(name)
+        super::is_generated_name(name) || (self.dialect.is_predeclared)(name) || (self.dialect.is_library_name)(name)
     }
 }
 

@@ -5,18 +5,7 @@ mod limits;
 mod okl;
 mod recovery;
 
-use std::io;
-use std::path::Path;
-
-use okl_codegen::{Input, Loader, Request, Target, translate};
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
+use okl_codegen::{Input, NoFiles, Request, Target, translate};
 
 /// The warnings of a translation, or else its refusal.
 fn outcome(text: &str, target: Target) -> Result<String, String> {

@@ -5,18 +5,7 @@ mod gpu;
 mod meaning;
 mod optimize;
 
-use std::io;
-use std::path::Path;
-
-use okl_codegen::{Input, Loader, Request, Target, translate};
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
+use okl_codegen::{Input, NoFiles, Request, Target, translate};
 
 /// The code for a kernel whose one block has this body.
 #[track_caller]

@@ -3,14 +3,11 @@
 //! A file of it is parsed only if the user's file has one of the words that lead to it. It sees none of the user's
 //! macros or names, and the user's own names hide its. Its code has no place, so messages about it point at its use.
 
-use std::io;
-use std::path::Path;
-
 use okl_ir::source::{Sources, Span};
 
 use crate::preprocess::{Symbols, preprocess};
 use crate::syntax::Item;
-use crate::{Input, Loader, parse};
+use crate::{Input, NoFiles, parse};
 
 /// Each file, after the words that lead to it.
 const FILES: &[(&[&str], &str)] = &[
@@ -39,12 +36,4 @@ fn items_of(text: &str) -> Option<Vec<Item>> {
     }
     let unit = parse::parse(preprocessed, &sources, &mut warnings).ok()?;
     unit.broken_functions.is_empty().then_some(unit.items)
-}
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
 }

@@ -1,19 +1,10 @@
 //! Compares the preprocessor's tokens with those of the system's `cpp`.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::preprocess;
-use crate::{Input, Loader};
-
-struct NoFiles;
-
-impl Loader for NoFiles {
-    fn read(&self, _: &Path) -> io::Result<Option<Vec<u8>>> {
-        Ok(None)
-    }
-}
+use crate::{Input, NoFiles};
 
 fn tokens(text: &[u8]) -> Vec<String> {
     let output = preprocess(&Input::new("k.okl", text), &NoFiles, &mut Default::default(), &mut Vec::new()).unwrap();
