@@ -134,6 +134,9 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     input.include_paths.clone_from(&settings.include_paths);
     input.defers_missing_includes = settings.defers_missing_includes;
     let mut request = Request::new(input, mode.target());
+    if let Some(architecture) = settings.architecture.in_place_of(mode, "") {
+        request.target = request.target.with_architecture(&architecture);
+    }
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;

@@ -20,7 +20,7 @@ impl ArchitectureChoice {
             (Mode::Hip, Some(name)) if name.starts_with("gfx") => name.clone(),
             (Mode::Cuda, Some(name)) if name.starts_with("sm_") => name.clone(),
             (Mode::Cuda, _) if has_capability => {
-                let own: usize = own.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()?;
+                let own: usize = own.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
                 format!("sm_{}{}", self.major.unwrap_or(own / 10), self.minor.unwrap_or(own % 10))
             }
             _ => {
