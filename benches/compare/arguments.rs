@@ -55,12 +55,13 @@ fn argument(
     let bytes = match (kind, numbers.as_slice()) {
         ("zeros", &[len]) => element.encode(len, |_| 0.0),
         ("random", &[len]) => element.encode(len, |_| random.f32().into()),
+        ("random", &[len, least]) => element.encode(len, |_| least as f64 + f64::from(random.f32())),
         ("iota", &[len]) => element.encode(len, |i| i as f64),
         ("iota", &[len, step]) => element.encode(len, |i| (i * step) as f64),
         ("indices", &[len, limit, spread]) if limit > 0 && spread > 0 => {
             element.encode(len, |i| ((i * limit / len + random.usize(..spread)) % limit) as f64)
         }
-        _ => bail!("expected zeros:N, random:N, iota:N, iota:N:STEP or indices:N:LIMIT:SPREAD, but found `{word}`"),
+        _ => bail!("expected zeros:N, random:N[:LEAST], iota:N[:STEP] or indices:N:LIMIT:SPREAD, but found `{word}`"),
     };
     Ok(Argument::Array(Array { name: parameter.name().into(), is_written: parameter.is_writable(), bytes, element }))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
-use occa_runtime::{Device, Job, Kernel, Mode};
+use occa_runtime::{Device, Job, Kernel, Mode, Options};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -114,6 +114,8 @@ impl Build {
     }
 
     pub fn on(&self, device: &Device) -> Result<Kernel> {
-        Ok(device.build_kernel(&self.file, &self.kernel, &self.properties.parse()?)?)
+        // A cache that was kept from an earlier run may hold tuning results.
+        let options = self.properties.parse::<Options>()?.schedule("default");
+        Ok(device.build_kernel(&self.file, &self.kernel, &options)?)
     }
 }

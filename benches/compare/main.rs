@@ -39,6 +39,12 @@ struct Settings {
     /// Takes the best of many single launches in place of the median of long runs, for a machine that is busy
     #[arg(long)]
     best: bool,
+    /// Adds a table to the `kernels` row on a GPU, with each kernel's schedule tuned
+    #[arg(long)]
+    tune: bool,
+    /// Where both contenders keep their builds, so that a later run finds them [default: a temporary folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
     /// Only the cases whose names contain this
     #[arg(value_name = "CASE")]
     filters: Vec<String>,
@@ -126,8 +132,9 @@ fn main() -> Result<ExitCode> {
     ensure!(!cases.is_empty(), "no case of {} was chosen", settings.suite.display());
 
     let scratch = tempfile::tempdir()?;
+    let cache = settings.cache.clone().unwrap_or_else(|| scratch.path().join("cache"));
     // SAFETY: there is no other thread yet.
-    unsafe { env::set_var("OCCA_CACHE_DIR", scratch.path().join("cache")) };
+    unsafe { env::set_var("OCCA_CACHE_DIR", cache) };
     let mut report = Report::default();
     if is_check {
         // SAFETY: as above.

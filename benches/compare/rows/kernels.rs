@@ -1,7 +1,8 @@
 //! The kernels' results and times.
 
-use anyhow::Result;
-use occa_runtime::{Arg, Device, Kernel, Memory, Mode, Untyped};
+use anyhow::{Result, bail};
+use occa_runtime::tune::{Outcome, Space, Tuner};
+use occa_runtime::{Arg, Device, Kernel, Memory, Mode, Options, Untyped};
 
 use crate::Bench;
 use crate::arguments::{self, Argument, Array, Type};
@@ -9,30 +10,34 @@ use crate::case::{Case, Size};
 use crate::report::{Report, Table};
 use crate::timing::{Contender, alternate, best_of, repeated, seconds};
 
+struct Tables {
+    against_occa: Table,
+    against_faster: Table,
+    tuned: Table,
+}
+
 pub fn times(bench: &Bench, report: &mut Report) -> Result<()> {
     let mode = bench.ours.mode();
-    let mut table = Table::new(format!("{mode}: kernel time"), "OCCA");
     let rival = bench.settings.rival.as_ref().map(Device::open).transpose()?;
-    let mut against_faster = Table::new(format!("{mode}: kernel time"), "The faster peer");
+    let mut tables = Tables {
+        against_occa: Table::new(format!("{mode}: kernel time"), "OCCA"),
+        against_faster: Table::new(format!("{mode}: kernel time"), "The faster peer"),
+        tuned: Table::new(format!("{mode}: kernel time, tuned"), "OCCA"),
+    };
     for case in bench.cases {
         if case.occa_runs_on(mode) {
-            report.attempt(&case.name, |_| time_case(bench, rival.as_ref(), case, &mut table, &mut against_faster));
+            report.attempt(&case.name, |_| time_case(bench, rival.as_ref(), case, &mut tables));
         } else {
-            table.note(format!("{} is left out: OCCA does not compute it on {mode}.", case.name));
+            tables.against_occa.note(format!("{} is left out: OCCA does not compute it on {mode}.", case.name));
         }
     }
-    report.add(table);
-    report.add(against_faster);
+    report.add(tables.against_occa);
+    report.add(tables.against_faster);
+    report.add(tables.tuned);
     Ok(())
 }
 
-fn time_case(
-    bench: &Bench,
-    rival: Option<&Device>,
-    case: &Case,
-    table: &mut Table,
-    against_faster: &mut Table,
-) -> Result<()> {
+fn time_case(bench: &Bench, rival: Option<&Device>, case: &Case, tables: &mut Tables) -> Result<()> {
     let (ours, arguments) = Call::prepare(&bench.ours, case, bench.size())?;
     let occa = bench.occa.build(&case.build(bench.ours.mode()))?.bind(&arguments)?;
     ours.run(1)?;
@@ -40,33 +45,45 @@ fn time_case(
     ours.compare(&arguments, |position| occa.read(position))?;
 
     let rival = rival.map(|device| Call::prepare(device, case, bench.size())).transpose()?;
+    let wants_tuning = bench.settings.tune && bench.ours.info().is_gpu;
+    let tuned = wants_tuning.then(|| ours.tuned(case)).transpose()?;
+    let streamed = case.streams.as_ref().map(|formula| case.evaluate(formula, bench.size())).transpose()?;
+    // A copy on the CPU uses one core, so it is no ceiling there.
+    let copied = streamed.filter(|_| bench.ours.info().is_gpu);
+
     let mut contenders =
         vec![contender(bench, |launches| ours.run(launches))?, contender(bench, |launches| occa.run(launches))?];
     if let Some((rival, _)) = &rival {
         contenders.push(contender(bench, |launches| rival.run(launches))?);
     }
-    let streamed = case.streams.as_ref().map(|formula| case.evaluate(formula, bench.size())).transpose()?;
-    // A copy on the CPU uses one core, so it is no ceiling there.
-    if let Some(bytes) = streamed
-        && bench.ours.info().is_gpu
-    {
+    if let Some(tuned) = &tuned {
+        contenders.push(contender(bench, |launches| ours.run_with(tuned, launches))?);
+    }
+    if let Some(bytes) = copied {
         contenders.push(copy(&bench.ours, bytes as usize)?);
     }
     let rounds = bench.settings.count(21);
     let times = if bench.settings.best { best_of(rounds, contenders)? } else { alternate(rounds, contenders)? };
+    let [our_time, occa_time] = [times[0], times[1]];
+    let mut other_times = times[2..].iter().copied();
 
-    table.row(&case.name, times[0], times[1]);
-    if rival.is_some() {
-        let peer = if times[1] <= times[2] { "OCCA" } else { "the rival" };
-        against_faster.row(format!("{}, against {peer}", case.name), times[0], times[1].min(times[2]));
+    tables.against_occa.row(&case.name, our_time, occa_time);
+    if let Some(rival_time) = rival.and_then(|_| other_times.next()) {
+        let peer = if occa_time <= rival_time { "OCCA" } else { "the rival" };
+        tables.against_faster.row(format!("{}, against {peer}", case.name), our_time, occa_time.min(rival_time));
+    }
+    if let Some(tuned) = tuned
+        && let Some(tuned_time) = other_times.next()
+    {
+        tables.tuned.row(format!("{}: `{}`", case.name, tuned.schedules().join("; ")), tuned_time, occa_time);
     }
     if let Some(bytes) = streamed {
-        let rate = bytes / times[0] / 1e9;
+        let rate = bytes / our_time / 1e9;
         let mut note = format!("{} moves {:.0} MB at {rate:.1} GB/s", case.name, bytes / 1e6);
-        if let Some(copy) = times.get(2 + usize::from(rival.is_some())) {
-            note += &format!(", {:.0}% of a copy's rate", 100.0 * copy / times[0]);
+        if let Some(copy_time) = other_times.next() {
+            note += &format!(", {:.0}% of a copy's rate", 100.0 * copy_time / our_time);
         }
-        table.note(note + ".");
+        tables.against_occa.note(note + ".");
     }
     Ok(())
 }
@@ -134,13 +151,38 @@ impl Call {
     }
 
     pub fn run(&self, launches: u32) -> Result<()> {
-        let arguments = Vec::from_iter(self.arguments.iter().map(|argument| match argument {
+        self.run_with(&self.kernel, launches)
+    }
+
+    /// Runs another build of the kernel on the same arguments.
+    fn run_with(&self, kernel: &Kernel, launches: u32) -> Result<()> {
+        let arguments = self.arguments();
+        // SAFETY: the suite's author promises that the kernel stays within its arguments.
+        (0..launches).try_for_each(|_| unsafe { kernel.launch(&arguments) })?;
+        Ok(kernel.device().finish()?)
+    }
+
+    /// Searches the schedules, and builds the winner. It is an error if any gives other results than the default.
+    fn tuned(&self, case: &Case) -> Result<Kernel> {
+        let device = self.kernel.device();
+        let build = case.build(device.mode());
+        let options: Options = build.properties.parse()?;
+        let tuner = Tuner::new(&build.file, &build.kernel, &options, Space::new());
+        // SAFETY: as for a launch.
+        let ranking = unsafe { tuner.search_schedules(&device, &self.arguments(), |_| {}) }?;
+        for trial in ranking.trials {
+            if let Outcome::Differs(difference) = trial.outcome {
+                bail!("the schedule `{}` gives other results: {difference}", trial.schedule);
+            }
+        }
+        Ok(device.build_kernel(&build.file, &build.kernel, &options.schedule(ranking.winner))?)
+    }
+
+    fn arguments(&self) -> Vec<Arg<'_>> {
+        Vec::from_iter(self.arguments.iter().map(|argument| match argument {
             DeviceArgument::Number(number) => *number,
             DeviceArgument::Array(memory) => memory.into(),
-        }));
-        // SAFETY: the suite's author promises that the kernel stays within its arguments.
-        (0..launches).try_for_each(|_| unsafe { self.kernel.launch(&arguments) })?;
-        Ok(self.kernel.device().finish()?)
+        }))
     }
 
     /// The argument at this position, which must be an array.
