@@ -114,6 +114,8 @@ pub struct Features {
     pub contracts_freely: bool,
     /// Whether each 32 neighbouring threads of a thread block are a warp, and can exchange their registers.
     pub warp_operations: bool,
+    /// Whether a warp can multiply tiles of doubles, and is known to round just as a loop of fused multiply-adds does.
+    pub matrix_instructions: bool,
     /// Whether a launch can start before the one ahead of it in its stream has ended, and wait for it on the device.
     pub early_starts: bool,
     /// Whether a recording is replayed as a graph, whose launches can be fused as it is made.
@@ -142,6 +144,7 @@ const CPP_FEATURES: Features = Features {
     least_blocks: false,
     contracts_freely: false,
     warp_operations: false,
+    matrix_instructions: false,
     early_starts: false,
     graphs: false,
 };
@@ -249,6 +252,7 @@ impl Target {
             Architecture::Nvidia(capability) => {
                 self.limits.shared_bytes = nvidia_shared_kibibytes(capability) << 10;
                 self.features.barriers_ignore_finished_threads = capability >= 70;
+                self.features.matrix_instructions = capability == 90;
                 self.features.early_starts = capability >= 90;
                 if capability < 70 {
                     self.limits.parameter_bytes = 4096;

@@ -78,6 +78,29 @@ fn sycl() -> Outcome {
 }
 
 #[test]
+fn cuda_matrix_instructions_keep_every_bit() -> Outcome {
+    let _turn = take_turn(Mode::Cuda);
+    let device = okl_testing::open(Mode::Cuda);
+    if device.info().architecture != "sm_90" {
+        okl_testing::skip("sm_90", "no other GPU has its matrix instructions used");
+    }
+    let build = |options| device.build_module(Source::text("products.okl", include_str!("products.okl")), &options);
+    let plain = build(Options::new().optimize(false))?;
+    for schedule in ["pack=2 matrix=1", "pack=8 pad=1 matrix=4", "pack=13 matrix=1"] {
+        let scheduled = build(Options::new().schedule(schedule))?;
+        for name in ["gradient", "lift", "twice", "extremes"] {
+            let kernel = scheduled.kernel(name)?;
+            assert!(kernel.schedules()[0].contains("matrix"), "`{name}` has {:?}", kernel.schedules());
+            for n in SIZES {
+                let is_same = results(&kernel, n)? == results(&plain.kernel(name)?, n)?;
+                assert!(is_same, "`{name}` differs for n = {n} with {:?}", kernel.schedules());
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_malformed_schedule_is_refused() {
     let device = okl_testing::open(Mode::Serial);
     let build = |schedule| build(&device, &Options::new().schedule(schedule));

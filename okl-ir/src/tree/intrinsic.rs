@@ -24,6 +24,11 @@ pub enum Intrinsic {
     PendingSum,
     /// Takes two reals of one type, and gives their rounded sum, difference or product, which is fused with nothing.
     Unfused(BinaryOp),
+    /// A whole warp adds the product of a 16 by 4 and a 4 by 8 matrix of doubles to a 16 by 8 one, by fused
+    /// multiply-adds in order. Thread `4 * q + m` passes a pointer to the sums in rows `q` and `q + 8` and columns
+    /// `2 * m` and `2 * m + 1`, row by row; then column `m` of those rows of the first factor; then row `m` of column `q`
+    /// of the second.
+    MatrixMultiplyAdd,
 }
 
 /// How a shuffle's third argument chooses the lane to read from.
@@ -81,6 +86,9 @@ impl Callee {
             Self::Intrinsic(Intrinsic::Shuffle(_)) => {
                 BuiltinEffects { depends_on_lane: true, is_collective: true, ..none }
             }
+            Self::Intrinsic(Intrinsic::MatrixMultiplyAdd) => {
+                BuiltinEffects { writes: Some(0), depends_on_lane: true, is_collective: true, ..none }
+            }
         })
     }
 
@@ -102,7 +110,7 @@ impl Intrinsic {
             Self::LaneNumber(_) | Self::LaneCount(_) | Self::GroupNumber(_) => Scalar::U32.into(),
             Self::Shuffle(_) => arguments[1].ty.unqualified(),
             Self::Unfused(_) => arguments[0].ty.unqualified(),
-            Self::PendingSum => TypeKind::Void.into(),
+            Self::PendingSum | Self::MatrixMultiplyAdd => TypeKind::Void.into(),
         }
     }
 
@@ -120,6 +128,10 @@ impl Intrinsic {
             }
             (Self::PendingSum, [address, value]) => {
                 value.ty.scalar().is_some() && address.ty.pointee().and_then(Type::scalar) == value.ty.scalar()
+            }
+            (Self::MatrixMultiplyAdd, [sums, factors @ ..]) => {
+                let are_doubles = factors.iter().all(|factor| factor.ty.scalar() == Some(Scalar::F64));
+                sums.ty.pointee().and_then(Type::scalar) == Some(Scalar::F64) && factors.len() == 3 && are_doubles
             }
             _ => false,
         }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::space::{ScheduleSpace, SharedUse};
+pub use self::space::{Products, ScheduleSpace, SharedUse};
 
 /// The largest number that any part of a schedule may have.
 const MAX_NUMBER: u64 = 1024;
@@ -30,11 +30,13 @@ pub struct Schedule {
     pub pad: u64,
     /// The thread blocks that the compiler must leave room for on one multiprocessor. Zero leaves that to it.
     pub blocks: u64,
+    /// Matrix instructions compute its small dense products, up to this many sums at a time. Zero leaves the loops.
+    pub matrix: u64,
 }
 
 impl Schedule {
     /// One thread for each lane, and one thread block for each group.
-    pub const PLAIN: Self = Self { lanes: [1; 3], groups: [1; 2], pack: 1, unroll: 0, pad: 0, blocks: 0 };
+    pub const PLAIN: Self = Self { lanes: [1; 3], groups: [1; 2], pack: 1, unroll: 0, pad: 0, blocks: 0, matrix: 0 };
 
     /// Whether it leaves the sub-kernel as it was written.
     pub fn is_plain(&self) -> bool {
@@ -65,7 +67,7 @@ impl Schedule {
     }
 
     /// Each part's name and numbers, with the number that changes nothing.
-    fn parts(&mut self) -> [(&'static str, &mut [u64], u64); 6] {
+    fn parts(&mut self) -> [(&'static str, &mut [u64], u64); 7] {
         [
             ("lanes", &mut self.lanes, 1),
             ("groups", &mut self.groups, 1),
@@ -73,6 +75,7 @@ impl Schedule {
             ("unroll", std::slice::from_mut(&mut self.unroll), 0),
             ("pad", std::slice::from_mut(&mut self.pad), 0),
             ("blocks", std::slice::from_mut(&mut self.blocks), 0),
+            ("matrix", std::slice::from_mut(&mut self.matrix), 0),
         ]
     }
 

@@ -32,6 +32,8 @@ pub struct ScheduleSpace {
     pub most_shared_bytes: u64,
     /// Its `@shared` variables.
     pub shared: Vec<SharedUse>,
+    /// Present if it has products that matrix instructions can compute.
+    pub products: Option<Products>,
     /// The trips of its longest plain loop that can be unrolled, or zero.
     pub longest_loop: u64,
     /// Whether the compiler can be told how many thread blocks to leave room for.
@@ -40,6 +42,17 @@ pub struct ScheduleSpace {
     pub size: u64,
     /// Whether it updates reals atomically, so that its results may differ by rounding from one launch to the next.
     pub has_unordered_sums: bool,
+}
+
+/// What the matrix products of one group come to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Products {
+    /// The vectors that a matrix is applied to, in the product that has fewest.
+    pub columns: u64,
+    /// The most sums that share one matrix.
+    pub sums: u64,
+    /// The `@shared` memory that their results take.
+    pub bytes: u64,
 }
 
 /// How a `@shared` variable grows with the schedule.
@@ -86,9 +99,17 @@ impl ScheduleSpace {
     /// The schedule that is allowed and comes nearest to `wanted`. No part of it is larger than was asked for.
     pub fn fit(&self, wanted: Schedule) -> Schedule {
         let mut schedule = wanted;
+        if wanted.matrix > 0 {
+            // With matrix instructions, each thread runs one iteration.
+            schedule = Schedule { lanes: [1; 3], groups: [1; 2], ..wanted };
+            schedule.matrix = self.products.map_or(1, |products| wanted.matrix.min(products.sums));
+        }
         self.fit_lanes(&mut schedule);
         self.fit_groups(&mut schedule);
         self.fit_shared_memory(&mut schedule);
+        if schedule.matrix > 0 && !self.allows_matrix_instructions(&schedule) {
+            return self.fit(Schedule { matrix: 0, ..wanted });
+        }
         schedule.unroll = schedule.unroll.min(self.longest_loop);
         schedule.blocks = match self.threads(&schedule) {
             Some(threads) if self.bounds_blocks => {
@@ -120,7 +141,14 @@ impl ScheduleSpace {
 
     /// The most `@shared` memory that one thread block has.
     pub fn shared_bytes(&self, schedule: &Schedule) -> u64 {
-        self.shared.iter().map(|variable| variable.bytes_with(schedule)).sum()
+        let written: u64 = self.shared.iter().map(|variable| variable.bytes_with(schedule)).sum();
+        let products = self.products.filter(|_| schedule.matrix > 0);
+        written + products.map_or(0, |products| schedule.pack * products.bytes)
+    }
+
+    fn allows_matrix_instructions(&self, schedule: &Schedule) -> bool {
+        let has_warp = self.threads(schedule).is_some_and(|threads| threads >= WARP);
+        self.products.is_some() && has_warp && self.shared_bytes(schedule) <= self.most_shared_bytes
     }
 
     /// Each factor divides its axis, so that no thread is left with fewer lanes than the others.

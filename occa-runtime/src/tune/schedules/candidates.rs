@@ -17,6 +17,12 @@ pub fn first_round(space: &ScheduleSpace) -> Vec<Schedule> {
         candidates.push(space.packed_to(padded, threads));
         candidates.push(space.packed_to(unrolled, threads));
     }
+    if let Some(products) = space.products {
+        // One matrix instruction serves eight columns.
+        for (columns, matrix) in [(8, 2), (8, 5), (16, 5)] {
+            candidates.push(Schedule { matrix, pack: (columns / products.columns).max(1), ..plain });
+        }
+    }
 
     let mut coarsened = Vec::new();
     for groups in [[2, 1], [4, 1], [2, 2], [4, 4], [1, 4]] {
@@ -63,6 +69,10 @@ pub fn neighbours(space: &ScheduleSpace, best: Schedule, registers: Option<u64>)
         found.push(Schedule { pack: 1, ..unbounded });
         found.push(space.packed_to(unbounded, threads * 2));
         found.push(space.packed_to(unbounded, threads / 2));
+    }
+    if best.matrix > 0 {
+        found.extend([1, 2, 3, 5, 9].map(|matrix| Schedule { matrix, ..unbounded }));
+        found.extend([best.pack * 2, best.pack.div_ceil(2)].map(|pack| Schedule { pack, ..unbounded }));
     }
     for unroll in [0, 4, 16, 64] {
         found.push(Schedule { unroll, ..best });

@@ -238,7 +238,8 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
         | Intrinsic::LaneCount(_)
         | Intrinsic::GroupNumber(_)
         | Intrinsic::Shuffle(_)
-        | Intrinsic::Unfused(_) => None,
+        | Intrinsic::Unfused(_)
+        | Intrinsic::MatrixMultiplyAdd => None,
     }
 }
 

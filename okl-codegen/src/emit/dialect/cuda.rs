@@ -75,6 +75,11 @@ const ADD_ACROSS_WARP: &str = r#"template <class Sum, class T> static __device__
   atomicAdd((Sum *)place, sum);
 }"#;
 
+const MATRIX_MULTIPLY_ADD: &str = r#"static __device__ inline void okl_matrix_multiply_add(double *c, double a0, double a1, double b) {
+  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3]) : "d"(a0), "d"(a1), "d"(b));
+}"#;
+
 fn entry(printer: &mut Printer<'_>, name: &str, entry: &SubKernel) {
     entry_with_attributes(printer, name, entry, &launch_bounds(entry, entry.schedule.blocks));
 }
@@ -88,9 +93,13 @@ pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry
         printer.require(WAIT_FOR_EARLIER_LAUNCH);
         printer.line(WAIT_OR_RETURN);
     }
-    if entry.body.any_expr(&mut |expr| matches!(expr.kind, ExprKind::Call(Callee::Intrinsic(Intrinsic::PendingSum), _)))
+    for (intrinsic, definition) in
+        [(Intrinsic::PendingSum, ADD_ACROSS_WARP), (Intrinsic::MatrixMultiplyAdd, MATRIX_MULTIPLY_ADD)]
     {
-        printer.require(ADD_ACROSS_WARP);
+        let callee = Callee::Intrinsic(intrinsic);
+        if entry.body.any_expr(&mut |expr| matches!(&expr.kind, ExprKind::Call(called, _) if *called == callee)) {
+            printer.require(definition);
+        }
     }
     printer.function_body(&entry.body);
     printer.close("}");
@@ -212,6 +221,7 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
         Intrinsic::LaneCount(axis) => Some(format!("blockDim.{}", AXES[axis])),
         Intrinsic::GroupNumber(axis) => Some(format!("blockIdx.{}", AXES[axis])),
         Intrinsic::Shuffle(shuffle) => Some(shuffle.name().into()),
+        Intrinsic::MatrixMultiplyAdd => Some("okl_matrix_multiply_add".into()),
         Intrinsic::Unfused(op) => {
             let precision = if arguments[0].ty.scalar()? == Scalar::F32 { 'f' } else { 'd' };
             let operation = match op {

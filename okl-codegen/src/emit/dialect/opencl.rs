@@ -275,6 +275,6 @@ fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
         Intrinsic::LaneNumber(axis) => Some(format!("get_local_id({axis})")),
         Intrinsic::LaneCount(axis) => Some(format!("get_local_size({axis})")),
         Intrinsic::GroupNumber(axis) => Some(format!("get_group_id({axis})")),
-        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) => None,
+        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) | Intrinsic::MatrixMultiplyAdd => None,
     }
 }

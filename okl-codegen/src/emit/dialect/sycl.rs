@@ -119,6 +119,6 @@ fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
         Intrinsic::LaneNumber(axis) => Some(format!("item_.get_local_id({})", 2 - axis)),
         Intrinsic::LaneCount(axis) => Some(format!("item_.get_local_range({})", 2 - axis)),
         Intrinsic::GroupNumber(axis) => Some(format!("item_.get_group({})", 2 - axis)),
-        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) => None,
+        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) | Intrinsic::MatrixMultiplyAdd => None,
     }
 }

@@ -11,8 +11,6 @@
 //!
 //! Nearly all thread blocks are *whole*, and take the first branch. The second is right for any.
 
-use std::mem;
-
 use okl_ir::Scalar;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Div, Eq, Ge, Lt, Mul, Rem, Sub};
@@ -24,7 +22,8 @@ use okl_plan::Schedule;
 use super::coarsen::{Copies, coarsen, separate_stores};
 use super::divergence::Across;
 use super::guards::{GroupSpan, remove_guards};
-use super::{as_int, block_number, catch_continues, declare_counter, int, pack, running_lane};
+use super::space::own_variables;
+use super::{as_int, block_number, catch_continues, constant, declare_counter, int, matrix, pack, running_lane};
 use crate::Target;
 use crate::schedule::lanes::Lane;
 use crate::schedule::rejoin_around_branches;
@@ -49,8 +48,9 @@ pub fn reshape(program: &mut Program, target: Target, sub_kernel: &mut SubKernel
     }
     block.widen_shared_variables(sub_kernel);
 
-    let written = mem::take(&mut sub_kernel.body);
+    let written = sub_kernel.body.clone();
     let code = match all_of(conditions) {
+        _ if schedule.matrix > 0 => block.general_form(written, sub_kernel),
         None => block.whole_form(whole, sub_kernel),
         // With no condition of its own, the second form also does without the guards that always hold.
         Some(_) if !has_whole_form => block.general_form(whole, sub_kernel),
@@ -231,7 +231,11 @@ impl<'a> Block<'a> {
     }
 
     /// The code for any thread block, in which each thread runs one group at a time.
-    fn general_form(&mut self, mut body: Vec<Stmt>, sub_kernel: &SubKernel) -> Vec<Stmt> {
+    fn general_form(&mut self, mut body: Vec<Stmt>, sub_kernel: &mut SubKernel) -> Vec<Stmt> {
+        let mut products = None;
+        if self.schedule.matrix > 0 {
+            products = Some(self.extract_products(&mut body, sub_kernel));
+        }
         let mut code = Vec::new();
         let mut loops = Vec::new();
         let mut owner = self.slot.clone();
@@ -255,6 +259,9 @@ impl<'a> Block<'a> {
             code.push(declare_counter(self.program, &axis.outer, number));
         }
         pack::separate_shared(self.program, &self.own, &self.common, &self.slot, &owner, &mut body);
+        if let Some(products) = products {
+            self.insert_products(&products, &mut body, sub_kernel);
+        }
         code.extend(self.run_lanes(body));
 
         if !loops.is_empty() && !sub_kernel.shared.is_empty() {
@@ -270,12 +277,34 @@ impl<'a> Block<'a> {
         code
     }
 
+    fn extract_products(&mut self, body: &mut Vec<Stmt>, sub_kernel: &SubKernel) -> matrix::Extraction {
+        let usages = sub_kernel.schedule_space.iter().flat_map(|space| &space.shared);
+        let own = own_variables(&sub_kernel.shared, usages);
+        matrix::extract(self.program, sub_kernel, &own, &self.slot, self.schedule.pack, body)
+    }
+
+    fn insert_products(&mut self, products: &matrix::Extraction, body: &mut Vec<Stmt>, sub_kernel: &mut SubKernel) {
+        let lanes = sub_kernel.static_lanes().expect("only groups of a constant size have products");
+        let packed = self.axes.iter().find(|axis| axis.outer.axis() == 0).expect("a grid has a first axis");
+        let slots = matrix::Slots {
+            threads: self.schedule.threads(lanes),
+            schedule: self.schedule,
+            counter: packed.outer.counter,
+            first: packed.first.clone(),
+            left: packed.left.clone(),
+            own: &self.own,
+        };
+        products.insert(self.program, &slots, body);
+        sub_kernel.shared.extend(products.results());
+    }
+
     /// Sees to the slots beyond the `left` groups that remain. Gives the slot whose group the thread goes with.
     fn idle_spare_slots(&mut self, left: Expr, code: &mut Vec<Stmt>, body: &mut Vec<Stmt>) -> Expr {
         let has_barriers = body.iter().any(has_barrier) || !self.own.is_empty() || !self.common.is_empty();
         let may_leave = self.target.features.barriers_ignore_finished_threads || !has_barriers;
         // With groups along a second axis, a slot that is spare in one turn has work in a later one.
-        if may_leave && self.schedule.groups[1] == 1 {
+        // Matrix instructions need every thread of a warp.
+        if may_leave && self.schedule.groups[1] == 1 && self.schedule.matrix == 0 {
             let leave = Stmt::new(StmtKind::Return(None), Span::default());
             code.push(Stmt::when(self.slot.clone().binary(Ge, left), vec![leave], Span::default()));
             return self.slot.clone();
@@ -298,11 +327,4 @@ impl<'a> Block<'a> {
         }
         body
     }
-}
-
-/// Adds the declaration of a constant to `code`, and gives a use of it.
-fn constant(program: &mut Program, code: &mut Vec<Stmt>, name: &str, value: Expr) -> Expr {
-    let variable = program.local(name, value.ty.constant(), Span::default());
-    code.push(Stmt::declare(variable, Some(value), Span::default()));
-    program.use_of(variable)
 }

@@ -61,7 +61,7 @@ fn unsigned(expr: &Expr) -> (&Expr, bool) {
     (magnitude, !is_negated)
 }
 
-fn is_product(expr: &Expr) -> bool {
+pub fn is_product(expr: &Expr) -> bool {
     is_real(expr) && matches!(unsigned(expr).0.kind, ExprKind::Binary(Mul, ..))
 }
 
@@ -69,7 +69,7 @@ fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { expr.unary(Minus) } else { expr }
 }
 
-fn settle(program: &mut Program, body: &mut Vec<Stmt>) {
+pub fn settle(program: &mut Program, body: &mut Vec<Stmt>) {
     let mut written = FxHashSet::default();
     let mut addends = FxHashSet::default();
     body.walk_exprs(&mut |expr| {

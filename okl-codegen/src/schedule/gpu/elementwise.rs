@@ -55,6 +55,7 @@ fn has_independent_threads(program: &Program, sub_kernel: &SubKernel) -> bool {
         && sub_kernel.grid.len() == 1
         && sub_kernel.grid[0].axis() == 0
         && sub_kernel.schedule.lanes == [1; 3]
+        && sub_kernel.schedule.matrix == 0
         && sub_kernel.shared_variables(program).is_empty()
         && !body.iter().any(has_barrier)
 }

@@ -16,7 +16,7 @@
 //! | [`space`] | Which schedules a sub-kernel can have |
 //! | [`model`] | Which one it gets if nobody chooses |
 //! | [`choose`] | Settles the schedule, and changes the launch to suit |
-//! | [`unroll`], [`pad`], [`pack`], [`coarsen`] | One part of a schedule each |
+//! | [`unroll`], [`pad`], [`pack`], [`coarsen`], [`matrix`] | One part of a schedule each |
 //! | [`contract`] | Keeps the compiler's rounding from changing with the schedule |
 //! | [`block`] | The code of a thread block that runs several groups, the last of which may be missing |
 //! | [`guards`] | Tests once for a thread block the guards that hold in all but the last |
@@ -30,6 +30,7 @@ mod contract;
 mod divergence;
 mod elementwise;
 mod guards;
+mod matrix;
 mod model;
 mod pack;
 mod pad;
@@ -39,6 +40,7 @@ mod unroll;
 
 use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp;
+use okl_ir::source::Span;
 use okl_ir::tree::{Body, Counted, Expr, Intrinsic, Loop, Program, Stmt, Storage, SubKernel};
 
 pub use self::choose::{choose_schedule, group_count_on_device};
@@ -56,7 +58,7 @@ pub fn schedule_on_lanes(program: &mut Program, target: Target, sub_kernel: &mut
     sub_kernel.shared = sub_kernel.shared_variables(program);
     remove_shared_declarations(program, &mut sub_kernel.body);
 
-    if sub_kernel.schedule.copies() > 1 || sub_kernel.schedule.pack > 1 {
+    if sub_kernel.schedule.copies() > 1 || sub_kernel.schedule.pack > 1 || sub_kernel.schedule.matrix > 0 {
         block::reshape(program, target, sub_kernel);
         return;
     }
@@ -120,4 +122,11 @@ fn as_int(index: Intrinsic) -> Expr {
 
 fn int(value: u64) -> Expr {
     Expr::int(value.into())
+}
+
+/// Adds the declaration of a constant to `code`, and gives a use of it.
+fn constant(program: &mut Program, code: &mut Vec<Stmt>, name: &str, value: Expr) -> Expr {
+    let variable = program.local(name, value.ty.constant(), Span::default());
+    code.push(Stmt::declare(variable, Some(value), Span::default()));
+    program.use_of(variable)
 }

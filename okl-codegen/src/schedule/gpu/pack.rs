@@ -34,11 +34,14 @@ pub fn separate_shared(
             *stmt = Stmt::when(slot.clone().binary(BinaryOp::Eq, Expr::int(0)), vec![stmt.take()], span);
         }
     });
-    body.rewrite_exprs(&mut |expr| {
-        if let Some(variable) = expr.variable().filter(|variable| own.contains(variable)) {
-            *expr = program.use_of(variable).at(expr.span).index(owner.clone());
-        }
-    });
+    body.rewrite_exprs(&mut |expr| select_copy(program, own, owner, expr));
+}
+
+/// If `expr` is one of the variables in `own`, makes it the copy that belongs to `slot`.
+pub fn select_copy(program: &Program, own: &[VarId], slot: &Expr, expr: &mut Expr) {
+    if let Some(variable) = expr.variable().filter(|variable| own.contains(variable)) {
+        *expr = program.use_of(variable).at(expr.span).index(slot.clone());
+    }
 }
 
 /// Has the threads for which `is_present` is false act as idle lanes.

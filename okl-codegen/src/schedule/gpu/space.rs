@@ -12,7 +12,7 @@ use super::contract::leaves_contractions_open;
 use super::divergence::{Across, Divergence};
 use super::pad::Padding;
 use super::unroll::{longest_loop, unrolled_size};
-use super::{catch_continues, pack, remove_shared_declarations, running_lane};
+use super::{catch_continues, matrix, pack, remove_shared_declarations, running_lane};
 use crate::target::MAX_LANES;
 use crate::{Architecture, Request};
 
@@ -32,7 +32,6 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
     }
     let lanes = sub_kernel.static_lanes();
     let (code, lane_seeds) = code_of_one_thread(program, sub_kernel);
-    let program = &*program;
 
     let coarsens_lanes = [0, 1, 2].map(|axis| {
         lanes.is_some_and(|lanes| lanes[axis] > 1)
@@ -60,12 +59,19 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
             is_common: !varies[0] && pack::is_filled_before_use(program, &sub_kernel.body, variable),
         }
     };
+    let shared: Vec<_> = variables.iter().map(usage).collect();
+    let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
+    let mut products = None;
+    let has_first_axis = sub_kernel.grid.iter().any(|outer| outer.axis() == 0);
+    if request.target.features.matrix_instructions && request.settles_contractions() && !keeps_arithmetic {
+        let own = own_variables(&variables, &shared);
+        products = matrix::survey(program, sub_kernel, &own).filter(|_| lanes.is_some() && has_first_axis);
+    }
     let keeps_alignment = |&variable: &VarId| {
         byte_size(program, &program[variable].ty).is_multiple_of(program[variable].alignment.unwrap_or(1))
     };
 
     let nodes = 1 + body_node_count(&code) as u64;
-    let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
     let is_known = request.target.architecture != Architecture::Any;
     Some(ScheduleSpace {
         lanes,
@@ -75,7 +81,8 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
         most_copies: if keeps_arithmetic { 1 } else { (MAX_NODES / nodes).clamp(1, MAX_COPIES) },
         most_threads: if is_known { MAX_LANES } else { PORTABLE_THREADS },
         most_shared_bytes: if is_known { request.target.limits.shared_bytes } else { PORTABLE_SHARED_BYTES },
-        shared: variables.iter().map(usage).collect(),
+        shared,
+        products,
         longest_loop: if keeps_arithmetic { 0 } else { longest_loop(program, &sub_kernel.body) },
         bounds_blocks: request.target.features.least_blocks,
         size: unrolled_size(program, &sub_kernel.body),
@@ -83,6 +90,11 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
             is_atomic(expr) && expr.ty.scalar().is_some_and(Scalar::is_float)
         }),
     })
+}
+
+/// Those of the `@shared` variables that packed groups cannot have in common.
+pub fn own_variables<'a>(variables: &[VarId], usages: impl IntoIterator<Item = &'a SharedUse>) -> Vec<VarId> {
+    variables.iter().zip(usages).filter(|(_, usage)| !usage.is_common).map(|(&variable, _)| variable).collect()
 }
 
 /// Whether the sub-kernel's iterations may be laid on threads in any way.
