@@ -42,11 +42,8 @@ impl Describer<'_> {
         self.fields_left -= record.fields.len();
         let mut fields = Vec::new();
         for field in record.fields.iter().filter(|field| field.bit_width.is_none()) {
-            fields.push(Field {
-                name: field.name.as_deref().unwrap_or_default().to_owned(),
-                offset: field.offset as usize,
-                layout: self.layout(&field.ty, depth + 1),
-            });
+            let name = field.name.as_deref().unwrap_or_default();
+            fields.push(Field::new(name, field.offset as usize, self.layout(&field.ty, depth + 1)));
         }
         Layout::Struct { size, fields }
     }

@@ -181,3 +181,59 @@ fn thread_blocks_take_groups_in_one_order_whether_or_not_their_number_is_known()
         assert!(source(length).contains("(int)blockIdx.x == 0 ?"), "{}", source(length));
     }
 }
+
+/// Whether matrix instructions take the place of a loop in this code of lanes, which follows a filling of `v`.
+fn has_matrix_instructions(target: Target, body: &str) -> bool {
+    let text = format!(
+        "@kernel void k(int n, const double *x, double *y) {{ for (int g = 0; g < n; ++g; @outer) {{
+           @shared double v[32];
+           {} {} }} }}",
+        lanes(32, "v[t] = x[32 * g + t];"),
+        lanes(32, body).replace("TRIPS", "for (int k = 0; k < 32; ++k)")
+    );
+    let mut request = Request::new(Input::new("k.okl", text), target);
+    request.schedules.push("pack=8 matrix=2".parse().unwrap());
+    translate(&request, &NoFiles).unwrap_or_else(|refusal| panic!("{refusal}")).source.contains("mma.sync")
+}
+
+#[test]
+fn matrix_instructions_replace_only_what_they_compute_alike() {
+    let product = "double s = 0; TRIPS s += x[t + 32 * k] * v[k]; y[32 * g + t] = s;";
+    assert!(has_matrix_instructions(h100(), product));
+    assert!(has_matrix_instructions(h100(), &format!("if (t < 20 && g % 2) {{ {product} }}")));
+    assert!(!has_matrix_instructions(Target::CUDA.with_architecture("sm_80"), product));
+
+    for (why, body) in [
+        ("the rows are not the first", format!("if (t > 3) {{ {product} }}")),
+        ("a guard reads memory", format!("if (x[g] > 0) {{ {product} }}")),
+        ("a store comes first", format!("y[32 * g + t] = 1; {product}")),
+        ("the start is no constant", product.replace("s = 0", "s = x[t]")),
+        ("the sum is a float", product.replace("double s", "float s")),
+        ("each group has its matrix", product.replace("x[t + ", "x[g + t + ")),
+        ("each row has its vector", product.replace("v[k]", "v[(k + t) % 32]")),
+        ("two products are added first", product.replace("v[k]", "v[k] + x[t] * v[k]")),
+        ("a factor is the sum", product.replace("v[k]", "s")),
+        ("an integer is defined by itself", format!("int c; c = n > 0 ? 0 : c + 1; if (c) {{ {product} }}")),
+        (
+            "the loop also fills the array",
+            "double a[33]; a[0] = 0; TRIPS { double s = a[0]; a[k + 1] = x[k]; a[0] = s + x[t + k] * v[k]; }
+             y[32 * g + t] = a[0] + a[5];"
+                .into(),
+        ),
+    ] {
+        assert!(!has_matrix_instructions(h100(), &body), "{why}");
+    }
+}
+
+#[test]
+fn a_product_between_inner_loops_keeps_its_own_exclusive_values() {
+    let body = "@exclusive int a;
+      for (int i = 0; i < 32; ++i; @inner(0)) {
+        for (int j = 0; j < 2; ++j; @inner(1)) a = j;
+        double s = 0;
+        for (int k = 0; k < 8; ++k) s += (double)x[i + 32 * k] * x[a + k];
+        for (int j = 0; j < 2; ++j; @inner(1)) y[64 * g + 32 * j + i] = s;
+      }";
+    assert_eq!(schedule(h100(), Some("matrix=1"), body), "plain");
+    assert_eq!(schedule(h100(), Some("matrix=1"), &body.replace("a + k", "k")), "matrix=1");
+}

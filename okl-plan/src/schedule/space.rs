@@ -100,14 +100,14 @@ impl ScheduleSpace {
     pub fn fit(&self, wanted: Schedule) -> Schedule {
         let mut schedule = wanted;
         if wanted.matrix > 0 {
+            let Some(products) = self.products else { return self.fit(Schedule { matrix: 0, ..wanted }) };
             // With matrix instructions, each thread runs one iteration.
-            schedule = Schedule { lanes: [1; 3], groups: [1; 2], ..wanted };
-            schedule.matrix = self.products.map_or(1, |products| wanted.matrix.min(products.sums));
+            schedule = Schedule { lanes: [1; 3], groups: [1; 2], matrix: wanted.matrix.min(products.sums), ..wanted };
         }
         self.fit_lanes(&mut schedule);
         self.fit_groups(&mut schedule);
         self.fit_shared_memory(&mut schedule);
-        if schedule.matrix > 0 && !self.allows_matrix_instructions(&schedule) {
+        if schedule.matrix > 0 && !self.has_room_for_products(&schedule) {
             return self.fit(Schedule { matrix: 0, ..wanted });
         }
         schedule.unroll = schedule.unroll.min(self.longest_loop);
@@ -146,9 +146,9 @@ impl ScheduleSpace {
         written + products.map_or(0, |products| schedule.pack * products.bytes)
     }
 
-    fn allows_matrix_instructions(&self, schedule: &Schedule) -> bool {
+    fn has_room_for_products(&self, schedule: &Schedule) -> bool {
         let has_warp = self.threads(schedule).is_some_and(|threads| threads >= WARP);
-        self.products.is_some() && has_warp && self.shared_bytes(schedule) <= self.most_shared_bytes
+        has_warp && self.shared_bytes(schedule) <= self.most_shared_bytes
     }
 
     /// Each factor divides its axis, so that no thread is left with fewer lanes than the others.

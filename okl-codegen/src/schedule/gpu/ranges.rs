@@ -109,6 +109,9 @@ impl Ranges {
         if !is_plain_integer || program[variable].address_taken || !self.is_declared_once(variable) {
             return;
         }
+        if value.mentions(variable) {
+            return;
+        }
         self.ranges.insert(variable, self.of_expr(value));
         let value = self.resolve(value);
         let may_change = |part: &Expr| match part.kind {

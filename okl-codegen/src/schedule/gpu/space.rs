@@ -61,11 +61,11 @@ pub fn schedule_space(program: &mut Program, request: &Request, sub_kernel: &Sub
     };
     let shared: Vec<_> = variables.iter().map(usage).collect();
     let keeps_arithmetic = request.settles_contractions() && leaves_contractions_open(program, &sub_kernel.body);
+    let may_use_matrices = request.target.features.matrix_instructions && request.settles_contractions();
+    let has_columns = lanes.is_some() && sub_kernel.grid.iter().any(|outer| outer.axis() == 0);
     let mut products = None;
-    let has_first_axis = sub_kernel.grid.iter().any(|outer| outer.axis() == 0);
-    if request.target.features.matrix_instructions && request.settles_contractions() && !keeps_arithmetic {
-        let own = own_variables(&variables, &shared);
-        products = matrix::survey(program, sub_kernel, &own).filter(|_| lanes.is_some() && has_first_axis);
+    if may_use_matrices && has_columns && !keeps_arithmetic {
+        products = matrix::survey(program, sub_kernel, &own_variables(&variables, &shared));
     }
     let keeps_alignment = |&variable: &VarId| {
         byte_size(program, &program[variable].ty).is_multiple_of(program[variable].alignment.unwrap_or(1))

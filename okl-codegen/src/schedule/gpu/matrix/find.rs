@@ -18,6 +18,8 @@ use crate::schedule::gpu::int;
 
 /// A product with fewer rows or trips would leave most of each instruction idle.
 const LEAST_SIZE: u64 = 8;
+/// The trips of a product are counted in an `int`.
+const MOST_TRIPS: u64 = 1 << 20;
 /// A loop of up to this many trips is followed through each, as one over the elements of a private array must be.
 const MOST_TRIPS_TO_FOLLOW: u64 = 16;
 /// The most statements that are followed in one sub-kernel.
@@ -39,6 +41,8 @@ pub struct Finder<'a> {
 #[derive(Clone, Default)]
 struct State {
     values: Values,
+    /// The variables that have been written in ways that were not followed.
+    forgotten: Vec<VarId>,
     /// The conditions under which a lane gets here.
     guards: Vec<Expr>,
     /// For each axis, the counter and the count of the enclosing inner loop.
@@ -82,7 +86,7 @@ impl<'a> Finder<'a> {
         body.iter_mut().try_for_each(|stmt| self.statement(state, stmt))
     }
 
-    /// It is `None` if no later loop may be moved above `stmt`.
+    /// It is `None` if the search must end: no later loop may be moved above `stmt`, or too much has been followed.
     fn statement(&mut self, state: &mut State, stmt: &mut Stmt) -> Option<()> {
         self.statements_left = self.statements_left.checked_sub(1)?;
         match &mut stmt.kind {
@@ -119,8 +123,10 @@ impl<'a> Finder<'a> {
             }
             _ => {}
         }
+        // What the statement writes is no longer known.
         let written = private_writes(self.program, stmt)?;
         state.values.retain(|(variable, _), _| !written.contains(variable));
+        state.forgotten.extend(written);
         Some(())
     }
 
@@ -148,7 +154,7 @@ impl<'a> Finder<'a> {
 
     /// The iterator and the trips of a loop such as `for (int k = 0; k < 35; ++k)`.
     fn counts_from_zero(&self, serial: &Loop) -> Option<(VarId, u64)> {
-        let header = LoopHeader::of(self.program, serial)?;
+        let header = LoopHeader::of(self.program, serial).filter(|_| serial.init.len() == 1)?;
         let is_from_zero = self.program.fold_integer(header.start) == Some(0);
         let is_by_one = self.program.fold_integer(&header.step) == Some(1);
         (is_from_zero && is_by_one).then_some((header.iterator, header.trips(self.program)?))
@@ -167,7 +173,7 @@ impl<'a> Finder<'a> {
     /// If the loop is a product, notes it and gives the statements that read its results.
     fn product(&mut self, state: &State, serial: &mut Loop, iterator: VarId, depth: u64) -> Option<Vec<Stmt>> {
         let (row_counter, lanes) = state.loops[0]?;
-        if state.is_repeated || depth < LEAST_SIZE {
+        if state.is_repeated || !(LEAST_SIZE..=MOST_TRIPS).contains(&depth) {
             return None;
         }
         let (row_guards, column_guards): (Vec<_>, Vec<_>) =
@@ -179,6 +185,13 @@ impl<'a> Finder<'a> {
             return None;
         }
         let accumulators = self.accumulators(state, serial, iterator)?;
+        // Between two inner loops, an `@exclusive` variable may differ along an axis that is no column.
+        for axis in (1..3).filter(|&axis| state.loops[axis].is_none()) {
+            let mut of_columns = accumulators.iter().map(|accumulator| &accumulator.vector).chain(&guard);
+            if of_columns.any(|expr| expr.mentions(self.symbols.lane[axis])) {
+                return None;
+            }
+        }
 
         let columns = [1, 2].map(|axis| state.loops[axis].map_or(1, |(_, count)| count));
         let mut column = self.slot.clone();
@@ -236,14 +249,15 @@ impl<'a> Finder<'a> {
 
         // One trip is followed, with a name of its own for what each place holds at its start.
         let earlier = |number: usize| Expr::foreign(&format!("earlier{number}"), Scalar::F64.into());
-        let mut trip = State { is_repeated: true, ..state.clone() };
+        let mut trip = State { is_repeated: true, forgotten: Vec::new(), ..state.clone() };
         let trip_number = self.program.use_of(self.symbols.trip).convert(self.program[iterator].ty.clone());
         trip.values.insert((iterator, Vec::new()), trip_number);
         for (number, place) in places.iter().enumerate() {
             trip.values.insert(place.clone(), earlier(number));
         }
         self.body(&mut trip, &mut serial.body)?;
-        if places.is_empty() || carried_places(&trip.values) != places {
+        let is_understood = !trip.forgotten.iter().any(|variable| carried.contains(variable));
+        if places.is_empty() || !is_understood || carried_places(&trip.values) != places {
             return None;
         }
 
@@ -262,6 +276,7 @@ impl<'a> Finder<'a> {
 
     /// Orders two factors so that the first is the same for all columns, and the second for all rows.
     fn matrix_and_vector(&self, a: &Expr, b: &Expr) -> Option<[Expr; 2]> {
+        // Only the names for what an earlier trip left are foreign.
         if a.any(&mut Expr::is_foreign) || b.any(&mut Expr::is_foreign) {
             return None;
         }

@@ -12,8 +12,9 @@
 //! The lanes along the first axis are the product's *rows*. Those along the other axes, in all packed groups, are its
 //! *columns*. The instruction makes the same fused multiply-adds in the same order as the loop, so no bit changes.
 //!
-//! It is allowed if one factor is the same for all columns and the other for all rows, each sum starts from a constant,
-//! and the lanes write no memory on their way to the loop.
+//! It is allowed if the loop counts from 0 by 1, one factor is the same for all columns and the other for all rows, and
+//! each sum starts from a constant. On their way to the loop the lanes may write no memory and pass no barrier. Each
+//! condition on that way must either choose the first so many rows, or choose columns without reading memory.
 
 mod find;
 mod tiles;

@@ -111,6 +111,7 @@ impl Evaluator {
     pub fn assign(&self, program: &Program, values: &mut Values, target: &Expr, value: &Expr) -> bool {
         if let (TypeKind::Array(element, Some(length @ ..=MAX_ELEMENTS)), ExprKind::List(first)) =
             (&target.ty.kind, &value.kind)
+            && !element.is_aggregate()
         {
             let zero = program.zero(element);
             return (0..*length).all(|index| {
