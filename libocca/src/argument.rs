@@ -99,7 +99,7 @@ impl<'a> Argument<'a> {
 
     /// Whether it is the integer zero, which is what `NULL` is in C++.
     pub fn is_zero(&self) -> bool {
-        self.kind == Kind::Number && self.bits == 0
+        self.kind == Kind::Number && self.bits == 0 && !self.number_type.scalar().is_some_and(Scalar::is_float)
     }
 }
 

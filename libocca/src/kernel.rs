@@ -72,9 +72,7 @@ extern "C" fn okl_kernel_build(device: &Device, build: &Build, made: Made<'_, Ke
         let whole_file = device.build_module(&source, &options).and_then(|module| module.kernel(name));
         let kernel = match whole_file {
             // The fault may lie in a kernel that is not wanted.
-            Err(Error::Diagnostics { .. } | Error::Compiler { .. } | Error::Limit { .. }) => {
-                device.build_kernel(&source, name, &options)?
-            }
+            Err(error) if error.is_refusal() => device.build_kernel(&source, name, &options)?,
             built => built?,
         };
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use bytemuck::Pod;
 
@@ -160,7 +160,7 @@ impl Device {
     pub fn host_memory<T: Pod>(&self, len: usize) -> Result<Memory<T>> {
         let bytes = byte_size::<T>(len)?;
         let buffer = Buffer::allocate_on_host(&self.context, bytes)?;
-        Ok(Memory::new(View::new(&self.context, buffer, bytes, Weak::new())))
+        Ok(Memory::new(View::new(&self.context, buffer, bytes)))
     }
 
     /// Allocates a copy of `host`.
@@ -177,7 +177,7 @@ impl Device {
 
     /// Makes an empty pool.
     pub fn create_pool(&self) -> Pool {
-        Pool::with_free_lists(self.context.clone(), Rc::default())
+        Pool::new(self.context.clone())
     }
 
     /// Uses memory that other code owns and frees: a device address, a `cl_mem`, or on the CPU a host address.
@@ -191,7 +191,7 @@ impl Device {
             return Err(Error::Invalid("cannot wrap a null pointer".into()));
         }
         let buffer = Buffer::foreign(&self.context, raw);
-        Ok(Memory::new(View::new(&self.context, buffer, byte_size::<T>(len)?, Weak::new())))
+        Ok(Memory::new(View::new(&self.context, buffer, byte_size::<T>(len)?)))
     }
 
     /// How much memory has been allocated through this device.

@@ -138,6 +138,12 @@ fn alternatives(found: &[String]) -> String {
 }
 
 impl Error {
+    /// Whether a build failed for what its source says, so that another kernel of the file may still build.
+    #[doc(hidden)]
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Diagnostics { .. } | Self::Compiler { .. } | Self::Limit { .. })
+    }
+
     /// What it has to say about lines of OKL source. Most kinds of error have nothing.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         match self {

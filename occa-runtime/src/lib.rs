@@ -36,6 +36,9 @@
 //! another. The library prints nothing; it reports builds, cache hits and warnings through [`log`].
 //! Only `OKL_PROFILE=1` makes it print, a table at exit.
 //!
+//! Later releases keep every item of this documentation. Those that are hidden from it serve the command, the macros
+//! and the other languages' interfaces, and may change in any release.
+//!
 //! A compiler that you name, its flags and the system headers that a kernel includes are trusted, as they are in a
 //! build script. Apart from what they add, no code of a kernel file runs until a launch, which is `unsafe`.
 
@@ -78,7 +81,7 @@ pub use stream::{Event, HostBuffer, Stream, Transfer};
 // What `#[derive(HasLayout)]` expands to.
 #[doc(hidden)]
 pub use {inventory, kernel::DerivedLayout};
-// For the command line, which reads and prints short floats.
+// For the command and libocca, which convert short floats.
 #[doc(hidden)]
 pub use okl_codegen::ShortFloat;
 
@@ -88,6 +91,8 @@ pub const ENVIRONMENT: &[(&str, &str)] = &[
     ("OCCA_CACHE_DIR", "the folder that holds the cache"),
     ("OCCA_INCLUDE_PATH", "more folders for #include"),
     ("OCCA_KERNEL_PATH", "more folders in which to look for kernel files"),
+    ("OCCA_INSTALL_DIR", "the prefix that holds occa.hpp, for native kernels that include it"),
+    ("OCCA_DIR", "that prefix, if nothing else names one"),
     ("OCCA_MEM_BYTE_ALIGN", "the alignment of allocations on the CPU, if 64 bytes are too few"),
     ("OCCA_VERBOSE", "log each compiler command"),
     ("OKL_CHECK", "1 or nan: open the Check device in place of any other"),

@@ -22,11 +22,11 @@ pub fn derive(input: &DeriveInput) -> syn::Result<TokenStream> {
             Member::Unnamed(position) => position.index.to_string(),
         };
         fields.push(quote! {
-            ::occa_runtime::Field {
-                name: #field_name.into(),
-                offset: ::core::mem::offset_of!(Self, #member),
-                layout: <#field_type as ::occa_runtime::HasLayout>::layout(),
-            }
+            ::occa_runtime::Field::new(
+                #field_name,
+                ::core::mem::offset_of!(Self, #member),
+                <#field_type as ::occa_runtime::HasLayout>::layout(),
+            )
         });
     }
     Ok(quote! {

@@ -33,6 +33,7 @@ pub enum Layout {
 
 /// One field of a struct.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Field {
     /// It is empty for an anonymous struct or union.
     pub name: String,
@@ -40,6 +41,13 @@ pub struct Field {
     pub offset: usize,
     /// What it holds.
     pub layout: Layout,
+}
+
+impl Field {
+    /// A field that starts `offset` bytes into its struct.
+    pub fn new(name: impl Into<String>, offset: usize, layout: Layout) -> Self {
+        Self { name: name.into(), offset, layout }
+    }
 }
 
 impl Layout {

@@ -215,9 +215,9 @@ impl Argument<'_, '_> {
 
     fn struct_bytes(&self) -> Result<Vec<u8>, Problem> {
         if let Some(part) = self.complex_part()
-            && let Ok(bytes) = self.complex_bytes(part)
+            && self.object.is_instance(&self.object.py().import("numbers")?.getattr("Complex")?)?
         {
-            return Ok(bytes);
+            return Ok(self.complex_bytes(part)?);
         }
         let array = match foreign::import(self.object, Some(Location::HOST)) {
             Ok(array) => array,

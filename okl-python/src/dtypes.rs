@@ -151,7 +151,7 @@ fn layout(dtype: &Bound<'_, PyAny>) -> PyResult<Layout> {
         let mut fields = Vec::new();
         for name in names {
             let entry = entries.get_item(&name)?;
-            fields.push(Field { name, offset: entry.get_item(1)?.extract()?, layout: layout(&entry.get_item(0)?)? });
+            fields.push(Field::new(name, entry.get_item(1)?.extract()?, layout(&entry.get_item(0)?)?));
         }
         return Ok(Layout::Struct { size, fields });
     }

@@ -70,7 +70,7 @@ impl Kernel {
         let job = Job::new(&source, &options).kernel(&recipe.name);
         let compiler = device.compiler.clone();
         let compiled = interrupt::abandoning(py, move || compiler.compile(&job))?;
-        let binary = report::outcome(py, compiled)?;
+        let binary = report::build_outcome(py, compiled)?;
 
         let (signature, kernel) = device.run(py, |state| {
             let kernel = state.device.load(&binary)?.kernel(&recipe.name)?;

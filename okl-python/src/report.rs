@@ -21,6 +21,15 @@ pub fn outcome<R>(py: Python<'_>, result: occa_runtime::Result<R>) -> PyResult<R
     result.map_err(exception)
 }
 
+/// As [`outcome`], for a build. A limit that a build exceeds is a fault of its source.
+pub fn build_outcome<R>(py: Python<'_>, result: occa_runtime::Result<R>) -> PyResult<R> {
+    flush_log(py)?;
+    result.map_err(|error| match error {
+        Error::Limit { .. } => BuildError::new_err(error.to_string()),
+        other => exception(other),
+    })
+}
+
 fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {

@@ -175,8 +175,7 @@ fn compile_with_fallback(compiler: &Compiler, builds: &[&ListedBuild]) -> Result
     let mut results = Vec::new();
     let mut single_jobs = Vec::new();
     for (build, result) in builds.iter().zip(compile_all(compiler, &listed_jobs)) {
-        let is_refused =
-            matches!(result, Err(Error::Diagnostics { .. } | Error::Compiler { .. } | Error::Limit { .. }));
+        let is_refused = result.as_ref().is_err_and(Error::is_refusal);
         match &build.kernels {
             Some(kernels) if is_refused && kernels.len() > 1 => {
                 single_jobs.extend(kernels.iter().map(|name| build.job.clone().kernel(name)));

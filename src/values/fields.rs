@@ -59,8 +59,7 @@ fn fields(layout: &Layout) -> Vec<Field> {
     match layout {
         Layout::Struct { fields, .. } => fields.clone(),
         Layout::Array { element, len } => {
-            let at =
-                |index| Field { name: format!("{index}"), offset: index * element.size(), layout: *element.clone() };
+            let at = |index| Field::new(format!("{index}"), index * element.size(), *element.clone());
             (0..*len).map(at).collect()
         }
         _ => Vec::new(),
@@ -76,11 +75,7 @@ fn numbers(layout: &Layout) -> Vec<Field> {
             continue;
         }
         for inner in numbers(&field.layout) {
-            all.push(Field {
-                name: format!("{}.{}", field.name, inner.name),
-                offset: field.offset + inner.offset,
-                ..inner
-            });
+            all.push(Field::new(format!("{}.{}", field.name, inner.name), field.offset + inner.offset, inner.layout));
         }
     }
     all

@@ -93,6 +93,11 @@ impl Binary {
         Self { origin: Some(Arc::new(origin)), ..self }
     }
 
+    /// The same code, whose launches `OKL_TUNE` leaves alone.
+    pub(crate) fn without_origin(&self) -> Self {
+        Self { origin: None, ..self.clone() }
+    }
+
     pub(crate) fn origin(&self) -> Option<&Arc<Origin>> {
         self.origin.as_ref()
     }
@@ -148,6 +153,7 @@ impl Binary {
 
     /// The 32 hexadecimal digits that name its build in the cache. They cover the source, the options, the target and
     /// the compiler, but not the contents of included files.
+    #[doc(hidden)]
     pub fn key(&self) -> String {
         match &self.metadata.key {
             Some(key) => key.clone(),
@@ -160,6 +166,7 @@ impl Binary {
     /// The file is an exported kernel, which [`from_bytes`](Self::from_bytes) reads. It is alone in a folder that is
     /// named by the [key](Self::key). A copy of that folder is a hit in another cache, and also in the subfolder
     /// `cache` of another `OCCA_CACHE_DIR`.
+    #[doc(hidden)]
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }

@@ -87,6 +87,7 @@ impl Translation {
 
     /// What may yet keep the code from building or running on its back end. An error is for what none of its devices
     /// can do, such as too much `@shared` memory. A warning is for what only its compiler or a device can tell.
+    #[doc(hidden)]
     pub fn portability(&self) -> &[Diagnostic] {
         &self.generated.portability
     }

@@ -35,7 +35,7 @@ pub(super) fn write_whole(path: &Path, bytes: &[u8], drafts: &Path, key: Key) ->
     Ok(())
 }
 
-pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 

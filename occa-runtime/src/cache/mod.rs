@@ -12,6 +12,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub(crate) use envelope::{Envelope, Fault};
+pub(crate) use files::create_private_folder;
 pub(crate) use key::Key;
 pub use trim::CacheUsage;
 

@@ -84,7 +84,12 @@ impl Cache {
                 Err(error) if is_absence(&error) => continue,
                 Err(error) => return Err(Error::io(folder)(error)),
             };
-            files.extend(listing.flatten().filter_map(|item| StoredFile::at(&item.path())));
+            let mut items: Vec<_> = listing.flatten().map(|item| item.path()).collect();
+            if folder != self.folder {
+                // Programs copy whole entries there, so its loose files are somebody else's.
+                items.retain(|item| item.is_dir());
+            }
+            files.extend(items.iter().filter_map(|item| StoredFile::at(item)));
         }
         Ok(files)
     }

@@ -44,7 +44,7 @@ mod complex {
 
     impl<T: HasLayout> HasLayout for Complex<T> {
         fn layout() -> Layout {
-            let part = |name: &str, offset| Field { name: name.into(), offset, layout: T::layout() };
+            let part = |name: &str, offset| Field::new(name, offset, T::layout());
             Layout::Struct { size: size_of::<Self>(), fields: vec![part("re", 0), part("im", size_of::<T>())] }
         }
     }

@@ -9,8 +9,11 @@ use okl_codegen::{Layout, Scalar};
 
 /// A type whose fields are known. Derive it with `okl_macros::HasLayout`: every launch then compares the type, field by
 /// field, with the struct or vector that it is given for. A type without it is compared only by its size.
+///
+/// Only the derive may implement it, since that also makes the type known to launches.
 pub trait HasLayout: Pod {
     /// Where its numbers lie.
+    #[doc(hidden)]
     fn layout() -> Layout;
 }
 

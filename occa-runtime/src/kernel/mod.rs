@@ -193,6 +193,7 @@ impl Kernel {
     /// # Safety
     ///
     /// The source's static initialisers are sound to run.
+    #[doc(hidden)]
     pub unsafe fn link(&self) -> Result<()> {
         for entry in &self.loaded.entries {
             // SAFETY: the function is live, and the caller vouches for the initialisers.

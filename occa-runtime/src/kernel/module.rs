@@ -6,7 +6,7 @@ use std::ffi::CString;
 use std::fmt;
 use std::rc::Rc;
 
-use okl_plan::Block;
+use okl_codegen::Block;
 
 use super::{Assertions, Entry, Kernel, Loaded, Signature};
 use crate::backend::{Handle, Kind, Raw};

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 impl Kernel {
     /// The schedule of each of its blocks on a GPU, as [`Options::schedule`](crate::Options::schedule) takes it. The
     /// list is empty for a native kernel and on the CPU.
+    #[doc(hidden)]
     pub fn schedules(&self) -> Vec<String> {
         let plan = self.plan().filter(|_| !self.context.info.mode.is_host());
         plan.iter().flat_map(|plan| &plan.blocks).map(|block| block.schedule.to_string()).collect()

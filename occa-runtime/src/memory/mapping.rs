@@ -47,11 +47,7 @@ impl<T: Pod> Mapping<T> {
         self.memory.view.set_mapped(false);
         let (Some(copy), true) = (&self.copy, mem::take(&mut self.changed)) else { return Ok(()) };
         // The changes were made before any recording that is now under way, and must not be lost to it.
-        let tape = &self.memory.view.context().tape;
-        let paused = tape.take();
-        let written = self.memory.write(copy);
-        tape.replace(paused);
-        written
+        self.memory.view.context().unrecorded(|| self.memory.write(copy))
     }
 }
 

@@ -15,7 +15,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 pub(crate) use buffer::Buffer;
 use bytemuck::{Pod, Zeroable};
@@ -94,7 +94,7 @@ impl<T: Pod> Memory<T> {
     /// The caller must set every element before the user sees it, unless the device is the host.
     pub(crate) fn undefined(context: &Rc<Context>, len: usize) -> Result<Self> {
         let bytes = byte_size::<T>(len)?;
-        Ok(Self::new(View::new(context, Buffer::allocate(context, bytes)?, bytes, Weak::new())))
+        Ok(Self::new(View::new(context, Buffer::allocate(context, bytes)?, bytes)))
     }
 
     /// Makes a new allocation hold zeros.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use bytemuck::Pod;
 
@@ -25,6 +25,8 @@ use crate::{Error, Memory, Result, Stream};
 pub struct Pool {
     idle: Rc<FreeLists>,
     context: Rc<Context>,
+    /// Whether its blocks hold the library's intermediate results, whose uses the user cannot order.
+    is_internal: bool,
 }
 
 /// Idle buffers, by size. Each remembers its queued work, so its next user is ordered after its last.
@@ -43,8 +45,12 @@ fn size_class(bytes: usize) -> usize {
 }
 
 impl Pool {
-    pub(crate) fn with_free_lists(context: Rc<Context>, idle: Rc<FreeLists>) -> Self {
-        Self { idle, context }
+    pub(crate) fn new(context: Rc<Context>) -> Self {
+        Self { idle: Rc::default(), context, is_internal: false }
+    }
+
+    pub(crate) fn internal(context: Rc<Context>, idle: Rc<FreeLists>) -> Self {
+        Self { idle, context, is_internal: true }
     }
 
     /// `len` elements that hold zeros or whatever the block held last.
@@ -61,12 +67,13 @@ impl Pool {
                 self.grow(class)
             })?,
         };
-        Ok(Memory::new(View::new(&self.context, buffer, bytes, Rc::downgrade(&self.idle))))
+        Ok(Memory::new(View::lease(&self.context, buffer, bytes, Rc::downgrade(&self.idle), self.is_internal)))
     }
 
     fn grow(&self, bytes: usize) -> Result<Rc<Buffer>> {
         let buffer = Buffer::allocate(&self.context, bytes)?;
-        Memory::<u8>::new(View::new(&self.context, buffer.clone(), bytes, Default::default())).define_as_zeros()?;
+        Memory::<u8>::new(View::lease(&self.context, buffer.clone(), bytes, Weak::new(), self.is_internal))
+            .define_as_zeros()?;
         Ok(buffer)
     }
 

@@ -38,9 +38,9 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// The first `bytes` of `buffer`, which goes back to `pool` afterwards if there is one.
-    pub fn new(context: &Rc<Context>, buffer: Rc<Buffer>, bytes: usize, pool: Weak<FreeLists>) -> Self {
-        Self::lease(context, buffer, bytes, pool, false)
+    /// The first `bytes` of `buffer`.
+    pub fn new(context: &Rc<Context>, buffer: Rc<Buffer>, bytes: usize) -> Self {
+        Self::lease(context, buffer, bytes, Weak::new(), false)
     }
 
     /// The first `bytes` of a buffer in which the library keeps intermediate results.
@@ -48,7 +48,8 @@ impl View {
         Self::lease(context, buffer, bytes, Weak::new(), true)
     }
 
-    fn lease(
+    /// The first `bytes` of `buffer`, which goes back to `pool` afterwards if there is one.
+    pub(super) fn lease(
         context: &Rc<Context>,
         buffer: Rc<Buffer>,
         bytes: usize,
@@ -103,7 +104,7 @@ impl View {
     /// See [`Buffer::hand_over`]. It is the sole owner.
     pub fn hand_over(self, heir: &Rc<Context>) -> Self {
         let buffer = self.lease.buffer.hand_over(heir);
-        Self { region: self.region, ..Self::new(heir, buffer, 0, Weak::new()) }
+        Self { region: self.region, ..Self::new(heir, buffer, 0) }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

@@ -130,5 +130,5 @@ fn lanes(context: &Context) -> usize {
 }
 
 fn scratch(context: &Rc<Context>) -> Pool {
-    Pool::with_free_lists(context.clone(), context.helpers.scratch.clone())
+    Pool::internal(context.clone(), context.helpers.scratch.clone())
 }

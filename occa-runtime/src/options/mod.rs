@@ -147,13 +147,15 @@ impl Options {
 
     /// Turns off one of those passes: `okl/disabled_passes`. It is for finding out what a pass does or costs. Their
     /// names may change in any release, and a build with an unknown one fails with a message that lists them.
+    #[doc(hidden)]
     pub fn disable_pass(self, name: impl Into<String>) -> Self {
         self.with(Setting::DisablePass(name.into()))
     }
 
     /// How a GPU's threads share a kernel's iterations: `okl/schedule`. It changes no result, and takes the place of
     /// what tuning has found. The text is `default`, `plain` or like `lanes=2 pack=4`, with a `;` before that of each
-    /// further top-level `@outer` loop. A kernel gets as much of it as it allows, and the CPU ignores it.
+    /// further top-level `@outer` loop. A kernel gets as much of it as it allows, and the CPU ignores it. Later
+    /// releases accept the same text, but may add parts or use less of them.
     pub fn schedule(self, schedule: impl Into<String>) -> Self {
         self.with(Setting::Schedule(schedule.into()))
     }

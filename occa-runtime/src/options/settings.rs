@@ -132,9 +132,12 @@ impl Settings {
 
     /// Whether the flags let a GPU's compiler fuse a multiplication with an addition. The last that says counts.
     pub fn may_contract(&self) -> bool {
-        let mut values =
-            ["--fmad", "-fmad", "-ffp-contract"].into_iter().filter_map(|name| flag_values(&self.flags, name).last());
-        !values.any(|value| matches!(value, "false" | "off"))
+        let setting_at = |position: usize| {
+            let flags = &self.flags[position..];
+            let name = ["--fmad", "-fmad", "-ffp-contract"].into_iter().find(|name| flags[0].starts_with(name))?;
+            flag_values(flags, name).next()
+        };
+        !matches!((0..self.flags.len()).rev().find_map(setting_at), Some("false" | "off"))
     }
 
     /// Logs a command, what it printed, or a cache hit. The target lets a logger show just what `verbose` asked for.

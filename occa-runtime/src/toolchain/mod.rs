@@ -128,7 +128,7 @@ pub(crate) fn may_run_on(mode: Mode, built: &str, device: &str) -> bool {
     match mode {
         // The code itself lists what it needs of a processor.
         Mode::Serial | Mode::OpenMp | Mode::Check => true,
-        Mode::Cuda | Mode::Hip => Toolkit::of(mode).runs_on(built, device),
+        Mode::Cuda | Mode::Hip => architecture::runs_on(built, device),
         Mode::OpenCl | Mode::Sycl => false,
     }
 }

@@ -155,11 +155,6 @@ impl Toolkit {
         }
         Ok(())
     }
-
-    /// Whether code for the architecture `built` runs on `device`.
-    pub fn runs_on(&self, built: &str, device: &str) -> bool {
-        architecture::runs_on(built, device)
-    }
 }
 
 /// Each of `names` within each of `folders`.

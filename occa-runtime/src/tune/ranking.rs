@@ -40,6 +40,17 @@ pub struct Trial {
     pub was_stored: bool,
 }
 
+impl Outcome {
+    /// Sorts the fastest first, then those that differ, then those that were skipped.
+    pub(super) fn rank(&self) -> (Duration, bool) {
+        match self {
+            Self::Timed(time) => (*time, false),
+            Self::Differs(_) => (Duration::MAX, false),
+            Self::Skipped(_) => (Duration::MAX, true),
+        }
+    }
+}
+
 impl Trial {
     /// Its time, if its results are right.
     pub fn time(&self) -> Option<Duration> {
@@ -58,10 +69,7 @@ impl Ranking {
     /// Takes the trials in the order of their space.
     pub(super) fn new(mut trials: Vec<Trial>) -> Option<Self> {
         let reference = trials.iter().find(|trial| trial.time().is_some())?.clone();
-        trials.sort_by_key(|trial| {
-            let is_skipped = matches!(trial.outcome, Outcome::Skipped(_));
-            (trial.time().unwrap_or(Duration::MAX), is_skipped)
-        });
+        trials.sort_by_key(|trial| trial.outcome.rank());
         Some(Self { trials, reference })
     }
 

@@ -133,7 +133,7 @@ impl<'a> Search<'a> {
     ///
     /// As [`Kernel::launch`](crate::Kernel::launch).
     unsafe fn try_variant(&mut self, position: usize, binary: &Binary, workload: &mut Workload<'_>) -> Result<Mark> {
-        let kernel = self.device.load(binary)?.kernel(&self.tuner.kernel)?;
+        let kernel = self.device.load(&binary.without_origin())?.kernel(&self.tuner.kernel)?;
         if let Some(required) = &self.tuner.signature
             && kernel.signature() != Some(required)
         {

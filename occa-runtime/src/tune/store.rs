@@ -1,14 +1,14 @@
 //! What is kept between searches: one JSON file for each kernel, device and size key, in the cache's `tuning` folder.
 //! `version-1.json` is a sample. A file of another version, or a damaged one, counts as absent.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use crate::cache::create_private_folder;
 use crate::{Cache, Error, Result};
 
 const VERSION: u32 = 1;
@@ -89,7 +89,7 @@ impl Store {
 
 pub(super) fn write(path: &Path, record: &impl Serialize) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    create_private_folder(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec(record)?)?;
     file.persist(path)?;

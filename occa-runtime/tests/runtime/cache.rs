@@ -266,7 +266,11 @@ fn trimming_takes_the_least_recently_used_and_only_ours() -> Outcome {
     assert_eq!((cache.trim_older_than(DAY * 5 / 2)?.entries, left()), (1, vec![true, true, false, true]));
     assert_eq!((cache.trim_to_size(cache.usage()?.bytes - 1)?.entries, left()), (1, vec![true, false, false, true]));
     project.write("cache/okl/notes.kernel", "somebody else's")?;
+    let neighbours = cache.path().with_file_name("cache").join(format!("{}.kernel", "a".repeat(32)));
+    fs::create_dir(neighbours.parent().unwrap())?;
+    fs::write(&neighbours, "somebody else's")?;
     assert_eq!(cache.clear()?.entries, 2);
+    fs::remove_file(neighbours)?;
     assert_eq!(project.cached_files(), [cache.path().join("notes.kernel")]);
     Ok(())
 }

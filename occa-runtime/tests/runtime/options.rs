@@ -151,6 +151,47 @@ fn occas_variables_for_c_are_honoured() -> Outcome {
 }
 
 #[test]
+fn shared_flags_reach_the_compiler() -> Outcome {
+    let source = Source::text("store.cpp", "extern \"C\" void store(int *out) { *out = V; }");
+    let options = Options::parse("{okl/enabled: false, compiler_shared_flags: '-fPIC -shared -DV=9'}")?;
+    assert_eq!(stored(&Device::open(Mode::Serial)?.build_kernel(source, "store", &options)?)?, 9);
+    Ok(())
+}
+
+#[test]
+fn the_environment_chooses_the_version_of_opencl_c() -> Outcome {
+    let device = okl_testing::open(Mode::OpenCl);
+    if is_child() {
+        let source = Source::text("store.cl", "kernel void store(global int *out) { *out = __OPENCL_C_VERSION__; }");
+        let options = Options::new().native(true).compiler_flags("-cl-std=CL1.2");
+        assert_eq!(stored(&device.build_kernel(source, "store", &options)?.with_size([1; 3], [1; 3])?)?, 110);
+        return Ok(());
+    }
+    assert_passed(this_test().env("OCCA_OPENCL_C_VERSION", "1.1").output()?)
+}
+
+#[test]
+fn the_last_flag_on_contraction_counts() -> Outcome {
+    let text = "@kernel void k(float *x) { for (int i = 0; i < 9; ++i; @tile(9, @outer, @inner)) x[i] += x[i] * 3; }";
+    for (flags, is_fused) in [("-fmad=false --fmad=true", true), ("--fmad=true -fmad false", false), ("", true)] {
+        let job = Job::new(Source::text("k.okl", text), &Options::new().compiler_flags(flags));
+        assert_eq!(translate(&job, Mode::Cuda)?.source().contains("fma"), is_fused, "{flags}");
+    }
+    Ok(())
+}
+
+#[test]
+fn translation_is_for_the_gpu_that_is_named() -> Outcome {
+    let waits_on_device = |properties| -> occa_runtime::Result<bool> {
+        let job = Job::new(Source::text("store.okl", storing("1")), &Options::parse(properties)?);
+        Ok(translate(&job, Mode::Cuda)?.source().contains("griddepcontrol"))
+    };
+    assert!(waits_on_device("{arch: 'sm_90'}")? && waits_on_device("{arch/major: 9}")?);
+    assert!(!waits_on_device("{arch: 'sm_80'}")? && !waits_on_device("{}")?);
+    Ok(())
+}
+
+#[test]
 fn a_property_with_no_effect_is_named_once() -> Outcome {
     let build = || value_of("1", "Serial", &Options::parse("{functions: {f: '0123'}, arch: 'gfx90a'}")?);
     let (built, log) = logged(build);

@@ -10,7 +10,7 @@ from ._kernel import Kernel
 from ._recipe import macro_text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     """What became of one variant in a search.
 
@@ -93,7 +93,10 @@ class Tuner:
     def search(self, /, *args: object, **kwargs: object) -> list[Trial]:
         """Tries every variant on these arguments of the kernel, and returns the trials, fastest first."""
         trials = self._native.search(args, kwargs)
-        return [Trial(dict(defines), status, seconds, reason) for defines, status, seconds, reason in trials]
+        return [
+            Trial(defines=dict(defines), status=status, seconds=seconds, reason=reason)
+            for defines, status, seconds, reason in trials
+        ]
 
 
 def _as_list(strings: str | Iterable[str]) -> list[str]:

@@ -243,7 +243,7 @@ impl Backend for Gpu {
     }
 
     fn can_run(&self, architecture: &str) -> bool {
-        Toolkit::of(self.info.mode).runs_on(architecture, &self.info.architecture)
+        crate::toolchain::may_run_on(self.info.mode, architecture, &self.info.architecture)
     }
 
     unsafe fn load(&self, binary: &Binary) -> Result<Raw> {

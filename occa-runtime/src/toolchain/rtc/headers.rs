@@ -20,7 +20,8 @@ const HEADERS: &[(&[&str], &str)] = &[
     (&["cuda_runtime.h", "cuda.h", "hip/hip_runtime.h"], "#include <cstdlib>\n"),
 ];
 
-/// The name and text of each header. They would hide the user's own files, so one that is in `folders` is left out.
+/// The name and text of each header. A header's other names, such as `math.h`, give way to the user's own files in
+/// `folders`.
 pub(super) fn standard(folders: &[PathBuf]) -> Vec<(String, String)> {
     let mut headers = Vec::new();
     for &(names, text) in HEADERS {

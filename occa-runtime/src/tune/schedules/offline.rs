@@ -1,7 +1,5 @@
 //! Times every candidate on one set of arguments, and compares its results with those of the first.
 
-use std::time::Duration;
-
 use okl_codegen::Schedule;
 
 use super::background::Batch;
@@ -129,11 +127,7 @@ impl Judge<'_> {
         if let Some(store) = &self.origin.store {
             store.save(name, search);
         }
-        trials.sort_by_key(|trial| match trial.outcome {
-            Outcome::Timed(time) => (time, false),
-            Outcome::Differs(_) => (Duration::MAX, false),
-            Outcome::Skipped(_) => (Duration::MAX, true),
-        });
+        trials.sort_by_key(|trial| trial.outcome.rank());
         Ok(ScheduleRanking { trials, reference, winner: text_of(&search.winner()) })
     }
 

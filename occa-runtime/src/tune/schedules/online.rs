@@ -22,7 +22,7 @@ use super::{Origin, Search, Tuning, text_of};
 use crate::kernel::{Loaded, Span};
 use crate::stream::Queue;
 use crate::tune::Outcome;
-use crate::{Arg, Binary, Kernel, Result};
+use crate::{Arg, Binary, Error, Kernel, Result};
 
 /// A kernel is tuned once it has had this much of the device's time, which is added up after every so many launches.
 const WORTH_TUNING: Duration = Duration::from_micros(500);
@@ -251,7 +251,13 @@ impl State {
         kernel.device().finish()?;
         let judge = Judge { origin, kernel, tolerance: None, ignored: &[] };
         // SAFETY: the caller's promise.
-        let ranking = unsafe { judge.run(&mut self.search, arguments, &mut |_| {}) }?;
+        let ranking = match unsafe { judge.run(&mut self.search, arguments, &mut |_| {}) } {
+            Err(error @ Error::OutOfMemory { .. }) => {
+                log::warn!("`{}` is not tuned, since its arrays cannot be copied: {error}", kernel.name());
+                return Ok(());
+            }
+            outcome => outcome?,
+        };
         for trial in ranking.trials {
             if let Outcome::Differs(difference) = trial.outcome {
                 log::warn!(
