@@ -1,10 +1,10 @@
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <cstdlib>
 #include <occa/utils/env.hpp>
 #include <occa/utils/io.hpp>
 
+#include "per_thread.hpp"
 #include "support.hpp"
 
 namespace occa {
@@ -45,26 +45,9 @@ json initialSettings() {
   return initial;
 }
 
-/// Unlike a `thread_local` object, the main thread's value under a key outlives the static destructors.
-pthread_key_t createSettingsKey() {
-  pthread_key_t key;
-  if (pthread_key_create(&key, [](void *settings) { delete static_cast<json *>(settings); }) != 0) {
-    internal::fail("there is no thread-local storage left for occa::settings()");
-  }
-  return key;
-}
-
 }  // namespace
 
-json &settings() {
-  static const pthread_key_t key = createSettingsKey();
-  json *current = static_cast<json *>(pthread_getspecific(key));
-  if (!current) {
-    current = new json(initialSettings());
-    pthread_setspecific(key, current);
-  }
-  return *current;
-}
+json &settings() { return internal::ofThisThread<json, initialSettings>(); }
 
 // With no choice made, builds share the cache of the `okl` command.
 std::string internal::chosenCacheFolder() {

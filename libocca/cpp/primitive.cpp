@@ -42,7 +42,7 @@ size_t skipAll(const char *&text, const char *characters) {
   return count;
 }
 
-/// Reads digits and suffixes. As in C, the type is the narrowest that the suffixes allow and that holds the value.
+/// Reads digits and suffixes. As for C's decimals, the type is the narrowest that the suffixes allow and that holds the value.
 primitive loadInteger(const char *&text, const char *digits, int base, bool isNegative) {
   const char *start = text;
   if (skipAll(text, digits) == 0) {

@@ -15,6 +15,7 @@ mod optimize;
 mod pipeline;
 mod plan;
 mod portability;
+mod promotions;
 mod remarks;
 mod request;
 mod resources;

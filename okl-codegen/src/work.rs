@@ -21,7 +21,7 @@ use okl_ir::analysis::{AccessKind, Frame, LoopHeader, Pointers, Root, helpers_of
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp;
 use okl_ir::query::{byte_size, involves_lanes, is_innermost_loop};
-use okl_ir::source::{Sources, Span};
+use okl_ir::source::Span;
 use okl_ir::tree::{
     AtomicOp, Body, Callee, Expr, ExprKind, FunctionId, Kernel, Loop, Program, Stmt, StmtKind, SubKernel, Type, VarId,
 };
@@ -174,42 +174,4 @@ fn add(counts: &mut [u64; 2], more: [u64; 2], times: u64) {
     for (count, more) in counts.iter_mut().zip(more) {
         *count = count.saturating_add(more.saturating_mul(times)).min(1 << 60);
     }
-}
-
-/// The `double` literals that make an operation on a `float` one on `double`s, each as `file:line: spelling`.
-pub fn promoting_literals(program: &Program, sub_kernel: &SubKernel, sources: &Sources) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut look = |expr: &Expr| {
-        let is_operation = matches!(
-            expr.kind,
-            ExprKind::Binary(..)
-                | ExprKind::Assign(Some(_), ..)
-                | ExprKind::Conditional(..)
-                | ExprKind::Call(Callee::Math(_), _)
-        );
-        let is_float = |operand: &Expr| operand.unconverted().ty.scalar() == Some(Scalar::F32);
-        if !is_operation || !expr.operands().any(is_float) {
-            return;
-        }
-        for operand in expr.operands().filter(|operand| operand.ty.scalar() == Some(Scalar::F64)) {
-            let literal = match &operand.kind {
-                ExprKind::Unary(_, signed) => signed,
-                _ => operand,
-            };
-            if let ExprKind::Literal(value, spelling) = &literal.kind
-                && let Some(at) = sources.locate(literal.span)
-            {
-                let spelling = spelling.as_deref().map_or_else(|| format!("{:?}", value.float()), str::to_owned);
-                let note = format!("{}:{}: {spelling}", at.path, at.line);
-                if !found.contains(&note) {
-                    found.push(note);
-                }
-            }
-        }
-    };
-    sub_kernel.body.walk_exprs(&mut look);
-    for helper in helpers_of(program, &sub_kernel.body) {
-        program.body_of(helper).walk_exprs(&mut look);
-    }
-    found
 }

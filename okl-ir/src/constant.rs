@@ -1,6 +1,6 @@
 //! Folds expressions that are made of constants.
 
-pub use okl_plan::constant::{Constant, Undefined};
+pub use okl_plan::constant::Constant;
 
 use crate::operator::BinaryOp;
 use crate::tree::{Callee, Expr, ExprKind, Program};

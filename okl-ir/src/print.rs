@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::operator::BinaryOp;
+use crate::operator::{ASSIGNMENT, POSTFIX, PREFIX};
 use crate::tree::{
     Callee, Counted, Expr, ExprKind, FunctionId, Kernel, Loop, Name, Parallel, Program, Role, Stmt, StmtKind, Storage,
     SubKernel, VarId,
@@ -13,9 +14,6 @@ use crate::tree::{
 
 /// How tightly a form binds, on the scale of [`BinaryOp::precedence`].
 const LOOSEST: u8 = 0;
-const ASSIGNMENT: u8 = 2;
-const PREFIX: u8 = 13;
-const POSTFIX: u8 = 14;
 
 pub struct Printer<'a> {
     program: &'a Program,

@@ -189,6 +189,10 @@ impl Math {
             (Self::Nextafter, _, &[a, b]) if a.scalar == Scalar::F32 => {
                 real(libm::nextafterf(a.float() as f32, b.float() as f32).into())
             }
+            // By way of a `double`, it would be rounded twice.
+            (Self::Fma, _, &[a, b, c]) if a.scalar == Scalar::F32 => {
+                real(libm::fmaf(a.float() as f32, b.float() as f32, c.float() as f32).into())
+            }
             (_, Shape::Real1(function), [a]) => real(function(a.float())),
             (_, Shape::Real2(function), [a, b]) => real(function(a.float(), b.float())),
             (_, Shape::Real3(function), [a, b, c]) => real(function(a.float(), b.float(), c.float())),

@@ -1,4 +1,4 @@
-//! C's operators. Launch plans store them, so a new one goes at the end.
+//! C's operators. Launch plans store their names, so none may be renamed.
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,10 @@ pub enum BinaryOp {
 
 /// The precedence of assignment and `?:`, which group from the right: between that of `,` and that of `||`.
 pub const ASSIGNMENT: u8 = 2;
+/// The precedence of casts and prefix operators.
+pub const PREFIX: u8 = 13;
+/// The precedence of calls, indices, members and postfix operators.
+pub const POSTFIX: u8 = 14;
 
 impl UnaryOp {
     pub fn spelling(self) -> &'static str {

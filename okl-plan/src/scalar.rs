@@ -66,6 +66,11 @@ impl Scalar {
             || matches!((self, given), (Self::Bool | Self::I8, Self::U8) | (Self::F16 | Self::BF16, Self::U16))
     }
 
+    /// Its name as a part of an identifier, such as `ulong`.
+    pub fn one_word(self) -> String {
+        self.name().replace("unsigned ", "u")
+    }
+
     /// Its name in C.
     pub fn name(self) -> &'static str {
         match self {

@@ -36,6 +36,7 @@ std::shared_ptr<buffer> wrap(const std::shared_ptr<context> &place, const void *
 buffer::buffer(const std::shared_ptr<context> &place, okl_memory *made, const json &props)
     : allocation(place, made),
       properties(props),
+      isUnified(props.get("unified", false)),
       raw(okl_memory_raw(made)),
       hostAddress(static_cast<char *>(okl_memory_host_address(made))) {}
 

@@ -1,7 +1,6 @@
 // Each thread's default device, and questions about the machine.
 
-#include <pthread.h>
-
+#include "../per_thread.hpp"
 #include "state.hpp"
 
 namespace occa {
@@ -15,24 +14,9 @@ struct threadDevices {
   device chosen;
 };
 
-/// Unlike a `thread_local` object, the main thread's value under a key outlives the static destructors.
-pthread_key_t createKey() {
-  pthread_key_t key;
-  if (pthread_key_create(&key, [](void *devices) { delete static_cast<threadDevices *>(devices); }) != 0) {
-    fail("there is no thread-local storage left for the default device");
-  }
-  return key;
-}
+threadDevices noDevices() { return {}; }
 
-threadDevices &ofThisThread() {
-  static const pthread_key_t key = createKey();
-  threadDevices *devices = static_cast<threadDevices *>(pthread_getspecific(key));
-  if (!devices) {
-    devices = new threadDevices();
-    pthread_setspecific(key, devices);
-  }
-  return *devices;
-}
+threadDevices &ofThisThread() { return internal::ofThisThread<threadDevices, noDevices>(); }
 
 /// A mode that is absent or unknown has none.
 int countDevices(const std::string &mode, int64_t platform) {

@@ -132,10 +132,10 @@ class transfer {
 };
 
 /// The host copies pinned memory at once. Programs fill their buffers that way while kernels run, so on CUDA and HIP
-/// it waits for nothing.
+/// it waits for nothing. Unified memory is copied in the order of its stream, as device memory is.
 void copyPinned(const modeMemory_t &pinned, void *to, const void *from, udim_t bytes, const json &props) {
   context &place = *pinned.place();
-  if (!place.hasNullStream && !isAsync(props)) {
+  if (pinned.buffer->isUnified || (!place.hasNullStream && !isAsync(props))) {
     const deviceLock lock(place);
     check(okl_stream_finish(lock.device(), nullptr));
   }

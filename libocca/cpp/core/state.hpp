@@ -51,6 +51,7 @@ struct buffer {
 
   owned<okl_memory, okl_memory_free> allocation;
   const json properties;
+  const bool isUnified;
   /// A device address or a `cl_mem`.
   void *const raw;
   /// Null unless the host can use it.

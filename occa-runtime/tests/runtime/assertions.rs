@@ -4,7 +4,12 @@ use occa_runtime::{Device, Error, Kernel, Options, Result, Source};
 
 use crate::support::Outcome;
 
-on_every_back_end!(a_failure_stops_its_lane, a_failure_stops_its_group_and_launch, a_failure_stops_a_replay);
+on_every_back_end!(
+    a_failure_stops_its_lane,
+    a_failure_stops_its_group_and_launch,
+    a_failure_stops_a_replay,
+    an_assertion_guards_what_follows
+);
 
 fn kernel(device: &Device, name: &str) -> Result<Kernel> {
     device.build_module(Source::text("assertions.okl", include_str!("assertions.okl")), &Options::new())?.kernel(name)
@@ -67,5 +72,18 @@ fn a_failure_stops_a_replay(device: &Device) -> Outcome {
     to.write(&indices_with(0, 0))?;
     unsafe { recording.replay() }?;
     assert_eq!(done.to_vec()?, [1]);
+    Ok(())
+}
+
+fn an_assertion_guards_what_follows(device: &Device) -> Outcome {
+    let text = "@kernel void divide(int n, int m, int *y) {
+      for (int t = 0; t < 8; ++t; @tile(8, @outer, @inner)) {
+        assert(n > 0);
+        const int quotient = m / n;
+        y[t] = quotient + t;
+      }
+    }";
+    let divide = device.build_kernel(Source::text("assertions.okl", text), "divide", &Options::new())?;
+    assert_fails_at(3, unsafe { divide.launch((0, 7, &device.zeros::<i32>(8)?)) });
     Ok(())
 }

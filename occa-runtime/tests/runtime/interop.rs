@@ -7,6 +7,7 @@ on_every_back_end!(
     threads_open_their_own_devices,
     work_goes_to_the_current_stream,
     the_caller_can_order_streams,
+    scratch_memory_is_ordered_all_the_same,
     a_blocking_stream_takes_turns_with_the_null_stream,
 );
 
@@ -91,4 +92,17 @@ fn threads_open_their_own_devices(device: &Device) -> Outcome {
         }
         Ok(())
     })
+}
+
+fn scratch_memory_is_ordered_all_the_same(device: &Device) -> Outcome {
+    let ones = device.upload(&vec![1_i32; 1 << 22])?;
+    let twos = device.upload(&vec![2_i32; 1 << 22])?;
+    let first = device.create_stream()?;
+    let second = device.create_stream()?;
+    unsafe { device.order_streams(false) };
+    for _ in 0..10 {
+        let sums = [first.sum(&ones)?, second.sum(&twos)?];
+        assert_eq!(sums.map(|sum| sum.wait().ok()), [Some(1 << 22), Some(1 << 23)]);
+    }
+    Ok(())
 }

@@ -15,7 +15,7 @@
 //!                           stop: if (failure) *status = failure;
 //! ```
 //!
-//! The pass runs last, on scheduled code, and changes nothing where no assertion can be reached.
+//! The pass runs on scheduled code, and changes nothing where no assertion can be reached.
 
 mod jumps;
 mod votes;

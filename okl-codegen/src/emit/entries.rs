@@ -1,6 +1,6 @@
 //! What the entry points of all dialects have in common.
 
-use okl_ir::tree::{Capture, Program, SubKernel, Type, TypeKind};
+use okl_ir::tree::{Capture, SubKernel, Type};
 
 use super::{Printer, Uses};
 
@@ -58,17 +58,10 @@ impl Printer<'_> {
     fn refuse_pointers_in_structs(&mut self, entry: &SubKernel) {
         for capture in entry.parameters() {
             let parameter = &self.program[capture.variable];
-            if !parameter.ty.is_pointer() && holds_pointer(self.program, &parameter.ty) {
+            if !parameter.ty.is_pointer() && self.program.holds_pointer(&parameter.ty) {
                 let help = "pass the pointer as an argument of its own";
                 self.refuse(parameter.span, "a pointer inside a struct argument", help);
             }
         }
-    }
-}
-
-fn holds_pointer(program: &Program, ty: &Type) -> bool {
-    match ty.innermost().kind {
-        TypeKind::Record(record) => program[record].fields.iter().any(|field| holds_pointer(program, &field.ty)),
-        _ => ty.innermost().is_pointer(),
     }
 }

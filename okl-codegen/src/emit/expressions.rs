@@ -2,6 +2,7 @@
 
 use okl_ir::Scalar;
 use okl_ir::constant::Constant;
+pub use okl_ir::operator::{ASSIGNMENT, POSTFIX, PREFIX};
 use okl_ir::operator::{BinaryOp, UnaryOp};
 use okl_ir::source::Span;
 use okl_ir::tree::{Callee, Expr, ExprKind};
@@ -10,9 +11,6 @@ use super::Printer;
 
 // These precedences complete the scale of `BinaryOp::precedence`, on which higher binds tighter.
 pub const ANY: u8 = 0;
-pub const ASSIGNMENT: u8 = 2;
-pub const PREFIX: u8 = 13;
-pub const POSTFIX: u8 = 14;
 
 /// The text of an expression, and the precedence of its outermost operator.
 pub struct Printed {

@@ -42,7 +42,7 @@ impl Printer<'_> {
 
     /// Defines the function for an operation on the bits of a `scalar`, and gives its name.
     fn bit_operation(&mut self, math: Math, scalar: Scalar) -> String {
-        let name = format!("okl_{}_{}", math.name(), scalar.name().replace("unsigned ", "u"));
+        let name = format!("okl_{}_{}", math.name(), scalar.one_word());
         let ty = self.scalar_name(scalar);
         let parameters = if math.arity() == 1 { format!("{ty} a") } else { format!("{ty} a, {ty} b") };
         let qualifiers = self.dialect.syntax.helper_qualifiers;

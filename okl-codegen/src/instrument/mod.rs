@@ -73,12 +73,11 @@ impl Instrumenter {
         });
     }
 
-    /// Instruments a sub-kernel, whose entry point is called `entry`.
-    pub fn sub_kernel(&mut self, program: &mut Program, pointers: &Pointers, sub_kernel: &mut SubKernel, entry: &str) {
+    pub fn sub_kernel(&mut self, program: &mut Program, pointers: &Pointers, sub_kernel: &mut SubKernel) {
         let parameters: Vec<_> = sub_kernel.parameters().map(|capture| capture.variable).collect();
         let mut pointer_parameters = parameters.clone();
         pointer_parameters.retain(|&parameter| program[parameter].ty.is_pointer());
-        self.describe_sub_kernel(program, pointers, sub_kernel, entry, &pointer_parameters);
+        self.describe_sub_kernel(program, pointers, sub_kernel, &pointer_parameters);
         self.mark_iterations(program, sub_kernel);
 
         let analysis = TaintAnalysis::of(program, &sub_kernel.body, &[], &pointer_parameters);
@@ -104,7 +103,6 @@ impl Instrumenter {
         program: &Program,
         pointers: &Pointers,
         sub_kernel: &SubKernel,
-        entry: &str,
         pointer_parameters: &[VarId],
     ) {
         let accesses = pointers.accesses(program, &sub_kernel.body);
@@ -128,7 +126,7 @@ impl Instrumenter {
             });
         }
         self.debug_info.sub_kernels.push(debug_info::SubKernel {
-            entry: entry.into(),
+            entry: sub_kernel.name.clone(),
             pointers: described,
             follows_stored_pointers: accesses.iter().any(|access| access.root == Root::Unknown),
         });

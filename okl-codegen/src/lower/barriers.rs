@@ -175,7 +175,7 @@ impl Placer<'_> {
     /// Adds a barrier to the end of `before` if code with this footprint needs one.
     fn wait_if_needed(&self, next: &Footprint, span: Span, before: &mut Vec<Stmt>, pending: &mut Pending) {
         if pending.done.conflicts_with(next, self.footprints.program) {
-            before.push(automatic_barrier(span));
+            before.push(Stmt::automatic_barrier(span));
             *pending = Pending::default();
         }
     }
@@ -212,7 +212,7 @@ impl Placer<'_> {
             self.body(&mut serial.body, &mut state, &mut jumps);
             self.admit(header, span, &mut serial.body, &mut state);
             if jumps.continues.done.conflicts_with(header, self.footprints.program) {
-                before_continues(&mut serial.body, &automatic_barrier);
+                before_continues(&mut serial.body, &Stmt::automatic_barrier);
                 jumps.continues = Pending::default();
             }
             state.merge(&jumps.continues);
@@ -222,8 +222,4 @@ impl Placer<'_> {
         }
         self.is_second_pass = was_second_pass;
     }
-}
-
-fn automatic_barrier(span: Span) -> Stmt {
-    Stmt::new(StmtKind::Barrier(Barrier::Automatic), span)
 }

@@ -5,10 +5,10 @@
 
 use std::cell::RefCell;
 
-use okl_ir::analysis::{Pointers, Root};
+use okl_ir::analysis::{Frame, Pointers, Root, Roots};
 use okl_ir::machine::assemble;
 use okl_ir::query::{MAX_DEFINITION_NODES, node_count};
-use okl_ir::tree::{Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, FunctionId, Kernel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub struct Facts {
     written: FxHashSet<VarId>,
     /// The parameters whose memory the kernel may write.
     pub written_arguments: FxHashSet<VarId>,
+    /// What each pointer variable may point at.
+    targets: FxHashMap<VarId, Roots>,
     /// The value of each variable that never changes, in terms of variables that have no entry here.
     definitions: FxHashMap<VarId, Expr>,
     /// Whether the launch plan's machine can run each helper that has been asked about.
@@ -40,6 +42,11 @@ impl Facts {
         facts.written_arguments.extend(&kernel.parameters[kernel.signature.len()..]);
         facts.host.extend(&kernel.parameters);
         facts.collect_host_variables(&kernel.body);
+        for variable in kernel.body.declarations().into_iter().chain(kernel.parameters.iter().copied()) {
+            if program[variable].ty.is_pointer() {
+                facts.targets.insert(variable, pointers.held_by(program, Frame::KERNEL, variable));
+            }
+        }
         facts
     }
 
@@ -122,10 +129,26 @@ impl Facts {
             ExprKind::Call(callee, _) => !callee.is_pure_builtin(),
             // The host knows a pointer as an argument and an offset, not as an address.
             ExprKind::Cast(operand) => operand.ty.is_pointer(),
-            ExprKind::Binary(op, left, _) => left.ty.is_pointer() && op.is_comparison(),
+            ExprKind::Binary(op, left, right) if left.ty.is_pointer() => {
+                op.is_comparison() || right.ty.is_pointer() && !self.stays_in_one_array(part)
+            }
             _ => part.is_indirection() || part.is_foreign() || part.written_place().is_some(),
         };
         !expr.any(&mut |part| is_obstacle(part))
+    }
+
+    /// Whether all pointers that `expr` reads are known to lead into the same array.
+    fn stays_in_one_array(&self, expr: &Expr) -> bool {
+        let mut roots = Roots::new();
+        expr.walk(&mut |part| {
+            if part.ty.is_pointer() && part.is_place() {
+                match part.variable().and_then(|variable| self.targets.get(&variable)) {
+                    Some(targets) => roots.extend(targets),
+                    None => roots.extend([Root::Unknown]),
+                }
+            }
+        });
+        roots.len() <= 1 && !roots.contains(&Root::Unknown)
     }
 
     fn is_arithmetic_call(&self, program: &Program, helper: FunctionId, call: &Expr) -> bool {

@@ -1,6 +1,8 @@
 //! Path conditions. The host works out a loop's count before the launch, and must not fail on the count of a loop that
-//! is never reached, such as one that divides by `n` behind `if (n > 0)`.
+//! is never reached, such as one that divides by `n` behind `if (n > 0)`. The exception is a count that overflows
+//! behind a condition which only the device can test.
 
+use okl_ir::Scalar;
 use okl_ir::operator::BinaryOp;
 use okl_ir::query::{MAX_DEFINITION_NODES, node_count};
 use okl_ir::tree::{Callee, Expr, ExprKind};
@@ -64,6 +66,9 @@ pub fn may_fault_on_host(expr: &Expr) -> bool {
     expr.any(&mut |part| match &part.kind {
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, right) => {
             right.literal().is_none()
+        }
+        ExprKind::Convert(real) | ExprKind::Cast(real) => {
+            part.ty.is_integer() && real.ty.scalar().is_some_and(Scalar::is_float) && real.literal().is_none()
         }
         kind => matches!(kind, ExprKind::Index(..) | ExprKind::Call(Callee::Function(_), _)),
     })

@@ -1,7 +1,7 @@
 //! Runs the passes. [`passes`] lists them.
 //!
-//! Each pass runs on the whole file before the next begins. After each, the alias analysis takes in the new code, and
-//! a debug build verifies the tree.
+//! Each pass runs on the whole file before the next begins. After each, a debug build verifies the tree. Until
+//! scheduling, the alias analysis also takes in the new code.
 
 mod passes;
 mod unit;

@@ -126,8 +126,8 @@ pub const GPU: &[Pass] = &[
     PLAN,
     // The host also runs helpers, so this comes after its code has been made.
     Pass::on_file("contract", Stage::Lowered, |unit| unit.settle_contractions()).only_if(Request::settles_contractions),
-    Pass::required("unroll", Stage::Lowered, |cx, sub_kernel| schedule::unroll_loops(cx.program, sub_kernel)),
-    Pass::required("pad", Stage::Lowered, |cx, sub_kernel| schedule::pad_shared_rows(cx.program, sub_kernel)),
+    Pass::required("schedule-unroll", Stage::Lowered, |cx, sub_kernel| schedule::unroll_loops(cx.program, sub_kernel)),
+    Pass::required("schedule-pad", Stage::Lowered, |cx, sub_kernel| schedule::pad_shared_rows(cx.program, sub_kernel)),
     Pass::required("rejoin", Stage::Lowered, |_, sub_kernel| {
         schedule::rejoin_around_branches(sub_kernel);
     }).only_if(|request| request.target.features.needs_rejoins),

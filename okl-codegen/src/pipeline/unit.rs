@@ -19,7 +19,8 @@ use crate::emit::{entry_name, list_host_code};
 use crate::instrument::Instrumenter;
 use crate::lower::{self, Facts, Specializer};
 use crate::plan::plan;
-use crate::{Request, assertions, schedule, stack, work};
+use crate::promotions::promoting_literals;
+use crate::{Request, assertions, schedule, stack};
 
 pub struct Unit<'a> {
     file: &'a mut CheckedFile,
@@ -279,10 +280,10 @@ impl Unit<'_> {
             let written = &state.facts.written_arguments;
             match plan(program, &state.kernel, sub_kernels, written, self.request.target, self.sources) {
                 Ok(mut plan) => {
-                    for (block, sub_kernel) in
-                        plan.blocks.iter_mut().zip(sub_kernels).filter(|_| self.request.counts_work)
-                    {
-                        block.promoting_literals = work::promoting_literals(program, sub_kernel, self.sources);
+                    if self.request.counts_work {
+                        for (block, sub_kernel) in plan.blocks.iter_mut().zip(sub_kernels) {
+                            block.promoting_literals = promoting_literals(program, sub_kernel, self.sources);
+                        }
                     }
                     state.plan = Some(Plan { listing: list_host_code(program, &state.kernel, self.sources), ..plan });
                 }
@@ -295,8 +296,7 @@ impl Unit<'_> {
         let Some(instrumenter) = &mut self.instrumenter else { return };
         for state in select(&mut self.kernels, Kernels::WithoutErrors) {
             for sub_kernel in &mut self.sub_kernels[state.sub_kernels.clone()] {
-                let name = sub_kernel.name.clone();
-                instrumenter.sub_kernel(&mut self.file.program, &state.pointers, sub_kernel, &name);
+                instrumenter.sub_kernel(&mut self.file.program, &state.pointers, sub_kernel);
             }
         }
     }

@@ -9,7 +9,8 @@ use okl_ir::query::{addressed_arrays, byte_size};
 use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Storage, SubKernel, Type, VarId};
 use rustc_hash::FxHashMap;
 
-/// What a group's variables may take of its thread's stack. The rest goes on the heap.
+/// What a group's variables may take as plain arrays. The rest are allocated. The pass `stack` later moves the largest
+/// of those arrays to the heap too.
 const STACK_BYTES: u64 = 512 << 10;
 
 #[derive(Clone, Copy, PartialEq)]

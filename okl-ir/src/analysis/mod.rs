@@ -3,7 +3,7 @@
 //! | Question | Ask | When the tree changes |
 //! |---|---|---|
 //! | May this be repeated, dropped or reordered? | [`Program::effects`](crate::tree::Program::effects) | The program drops its summaries by itself |
-//! | What memory does this read and write? What may alias? | [`Pointers`] | [`Pointers::update`], which the pipeline calls after every pass |
+//! | What memory does this read and write? What may alias? | [`Pointers`] | [`Pointers::update`], which the pipeline calls after each pass until scheduling |
 //! | Is this the same in every lane? By how much does it grow from one to the next? | [`Uniformity`] | It borrows the program, so it must be made again |
 //! | Are these two indices the same sum? | [`Polynomial::of`] | Nothing is kept |
 //! | What values can this integer have? | [`Interval::of`] | Nothing is kept |

@@ -18,7 +18,7 @@ impl Assembler<'_> {
             ExprKind::Literal(value, _) => self.emit([Op::Push(value.bits)]),
             ExprKind::Null => self.emit([Op::Push(0)]),
             ExprKind::Unary(op, target) if op.writes() => self.increment(*op, target)?,
-            ExprKind::Unary(UnaryOp::Address, place) => self.address(place)?,
+            ExprKind::Unary(UnaryOp::Address, place) => self.address_or_end(place, true)?,
             ExprKind::Unary(op, operand) if *op != UnaryOp::Deref => {
                 self.value(operand)?;
                 self.emit(word(&operand.ty).map(|scalar| Op::Unary(*op, scalar)));
@@ -44,7 +44,7 @@ impl Assembler<'_> {
             _ => match (expr.variable().and_then(|variable| self.frame.offsets.get(&variable)), word(&expr.ty)) {
                 (Some(&offset), Some(scalar)) => self.emit([Op::LoadLocal(offset, scalar)]),
                 (_, scalar) => {
-                    self.address(expr)?;
+                    self.address_or_end(expr, expr.ty.is_array())?;
                     self.emit(scalar.map(Op::Load));
                 }
             },
@@ -53,6 +53,11 @@ impl Assembler<'_> {
     }
 
     fn address(&mut self, place: &Expr) -> Assembled {
+        self.address_or_end(place, false)
+    }
+
+    /// `may_be_end` allows the element after an array's last, whose address C lets a program take.
+    fn address_or_end(&mut self, place: &Expr, may_be_end: bool) -> Assembled {
         match &place.kind {
             ExprKind::Variable(variable) => {
                 let op = match self.frame.offsets.get(variable) {
@@ -67,7 +72,8 @@ impl Assembler<'_> {
                 if let TypeKind::Array(_, Some(length)) = base.ty.kind
                     && self.program.is_pure(index)
                 {
-                    let within = (**index).clone().cast(Scalar::U64).binary(BinaryOp::Le, Expr::int(length.into()));
+                    let below = if may_be_end { BinaryOp::Le } else { BinaryOp::Lt };
+                    let within = (**index).clone().cast(Scalar::U64).binary(below, Expr::int(length.into()));
                     self.require(&within, "an index is outside its array")?;
                 }
                 self.value(index)?;

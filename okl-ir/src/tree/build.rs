@@ -1,6 +1,6 @@
 //! Makes typed expressions and statements from parts that are known to fit.
 
-use super::{Callee, Counted, Expr, ExprKind, Loop, Program, Stmt, StmtKind, Type, TypeKind, VarId};
+use super::{Barrier, Callee, Counted, Expr, ExprKind, Loop, Name, Program, Stmt, StmtKind, Type, TypeKind, VarId};
 use crate::Scalar;
 use crate::constant::Constant;
 use crate::library::Math;
@@ -155,6 +155,11 @@ impl Stmt {
         Self::new(StmtKind::Declare(variable, init), span)
     }
 
+    /// A barrier of the group that the translator has found the need for.
+    pub fn automatic_barrier(span: Span) -> Self {
+        Self::new(StmtKind::Barrier(Barrier::Automatic), span)
+    }
+
     /// `if (condition) body`
     pub fn when(condition: Expr, body: Vec<Self>, span: Span) -> Self {
         Self::new(StmtKind::If(condition.convert(Scalar::Bool), body, Vec::new()), span)
@@ -187,6 +192,13 @@ impl Loop {
 }
 
 impl Program {
+    /// Adds the declaration of a constant to `code`, and gives a use of it.
+    pub fn declare_constant(&mut self, name: impl Into<Name>, value: Expr, span: Span, code: &mut Vec<Stmt>) -> Expr {
+        let variable = self.local(name, value.ty.constant(), span);
+        code.push(Stmt::declare(variable, Some(value), span));
+        self.use_of(variable)
+    }
+
     /// `&place`
     pub fn address_of(&mut self, place: Expr) -> Expr {
         if let ExprKind::Unary(UnaryOp::Deref, pointer) = place.kind {

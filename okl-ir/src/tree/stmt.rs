@@ -189,6 +189,11 @@ pub struct Counted {
     pub body: Vec<Stmt>,
 }
 
+impl Role {
+    /// `@inner(0)`
+    pub const FIRST_INNER: Self = Self { level: Level::Inner, axis: Some(0) };
+}
+
 impl Level {
     pub fn attribute(self) -> &'static str {
         match self {

@@ -146,6 +146,22 @@ impl Type {
         self.pointee().is_some()
     }
 
+    /// The number of elements in each innermost row, if it is an array.
+    pub fn row_length(&self) -> Option<u64> {
+        let TypeKind::Array(element, length) = &self.kind else { return None };
+        if element.is_array() { element.row_length() } else { *length }
+    }
+
+    /// The same array, with so many elements in each innermost row.
+    #[must_use]
+    pub fn with_row_length(&self, length: u64) -> Self {
+        match &self.kind {
+            TypeKind::Array(row, Some(rows)) if row.is_array() => row.with_row_length(length).array(*rows),
+            TypeKind::Array(element, _) => Self::clone(element).array(length),
+            _ => self.clone(),
+        }
+    }
+
     pub fn is_array(&self) -> bool {
         matches!(self.kind, TypeKind::Array(..))
     }

@@ -5,7 +5,7 @@ use okl_ir::analysis::{Access, Frame, Pointers, Root};
 use okl_ir::diagnostic::Diagnostic;
 use okl_ir::operator::BinaryOp;
 use okl_ir::source::Span;
-use okl_ir::tree::{Expr, ExprKind, Kernel, Level, Parallel, Program, Stmt, StmtKind, Storage, VarId};
+use okl_ir::tree::{Body, Callee, Expr, ExprKind, Kernel, Level, Parallel, Program, Stmt, StmtKind, Storage, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reductions;
@@ -146,8 +146,9 @@ impl Rules<'_> {
             self.diagnostics.push(error);
         }
         if is_host {
+            let mut entered = FxHashSet::default();
             for expr in stmt.exprs() {
-                expr.walk(&mut |part| self.check_host_comparison(part));
+                expr.walk(&mut |part| self.check_host_comparison(Frame::KERNEL, part, &mut entered));
             }
         }
     }
@@ -254,16 +255,22 @@ impl Rules<'_> {
     }
 
     /// The host knows each pointer as an argument and an offset, not as an address. So it cannot compare or subtract
-    /// pointers into different arguments.
-    fn check_host_comparison(&mut self, expr: &Expr) {
+    /// pointers into different arguments, not in a helper either. `entered` holds the calls that have been looked into.
+    fn check_host_comparison(&mut self, frame: Frame, expr: &Expr, entered: &mut FxHashSet<Frame>) {
+        if let ExprKind::Call(Callee::Function(helper), arguments) = &expr.kind
+            && let Some(callee) = self.pointers.frame_of(self.program, frame, *helper, arguments)
+            && entered.insert(callee)
+        {
+            self.program.body_of(*helper).walk_exprs(&mut |part| self.check_host_comparison(callee, part, entered));
+        }
         let ExprKind::Binary(op, left, right) = &expr.kind else {
             return;
         };
         if *op == BinaryOp::Comma || !left.ty.is_pointer() || !right.ty.is_pointer() {
             return;
         }
-        let left = self.pointers.targets(self.program, Frame::KERNEL, left);
-        let right = self.pointers.targets(self.program, Frame::KERNEL, right);
+        let left = self.pointers.targets(self.program, frame, left);
+        let right = self.pointers.targets(self.program, frame, right);
         // A null pointer has no targets, and can be compared with anything.
         if left.is_empty() || right.is_empty() {
             return;

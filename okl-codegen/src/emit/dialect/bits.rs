@@ -106,7 +106,7 @@ pub fn opencl(math: Math, scalar: Scalar) -> String {
         Math::ToFloat16 => "ushort bits;\nvstore_half_rte(a, 0, (__private half *)&bits);\nreturn bits;".into(),
         Math::FromFloat16 => "return vload_half(0, (const __private half *)&a);".into(),
         Math::ToBfloat16 => TO_BFLOAT16.into(),
-        _ => format!("return as_{}(a);", math.bits_result(scalar).name().replace("unsigned ", "u")),
+        _ => format!("return as_{}(a);", math.bits_result(scalar).one_word()),
     }
 }
 

@@ -245,5 +245,5 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
 
 /// The name of a thread's table of sums of this type.
 fn pending_sums_name(scalar: Scalar) -> String {
-    format!("okl_{}_sums", scalar.name().replace("unsigned ", "u"))
+    format!("okl_{}_sums", scalar.one_word())
 }

@@ -110,9 +110,7 @@ impl<'a> Header<'a> {
         if stays_the_same {
             return value;
         }
-        let variable = self.program.local(name, value.ty.constant(), self.span);
-        self.before.push(Stmt::declare(variable, Some(value), self.span));
-        self.program.use_of(variable)
+        self.program.declare_constant(name, value, self.span, &mut self.before)
     }
 
     /// `value` in a form that the host can safely compute even if the loop is not reached, if it has one.

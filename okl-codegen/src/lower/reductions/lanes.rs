@@ -10,7 +10,7 @@ use okl_ir::diagnostic::Diagnostic;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Div, Eq, Lt, Mul, Rem};
 use okl_ir::query::{has_barrier, is_innermost, mentions, uses_exclusive};
-use okl_ir::tree::{Body, Counted, Expr, Level, Role, Stmt, StmtKind, Type};
+use okl_ir::tree::{Body, Counted, Expr, Role, Stmt, StmtKind, Type};
 use rustc_hash::FxHashMap;
 
 use super::trees::Slots;
@@ -182,7 +182,7 @@ impl Lowering<'_> {
 
         let mut body = vec![iterations.into_stmt(self.span)];
         self.accumulate_privately(&mut body, slots, &self.program.use_of(slot), true);
-        let role = Role { level: Level::Inner, axis: Some(0) };
+        let role = Role::FIRST_INNER;
         code.push(Counted::new(role, slot, used.clone(), body).into_stmt(self.span));
         used
     }

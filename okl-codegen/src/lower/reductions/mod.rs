@@ -85,9 +85,7 @@ fn partials_from_outside(program: &Program, body: &[Stmt]) -> Vec<Partial> {
 impl Lowering<'_> {
     /// Declares a constant at the end of `body`, and gives a use of it.
     fn constant(&mut self, name: &str, value: Expr, body: &mut Vec<Stmt>) -> Expr {
-        let variable = self.program.local(name, value.ty.constant(), self.span);
-        body.push(Stmt::declare(variable, Some(value), self.span));
-        self.program.use_of(variable)
+        self.program.declare_constant(name, value, self.span, body)
     }
 
     /// A new variable for a plain loop to step.

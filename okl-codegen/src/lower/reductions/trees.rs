@@ -10,7 +10,7 @@
 use okl_ir::Scalar;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Div, Gt, Shl, Shr, Sub};
-use okl_ir::tree::{Combiner, Counted, Expr, Level, Loop, Role, Stmt, Storage, Type};
+use okl_ir::tree::{Combiner, Counted, Expr, Loop, Role, Stmt, Storage, Type};
 
 use super::{Lowering, Partial};
 
@@ -118,7 +118,7 @@ impl Lowering<'_> {
         let counter = self.program.local("t", Type::from(Scalar::I32).constant(), self.span);
         let lane = self.program.use_of(counter);
         let body = slots.arrays.iter().map(|(partial, array)| statement(partial, array, &lane)).collect();
-        let mut counted = Counted::new(Role { level: Level::Inner, axis: Some(0) }, counter, count, body);
+        let mut counted = Counted::new(Role::FIRST_INNER, counter, count, body);
         counted.hints.asks_for_no_lanes = true;
         counted.into_stmt(self.span)
     }

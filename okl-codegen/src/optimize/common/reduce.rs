@@ -15,8 +15,7 @@ use okl_ir::operator::BinaryOp;
 use okl_ir::query::{for_each_nest, is_innermost};
 use okl_ir::source::Span;
 use okl_ir::tree::{
-    Barrier, Body, Counted, Expr, ExprKind, Level, Program, Role, Space, Stmt, StmtKind, Storage, SubKernel, Type,
-    VarId,
+    Body, Counted, Expr, ExprKind, Program, Role, Space, Stmt, StmtKind, Storage, SubKernel, Type, VarId,
 };
 
 use super::Update;
@@ -140,8 +139,8 @@ fn reduction(program: &mut Program, update: &Update, partial: VarId, lanes: u64,
         Stmt::when(has_updates, vec![update.with_value(sum)], span),
     ];
 
-    let role = Role { level: Level::Inner, axis: Some(0) };
-    let barrier = Stmt::new(StmtKind::Barrier(Barrier::Automatic), span);
+    let role = Role::FIRST_INNER;
+    let barrier = Stmt::automatic_barrier(span);
     vec![
         Stmt::declare(partials, None, span),
         Counted::new(role, lane, Expr::int(lanes), vec![publish]).into_stmt(span),

@@ -5,6 +5,7 @@
 //! explicit vectors, or else leaves it for the C++ compiler to try.
 
 mod atomics;
+mod balance;
 mod bounds;
 mod fuse;
 mod jam;
@@ -15,15 +16,18 @@ mod simd;
 mod sweep;
 mod threads;
 mod vectorize;
+mod volatile;
 mod widen;
 
 pub use self::atomics::{combine_atomics, defer_atomics};
+pub use self::balance::share_uneven_groups;
 pub use self::fuse::fuse_loops;
 pub use self::jam::jam_rows;
 pub use self::loops::{LOOP_REWRITES, rewrite_loops};
 pub use self::mirror::mirror_matrices;
-pub use self::simd::{drop_volatile, mark_simd_loops};
+pub use self::simd::mark_simd_loops;
 pub use self::sweep::sweep_rows;
-pub use self::threads::{choose_threshold_for_threads, share_uneven_groups};
+pub use self::threads::choose_threshold_for_threads;
 pub use self::vectorize::{SIMD_NAMESPACE, Settings, VECTOR_LIBRARY, vectorize};
+pub use self::volatile::drop_volatile;
 pub use self::widen::widen_indices;

@@ -31,11 +31,3 @@ fn must_run_in_order(stmt: &Stmt) -> bool {
     };
     matches!(stmt.kind, StmtKind::Critical(_) | StmtKind::Asm(_)) || stmt.exprs().any(|it| it.any(&mut is_ordered_call))
 }
-
-/// Takes `volatile` off `@shared` variables. It is there for the lanes of a GPU, and would stop vectorisation. That is
-/// allowed since one thread runs the whole group.
-pub fn drop_volatile(program: &mut Program, sub_kernel: &SubKernel) {
-    for variable in sub_kernel.shared_variables(program) {
-        program[variable].ty = program[variable].ty.requalified(|qualifiers| qualifiers.volatile = false);
-    }
-}

@@ -22,11 +22,9 @@ use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Lt, Ne};
 use okl_ir::query::{body_node_count, has_barrier};
 use okl_ir::source::Span;
-use okl_ir::tree::{
-    Barrier, Body, Counted, Expr, Level, Program, Role, Space, Stmt, StmtKind, Storage, SubKernel, Type, VarId,
-};
+use okl_ir::tree::{Body, Counted, Expr, Program, Role, Space, Stmt, StmtKind, Storage, SubKernel, Type, VarId};
 
-use super::{element_of, is_among, scattered_sums};
+use super::sums::{element_of, is_among, scattered_sums};
 use crate::Request;
 use crate::optimize::common::Update;
 use crate::schedule::{can_be_rescheduled, group_count_on_device};
@@ -74,7 +72,7 @@ pub fn sum_in_tables(
 
     let span = sub_kernel.span;
     let groups = take_groups_in_turn(program, sub_kernel, launch, THREADS / lanes);
-    let barrier = Stmt::new(StmtKind::Barrier(Barrier::Automatic), span);
+    let barrier = Stmt::automatic_barrier(span);
     for table in &tables {
         sub_kernel.body.push(Stmt::declare(table.variable, None, span));
         sub_kernel.body.push(table.clear(program, span));
@@ -170,7 +168,7 @@ impl Table {
     }
 
     fn for_each_entry(&self, counter: VarId, stmt: Stmt, span: Span) -> Stmt {
-        let role = Role { level: Level::Inner, axis: Some(0) };
+        let role = Role::FIRST_INNER;
         Counted { strided: true, ..Counted::new(role, counter, Expr::int(self.length.into()), vec![stmt]) }
             .into_stmt(span)
     }

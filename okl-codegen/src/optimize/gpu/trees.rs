@@ -20,7 +20,7 @@ use okl_ir::constant::Constant;
 use okl_ir::operator::BinaryOp::{self, Add, And, Lt};
 use okl_ir::source::Span;
 use okl_ir::tree::{
-    Barrier, Body, Counted, Expr, ExprKind, Intrinsic, Level, Loop, Program, Role, Shuffle, Stmt, StmtKind, Storage,
+    Barrier, Body, Counted, Expr, ExprKind, Intrinsic, Loop, Program, Role, Shuffle, Stmt, StmtKind, Storage,
     SubKernel, TypeKind, VarId,
 };
 
@@ -62,13 +62,13 @@ fn rewrite(program: &mut Program, body: &mut Vec<Stmt>) {
         }
         // The work of the later steps moves up, above the barriers that kept it apart from what comes before.
         if !body.last().is_some_and(is_barrier) {
-            body.push(Stmt::new(StmtKind::Barrier(Barrier::Automatic), first.span));
+            body.push(Stmt::automatic_barrier(first.span));
         }
         body.push(in_one_warp(program, &steps, first.span));
         rest = &rest[2 * steps.len() - 1..];
         // What follows may count on one of the barriers that have gone.
         if !rest.first().is_some_and(is_barrier) {
-            body.push(Stmt::new(StmtKind::Barrier(Barrier::Automatic), first.span));
+            body.push(Stmt::automatic_barrier(first.span));
         }
     }
 }
@@ -287,5 +287,5 @@ fn in_one_warp(program: &mut Program, steps: &[Step], span: Span) -> Stmt {
         body.extend(update);
     }
     body.extend(stores);
-    Counted::new(Role { level: Level::Inner, axis: Some(0) }, counter, Expr::int(WARP), body).into_stmt(span)
+    Counted::new(Role::FIRST_INNER, counter, Expr::int(WARP), body).into_stmt(span)
 }

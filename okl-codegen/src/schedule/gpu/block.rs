@@ -266,7 +266,7 @@ impl<'a> Block<'a> {
 
         if !loops.is_empty() && !sub_kernel.shared.is_empty() {
             // The next groups use the same `@shared` memory.
-            code.push(Stmt::new(StmtKind::Barrier(Barrier::Automatic), sub_kernel.span));
+            code.push(Stmt::automatic_barrier(sub_kernel.span));
         }
         for (done, end, step) in loops {
             let mut turns = self.program.count_up(done, Expr::int(0), end, code);

@@ -126,7 +126,5 @@ fn int(value: u64) -> Expr {
 
 /// Adds the declaration of a constant to `code`, and gives a use of it.
 fn constant(program: &mut Program, code: &mut Vec<Stmt>, name: &str, value: Expr) -> Expr {
-    let variable = program.local(name, value.ty.constant(), Span::default());
-    code.push(Stmt::declare(variable, Some(value), Span::default()));
-    program.use_of(variable)
+    program.declare_constant(name, value, Span::default(), code)
 }

@@ -10,7 +10,7 @@
 use okl_ir::analysis::Interval;
 use okl_ir::operator::BinaryOp;
 use okl_ir::query::{addressed_arrays, byte_size};
-use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, SubKernel, Type, TypeKind, VarId};
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, SubKernel, Type, VarId};
 use rustc_hash::FxHashSet;
 
 use super::ranges::Ranges;
@@ -36,17 +36,7 @@ pub fn pad_shared_rows(program: &mut Program, sub_kernel: &mut SubKernel) {
 }
 
 fn with_longer_rows(ty: &Type, pad: u64) -> Type {
-    match &ty.kind {
-        TypeKind::Array(row, Some(length)) if row.is_array() => with_longer_rows(row, pad).array(*length),
-        TypeKind::Array(element, Some(length)) => Type::clone(element).array(length + pad),
-        _ => ty.clone(),
-    }
-}
-
-/// The number of elements in each row, if `ty` is an array.
-fn row_length(ty: &Type) -> Option<u64> {
-    let TypeKind::Array(element, length) = &ty.kind else { return None };
-    if element.is_array() { row_length(element) } else { *length }
+    ty.with_row_length(ty.row_length().unwrap_or(0) + pad)
 }
 
 /// Tells which arrays of a sub-kernel can be padded.
@@ -66,7 +56,7 @@ impl Padding {
     pub fn bytes_per_element(&self, program: &Program, variable: VarId) -> u64 {
         let ty = &program[variable].ty;
         let is_free = !self.unsafe_to_pad.contains(&variable) && !program[variable].address_taken;
-        match row_length(ty) {
+        match ty.row_length() {
             // Rows of an odd length start in different banks already.
             Some(length @ 2..) if is_free && length.is_multiple_of(2) => byte_size(program, ty) / length,
             _ => 0,
@@ -116,7 +106,7 @@ impl Search<'_> {
     fn check(&mut self, expr: &Expr) {
         let ExprKind::Index(row, index) = &expr.kind else { return };
         let is_row_of_several = matches!(row.kind, ExprKind::Index(..)) && !expr.ty.is_array();
-        let (Some(length), true) = (row_length(&row.ty), is_row_of_several) else { return };
+        let (Some(length), true) = (row.ty.row_length(), is_row_of_several) else { return };
         if !self.range(index).lies_within(Interval { low: 0, high: i128::from(length) - 1 }) {
             self.overrun.extend(row.indexed_variable());
         }

@@ -13,8 +13,8 @@
 
 use std::mem;
 
-use okl_ir::analysis::{Pointers, Uniformity};
-use okl_ir::tree::{Body, Counted, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
+use okl_ir::analysis::{Pointers, Uniformity, reaches_expr};
+use okl_ir::tree::{Body, Callee, Counted, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 use rustc_hash::FxHashSet;
 
 use super::leaf::Leaf;
@@ -61,7 +61,7 @@ impl Hoistable {
         let is_whole_row = counted.count.literal().is_some() && counted.first.is_none() && counted.limit.is_none();
         let mut found = Self::default();
         let mut used_so_far = FxHashSet::default();
-        for (position, stmt) in counted.body.iter().enumerate().take_while(|(_, stmt)| !stmt.continues()) {
+        for (position, stmt) in counted.body.iter().enumerate().take_while(|(_, stmt)| !may_end_lane(program, stmt)) {
             match &stmt.kind {
                 StmtKind::Declare(variable, Some(init))
                     if !uniformity.is_written(*variable) && uniformity.is_uniform(init) =>
@@ -87,4 +87,10 @@ impl Hoistable {
         }
         found
     }
+}
+
+/// What comes after such a statement may trap in the lanes that do not get there.
+fn may_end_lane(program: &Program, stmt: &Stmt) -> bool {
+    let mut is_assertion = |expr: &Expr| matches!(expr.kind, ExprKind::Call(Callee::Assert, _));
+    stmt.continues() || reaches_expr(program, stmt.as_body(), &mut is_assertion)
 }

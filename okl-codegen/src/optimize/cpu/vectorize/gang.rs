@@ -201,7 +201,7 @@ impl<'a> Gang<'a> {
             self.findings.is_wide = true;
             self.is_stale = true;
         }
-        format!("okl_{}{}", element.name().replace("unsigned ", "u"), self.width)
+        format!("okl_{}{}", element.one_word(), self.width)
     }
 
     /// A call of a function of the library that must be told the type of the vector that it gives.

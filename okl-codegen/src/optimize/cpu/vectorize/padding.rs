@@ -9,7 +9,7 @@
 //! would otherwise wait for the pieces to reach the cache. It is allowed if the array's layout is
 //! [free to change](crate::optimize::cpu::bounds).
 
-use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, Type, TypeKind, VarId};
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, StmtKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::plan::LaneLoop;
@@ -32,7 +32,7 @@ pub fn pad_rows(program: &mut Program, vector_bytes: u64, body: &mut [Stmt]) -> 
     let mut rows = PaddedRows::default();
     for array in rearrangeable_arrays(program, body) {
         let ty = &program[array].ty;
-        let Some((scalar, length)) = ty.innermost().scalar().zip(row_length(ty)) else { continue };
+        let Some((scalar, length)) = ty.innermost().scalar().zip(ty.row_length()) else { continue };
         let width = (vector_bytes / scalar.size() as u64).min(length.next_power_of_two());
         if scalar.size() >= 4 && length % width != 0 {
             rows.insert(array, Row { length, padded: length.next_multiple_of(width) });
@@ -44,27 +44,14 @@ pub fn pad_rows(program: &mut Program, vector_bytes: u64, body: &mut [Stmt]) -> 
     Writes { rows: &mut rows, varying: FxHashSet::default() }.body(body, None);
 
     for (&array, row) in &rows {
-        program[array].ty = with_row_length(&program[array].ty, row.padded);
+        program[array].ty = program[array].ty.with_row_length(row.padded);
     }
     body.rewrite_exprs(&mut |expr| {
         if let Some(row) = expr.indexed_variable().and_then(|array| rows.get(&array)) {
-            expr.ty = with_row_length(&expr.ty, row.padded);
+            expr.ty = expr.ty.with_row_length(row.padded);
         }
     });
     rows
-}
-
-fn row_length(array: &Type) -> Option<u64> {
-    let TypeKind::Array(element, length) = &array.kind else { return None };
-    if element.is_array() { row_length(element) } else { *length }
-}
-
-fn with_row_length(ty: &Type, length: u64) -> Type {
-    match &ty.kind {
-        TypeKind::Array(element, Some(rows)) if element.is_array() => with_row_length(element, length).array(*rows),
-        TypeKind::Array(element, _) => (**element).clone().array(length),
-        _ => ty.clone(),
-    }
 }
 
 /// Takes out of `rows` each array that is written other than a whole row at a time. The padding of that would hold

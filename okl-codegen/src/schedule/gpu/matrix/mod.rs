@@ -25,7 +25,7 @@ use std::mem;
 use okl_ir::Scalar;
 use okl_ir::query::{byte_size, has_barrier};
 use okl_ir::source::Span;
-use okl_ir::tree::{Barrier, Body, Expr, Program, Stmt, StmtKind, SubKernel, VarId};
+use okl_ir::tree::{Body, Expr, Program, Stmt, StmtKind, SubKernel, VarId};
 use okl_plan::Products;
 
 use self::find::Finder;
@@ -135,7 +135,7 @@ impl Extraction {
     pub fn insert(&self, program: &mut Program, slots: &Slots<'_>, body: &mut Vec<Stmt>) {
         for together in self.products.chunk_by(|a, b| a.0 == b.0).rev() {
             let position = together[0].0;
-            let barrier = Stmt::new(StmtKind::Barrier(Barrier::Automatic), body[position].span);
+            let barrier = Stmt::automatic_barrier(body[position].span);
             let mut code = Vec::new();
             if !body[..position].last().is_some_and(|last| matches!(last.kind, StmtKind::Barrier(_))) {
                 code.push(barrier.clone());
