@@ -97,6 +97,9 @@ pub const CPU: &[Pass] = &[
     Pass::optimization("sweep", |cx, sub_kernel| {
         cpu::sweep_rows(cx.program, sub_kernel);
     }).after(Stage::Scheduled).only_if(Request::vectorizes),
+    Pass::optimization("prefetch", |cx, sub_kernel| {
+        cpu::prefetch_rows(cx.program, sub_kernel);
+    }).after(Stage::Scheduled).only_if(Request::vectorizes),
     ASSERTIONS,
     Pass::on_file("stack", Stage::Scheduled, |unit| unit.move_large_variables_to_heap()),
 ];

@@ -1,6 +1,6 @@
 //! Each snapshot is named for the pass that it shows.
 
-use okl_codegen::Target;
+use okl_codegen::{Input, NoFiles, Request, Target, translate};
 
 use crate::code;
 
@@ -68,4 +68,22 @@ fn cost() {
 fn exclusive_arrays_are_laid_out_lane_last() {
     let body = "@exclusive float pair[2]; LANES { pair[0] = x[t]; pair[1] = 1; } @barrier; LANES y[t] = pair[ids[g]];";
     check("lane_last", Target::SERIAL, body);
+}
+
+#[test]
+fn only_a_stencil_has_its_foremost_rows_prefetched() {
+    let prefetches = |value: &str| -> Vec<String> {
+        let text = format!(
+            "@kernel void k(int n, @restrict const float *u, @restrict float *v) {{
+               for (int j = 1; j < n; ++j; @tile(8, @outer, @inner))
+                 for (int i = 0; i < n; ++i; @tile(32, @outer, @inner)) {{ const int at = n * j + i; v[at] = {value}; }}
+             }}"
+        );
+        let mut request = Request::new(Input::new("k.okl", text), Target::SERIAL);
+        request.vector_bytes = 32;
+        let code = translate(&request, &NoFiles).unwrap().source;
+        code.lines().filter_map(|line| line.trim().strip_prefix("okl_simd::prefetch")).map(String::from).collect()
+    };
+    assert_eq!(prefetches("u[at - n] + u[at + n] + u[at + 1]"), ["(&v[at]);", "(&u[at + (long)n]);"]);
+    assert_eq!(prefetches("2 * u[at]"), [""; 0]);
 }

@@ -133,6 +133,9 @@ template <int piece, int lanes, class Number, class Vector> OKL_INLINE void stor
   if constexpr ((lanes & piece) != 0) __builtin_memcpy(base + start, (Number *)&value + start, piece * sizeof(Number));
 }
 
+// Memory delivers about 2 KiB to one core in the time that it takes to answer.
+OKL_INLINE void prefetch(const void *address) { __builtin_prefetch((const void *)((unsigned long)address + 2048)); }
+
 template <class Number, class Vector, class Active = every<Vector>>
 OKL_INLINE void store(Number *base, Vector value, Active active = {}) {
   constexpr int lanes = known_lanes<Active>;

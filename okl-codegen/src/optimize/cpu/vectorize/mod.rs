@@ -33,6 +33,7 @@ mod value;
 use okl_ir::tree::{Body, LoopRemark, Program, StmtKind, SubKernel, Verdict};
 
 pub use self::calls::VECTOR_LIBRARY;
+pub use self::gang::library_call;
 pub use self::obstacles::find_obstacle;
 use self::padding::{PaddedRows, pad_rows};
 use self::plan::{LaneLoop, Planner};
