@@ -61,7 +61,10 @@ impl Table {
 
     /// Adds two times, in seconds.
     pub fn row(&mut self, work: impl Into<String>, ours: f64, theirs: f64) {
-        self.rows.push(Row { work: work.into(), ours, theirs });
+        let work = work.into();
+        // A table may take minutes, and is printed only when it is complete.
+        eprintln!("{}, {work}: {} against {} ({})", self.title, time(ours), time(theirs), self.peer);
+        self.rows.push(Row { work, ours, theirs });
     }
 
     pub fn note(&mut self, note: String) {

@@ -43,6 +43,20 @@ fn the_fastest_right_variant_wins() {
     assert!(!statuses(&lenient).to_string().contains("differs"), "{lenient}");
 }
 
+/// Such arrays are compared by a checksum that the device works out.
+#[test]
+fn one_wrong_number_in_a_large_array_of_a_device_is_found() {
+    okl_testing::open(occa_runtime::Mode::OpenCl);
+    let text = "@kernel void fill(int n, int *x) {
+      for (int i = 0; i < n; ++i; @tile(64, @outer, @inner)) x[i] = i + (WAY == 2 && i == 271828);
+    }";
+    let sandbox = Sandbox::with(&[("fill.okl", text)]);
+    let report = sandbox.okl("tune -m OpenCL --json --vary WAY=0..2 fill.okl n=400000 x=zeros:400000").json();
+    assert_eq!(statuses(&report)[1][1], "timed");
+    assert_eq!(statuses(&report)[2], json!(["2", "differs"]));
+    assert_eq!(report["variants"][2]["reason"], "x[271828] is not the same");
+}
+
 #[test]
 fn constraints_and_ignored_arrays() {
     let sandbox = Sandbox::with(&[("ways.okl", WAYS)]);

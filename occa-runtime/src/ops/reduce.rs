@@ -16,6 +16,8 @@ enum Fold {
     Dot,
     Min,
     Max,
+    /// Sums a hash of each element and its position.
+    Checksum,
 }
 
 /// A reduction in progress. Its inputs may be dropped at once.
@@ -73,11 +75,15 @@ fn enqueue<T: Number>(stream: &Stream, fold: Fold, x: &Memory<T>, y: &Memory<T>)
     let arithmetic = total_type(T::SCALAR);
     let total = if T::SCALAR.is_float() { arithmetic } else { T::SCALAR };
     let (combine, start) = match fold {
-        Fold::Sum | Fold::Dot => ("(TOTAL) ((ARITHMETIC) (a) + (ARITHMETIC) (b))", T::zeroed()),
+        Fold::Sum | Fold::Dot | Fold::Checksum => ("(TOTAL) ((ARITHMETIC) (a) + (ARITHMETIC) (b))", T::zeroed()),
         Fold::Min => ("((b) < (a) ? (b) : (a))", T::HIGHEST),
         Fold::Max => ("((b) > (a) ? (b) : (a))", T::LOWEST),
     };
-    let term = if fold == Fold::Dot { "(TOTAL) ((ARITHMETIC) x[i] * (ARITHMETIC) y[i])" } else { "x[i]" };
+    let term = match fold {
+        Fold::Dot => "(TOTAL) ((ARITHMETIC) x[i] * (ARITHMETIC) y[i])",
+        Fold::Checksum => "scramble(x[i] + scramble(i))",
+        Fold::Sum | Fold::Min | Fold::Max => "x[i]",
+    };
     let defines = [
         ("T", T::SCALAR.name()),
         ("TOTAL", total.name()),
@@ -96,6 +102,13 @@ fn enqueue<T: Number>(stream: &Stream, fold: Fold, x: &Memory<T>, y: &Memory<T>)
     // SAFETY: both inputs hold `n` elements, and there are no more groups than `partial` has room for.
     unsafe { kernel.launch_on(stream, (x.len(), groups, share, x, y, start, &partial, &result)) }?;
     Ok(result)
+}
+
+impl Memory<u64> {
+    /// A hash of the contents, which is worked out on the device.
+    pub(crate) fn checksum(&self) -> Result<u64> {
+        Reduction::start(&Stream::current(self.view().context()), Fold::Checksum, self, self)?.wait()
+    }
 }
 
 /// Reductions. Each gives the same bits from run to run on one device, and integers wrap.

@@ -12,6 +12,7 @@ use crate::{Arg, BlockTime, Device, Error, Kernel, Memory, Result, Scalar, Signa
 const BUDGET: Duration = Duration::from_millis(100);
 const FEWEST_RUNS: usize = 5;
 const MOST_RUNS: usize = 200;
+const LEAST_HASHED_BYTES: usize = 1 << 20;
 
 pub(super) struct Workload<'a> {
     stream: Stream,
@@ -29,6 +30,18 @@ struct Output {
     original: Memory<u8>,
     /// What the reference left in it.
     expected: Option<Vec<u8>>,
+    expected_checksum: Option<u64>,
+}
+
+impl Output {
+    /// A hash of a large array that the host cannot read in place. It takes far less time than a copy to the host.
+    fn checksum(&self, device: &Device) -> Result<Option<u64>> {
+        let is_worthwhile = !device.mode().is_host() && self.memory.len() >= LEAST_HASHED_BYTES;
+        match self.memory.cast::<u64>() {
+            Ok(words) if is_worthwhile => words.checksum().map(Some),
+            _ => Ok(None),
+        }
+    }
 }
 
 impl<'a> Workload<'a> {
@@ -62,6 +75,7 @@ impl<'a> Workload<'a> {
                 memory,
                 original,
                 expected: None,
+                expected_checksum: None,
             });
         }
         Ok(Self { stream: device.stream(), arguments, outputs, tolerance })
@@ -90,9 +104,14 @@ impl<'a> Workload<'a> {
         // SAFETY: the caller's promise.
         unsafe { kernel.launch(self.arguments) }?;
         for output in self.outputs.iter_mut().filter(|output| output.is_compared) {
+            let checksum = output.checksum(&kernel.device())?;
+            if checksum.is_some() && checksum == output.expected_checksum {
+                continue;
+            }
             let found = output.memory.to_vec()?;
             let Some(expected) = &output.expected else {
                 output.expected = Some(found);
+                output.expected_checksum = checksum;
                 continue;
             };
             if let Some(difference) = first_difference(output.scalar, &found, expected, self.tolerance) {
