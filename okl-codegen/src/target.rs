@@ -112,6 +112,8 @@ pub struct Features {
     pub least_blocks: bool,
     /// Whether its compiler fuses multiplications with additions as it sees fit, even across statements.
     pub contracts_freely: bool,
+    /// Whether its compiler moves a chain of fused multiply-adds down into the branch that uses its result.
+    pub sinks_sums: bool,
     /// Whether each 32 neighbouring threads of a thread block are a warp, and can exchange their registers.
     pub warp_operations: bool,
     /// Whether a warp can multiply tiles of doubles, and is known to round just as a loop of fused multiply-adds does.
@@ -143,6 +145,7 @@ const CPP_FEATURES: Features = Features {
     barriers_ignore_finished_threads: false,
     least_blocks: false,
     contracts_freely: false,
+    sinks_sums: false,
     warp_operations: false,
     matrix_instructions: false,
     early_starts: false,
@@ -185,6 +188,7 @@ impl Target {
         features: Features {
             least_blocks: true,
             contracts_freely: true,
+            sinks_sums: true,
             warp_operations: true,
             graphs: true,
             ..CPP_FEATURES

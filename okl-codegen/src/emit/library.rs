@@ -10,7 +10,7 @@ use super::expressions::{ASSIGNMENT, POSTFIX, PREFIX, Printed};
 
 impl Printer<'_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, arguments: &[Expr], span: Span) -> String {
-        let Some(spelling) = (self.dialect.intrinsic)(intrinsic, arguments) else {
+        let Some(spelling) = (self.dialect.intrinsic)(self, intrinsic, arguments) else {
             self.refuse(span, "this operation", "it is built into another back end");
             return String::new();
         };

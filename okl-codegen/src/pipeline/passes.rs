@@ -137,6 +137,9 @@ pub const GPU: &[Pass] = &[
     Pass::required("schedule", Stage::Scheduled, |cx, sub_kernel| {
         schedule::schedule_on_lanes(cx.program, cx.request.target, sub_kernel);
     }),
+    Pass::optimization("pin", |cx, sub_kernel| {
+        gpu::pin_sums(cx.program, sub_kernel);
+    }).after(Stage::Scheduled).only_if(|request| request.target.features.sinks_sums),
     ASSERTIONS,
 ];
 

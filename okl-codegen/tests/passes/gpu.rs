@@ -89,7 +89,7 @@ fn what_the_groups_have_in_common_is_kept_once() {
 fn the_source_decides_which_products_are_fused() {
     let body = "LANES { const float a = p[t], b = q[t], product = a * b; y[t] = a * a - b * b; p[t] = b - product; }";
     let source = code(Target::CUDA, true, body);
-    for expected in ["product = __fmul_rn(a, b);", "y[t] = okl_fmaf(a, a, -(b * b));", "p[t] = okl_fmaf(-a, b, b);"] {
+    for expected in ["product = __fmul_rn(a, b);", "y[t] = fmaf(a, a, -(b * b));", "p[t] = fmaf(-a, b, b);"] {
         assert!(source.contains(expected), "no `{expected}` in {source}");
     }
     assert!(!code(Target::OPENCL, true, body).contains("fma"));
@@ -236,4 +236,15 @@ fn a_product_between_inner_loops_keeps_its_own_exclusive_values() {
       }";
     assert_eq!(schedule(h100(), Some("matrix=1"), body), "plain");
     assert_eq!(schedule(h100(), Some("matrix=1"), &body.replace("a + k", "k")), "matrix=1");
+}
+
+#[test]
+fn a_sum_is_pinned_only_if_its_whole_chain_could_move_into_a_branch() {
+    let is_pinned = |trips: &str, store: &str| {
+        let body = format!("float sum = 0; for (int k = 0; k < {trips}; ++k) sum += x[k] * x[t + k]; {store}");
+        scheduled(h100(), Some("plain"), &lanes(64, &body)).source.contains("okl_pinned")
+    };
+    assert!(is_pinned("35", "const float twice = 2 * sum; if (t < n) y[64 * g + t] = twice;"));
+    assert!(!is_pinned("35", "y[64 * g + t] = sum;"));
+    assert!(!is_pinned("n", "if (t < n) y[64 * g + t] = sum;"));
 }

@@ -24,6 +24,8 @@ pub enum Intrinsic {
     PendingSum,
     /// Takes two reals of one type, and gives their rounded sum, difference or product, which is fused with nothing.
     Unfused(BinaryOp),
+    /// Takes a real and gives it back. The compiler must have computed it by this point.
+    Pinned,
     /// A whole warp adds the product of a 16 by 4 and a 4 by 8 matrix of doubles to a 16 by 8 one, by fused
     /// multiply-adds in order. Thread `4 * q + m` passes a pointer to the sums in rows `q` and `q + 8` and columns
     /// `2 * m` and `2 * m + 1`, row by row; then column `m` of those rows of the first factor; then row `m` of column `q`
@@ -75,7 +77,7 @@ impl Callee {
         Some(match self {
             Self::Function(_) | Self::Foreign(_) | Self::ForeignMethod(_) => return None,
             Self::Math(math) if matches!(math.shape(), Shape::Split(_)) => BuiltinEffects { writes: Some(1), ..none },
-            Self::Math(_) | Self::Intrinsic(Intrinsic::Unfused(_)) => none,
+            Self::Math(_) | Self::Intrinsic(Intrinsic::Unfused(_) | Intrinsic::Pinned) => none,
             Self::Atomic(AtomicOp::CompareExchange) => BuiltinEffects { updates: Some(0), writes: Some(1), ..none },
             Self::Atomic(_) | Self::Intrinsic(Intrinsic::PendingSum) => BuiltinEffects { updates: Some(0), ..none },
             Self::Printf => BuiltinEffects { prints: true, ..none },
@@ -109,7 +111,7 @@ impl Intrinsic {
         match self {
             Self::LaneNumber(_) | Self::LaneCount(_) | Self::GroupNumber(_) => Scalar::U32.into(),
             Self::Shuffle(_) => arguments[1].ty.unqualified(),
-            Self::Unfused(_) => arguments[0].ty.unqualified(),
+            Self::Unfused(_) | Self::Pinned => arguments[0].ty.unqualified(),
             Self::PendingSum | Self::MatrixMultiplyAdd => TypeKind::Void.into(),
         }
     }
@@ -126,6 +128,7 @@ impl Intrinsic {
             (Self::Unfused(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), [left, right]) => {
                 left.ty.scalar().is_some_and(Scalar::is_float) && left.ty.scalar() == right.ty.scalar()
             }
+            (Self::Pinned, [value]) => value.ty.scalar().is_some_and(Scalar::is_float),
             (Self::PendingSum, [address, value]) => {
                 value.ty.scalar().is_some() && address.ty.pointee().and_then(Type::scalar) == value.ty.scalar()
             }

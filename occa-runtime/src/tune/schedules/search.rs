@@ -13,6 +13,8 @@ use super::candidates::{first_round, neighbours};
 const MOST_ROUNDS: usize = 4;
 /// How many of the fastest are timed again at the end, since the least of many times owes something to luck.
 const FINALISTS: usize = 3;
+/// Neighbours seldom make up for more than this ratio of times.
+const CLOSE_SECOND: f64 = 1.3;
 /// The launches that time a candidate, and a finalist.
 const SAMPLES: usize = 3;
 const FINAL_SAMPLES: usize = 9;
@@ -163,9 +165,12 @@ impl Climb {
         if let Some(space) = &self.space {
             if round == 0 {
                 wanted.extend(first_round(space));
-            } else if let Some(best) = self.next_to_explore() {
-                wanted.extend(neighbours(space, best.schedule, best.registers));
-                self.explored.push(best.schedule);
+            } else {
+                let runner_up = self.best_of_other_kind().filter(|_| round == 1);
+                for trial in self.next_to_explore().into_iter().chain(runner_up) {
+                    wanted.extend(neighbours(space, trial.schedule, trial.registers));
+                    self.explored.push(trial.schedule);
+                }
             }
         }
         let mut proposed = Vec::new();
@@ -182,6 +187,16 @@ impl Climb {
     fn next_to_explore(&self) -> Option<Trial> {
         let best = *self.ranking().first()?;
         self.explored.iter().all(|&earlier| self.beats(best.schedule, earlier)).then_some(best)
+    }
+
+    /// No step leads between schedules with and without matrix instructions, so a close second of the other kind has its
+    /// neighbours tried too.
+    fn best_of_other_kind(&self) -> Option<Trial> {
+        let ranking = self.ranking();
+        let best = ranking.first()?;
+        let other = ranking.iter().find(|trial| (trial.schedule.matrix > 0) != (best.schedule.matrix > 0))?;
+        let ratio = other.nanoseconds? as f64 / best.nanoseconds? as f64;
+        (ratio < CLOSE_SECOND).then_some(*other)
     }
 
     fn choose_finalists(&mut self) -> Vec<Schedule> {

@@ -231,7 +231,7 @@ fn compare_exchange(_: &mut Printer<'_>, _: Atomic) -> String {
 }
 
 /// A CPU's lanes and groups are the counters of plain loops.
-fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
+fn intrinsic(_: &mut Printer<'_>, intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::PendingSum => Some(format!("{}.add", pending_sums_name(arguments[1].ty.scalar()?))),
         Intrinsic::LaneNumber(_)
@@ -239,6 +239,7 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
         | Intrinsic::GroupNumber(_)
         | Intrinsic::Shuffle(_)
         | Intrinsic::Unfused(_)
+        | Intrinsic::Pinned
         | Intrinsic::MatrixMultiplyAdd => None,
     }
 }

@@ -3,7 +3,7 @@
 use okl_ir::Scalar;
 use okl_ir::library::{Math, Shape};
 use okl_ir::operator::BinaryOp;
-use okl_ir::tree::{Barrier, Body, Callee, Expr, ExprKind, Intrinsic, Record, SubKernel, Type, Variable, group_size};
+use okl_ir::tree::{Barrier, Expr, Intrinsic, Record, SubKernel, Type, Variable, group_size};
 
 use super::{
     CPP_SYNTAX, Dialect, MathFunction, Syntax, float_suffix, in_namespace, is_c_library_name, without_standard_headers,
@@ -47,9 +47,12 @@ pub const CUDA: Dialect = Dialect {
 
 /// Programmatic dependent launch. Loads through `__restrict__` pointers are taken to be free of all order, so they could
 /// be moved above the wait. None is moved above a `return` that depends on the clock, which the wait comes before.
+///
+/// Letting the next launch start doubles the time that it takes to start each thread block, so a large grid does not.
 pub const WAIT_FOR_EARLIER_LAUNCH: &str = r#"static __device__ inline bool okl_wait_for_earlier_launch() {
   unsigned long long time;
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents; mov.u64 %0, %%clock64;" : "=l"(time) :: "memory");
+  asm volatile("griddepcontrol.wait; mov.u64 %0, %%clock64;" : "=l"(time) :: "memory");
+  if (1ull * gridDim.x * gridDim.y * gridDim.z <= 2048) asm volatile("griddepcontrol.launch_dependents;");
   return time != ~0ull;
 }"#;
 pub const WAIT_OR_RETURN: &str = "if (!okl_wait_for_earlier_launch()) return;";
@@ -75,6 +78,10 @@ const ADD_ACROSS_WARP: &str = r#"template <class Sum, class T> static __device__
   atomicAdd((Sum *)place, sum);
 }"#;
 
+/// NVRTC moves no `asm` into a branch, not even an empty one.
+const PINNED: &str = r#"static __device__ inline float okl_pinned(float value) { asm("" : "+f"(value)); return value; }
+static __device__ inline double okl_pinned(double value) { asm("" : "+d"(value)); return value; }"#;
+
 const MATRIX_MULTIPLY_ADD: &str = r#"static __device__ inline void okl_matrix_multiply_add(double *c, double a0, double a1, double b) {
   asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
                : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3]) : "d"(a0), "d"(a1), "d"(b));
@@ -92,14 +99,6 @@ pub(super) fn entry_with_attributes(printer: &mut Printer<'_>, name: &str, entry
     if entry.starts_early {
         printer.require(WAIT_FOR_EARLIER_LAUNCH);
         printer.line(WAIT_OR_RETURN);
-    }
-    for (intrinsic, definition) in
-        [(Intrinsic::PendingSum, ADD_ACROSS_WARP), (Intrinsic::MatrixMultiplyAdd, MATRIX_MULTIPLY_ADD)]
-    {
-        let callee = Callee::Intrinsic(intrinsic);
-        if entry.body.any_expr(&mut |expr| matches!(&expr.kind, ExprKind::Call(called, _) if *called == callee)) {
-            printer.require(definition);
-        }
     }
     printer.function_body(&entry.body);
     printer.close("}");
@@ -166,23 +165,7 @@ fn constant(variable: &Variable, has_room: bool) -> (&'static str, Type) {
     (storage, variable.ty.clone())
 }
 
-/// NVRTC moves a chain of bare `fma` calls down into a later branch that uses the result, and keeps all their operands
-/// in registers until then. An empty `asm` holds each one in its place.
-fn math(printer: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
-    let function = library_function(printer, math, scalar);
-    if math != Math::Fma {
-        return function;
-    }
-    let MathFunction { name, cast } = function;
-    let register = if scalar == Scalar::F32 { 'f' } else { 'd' };
-    printer.require(&format!(
-        "static __device__ inline {scalar} okl_{name}({scalar} a, {scalar} b, {scalar} c) {{\n  \
-         c = {name}(a, b, c);\n  asm(\"\" : \"+{register}\"(c));\n  return c;\n}}"
-    ));
-    MathFunction { name: format!("okl_{name}"), cast }
-}
-
-pub(super) fn library_function(_: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
+fn math(_: &mut Printer<'_>, math: Math, scalar: Scalar) -> MathFunction {
     let name = match math.shape() {
         _ if math == Math::Abs && scalar == Scalar::I64 => "llabs".into(),
         Shape::Test(_) | Shape::Generic(_) => math.name().into(),
@@ -215,13 +198,20 @@ fn compare_exchange(printer: &mut Printer<'_>, atomic: Atomic) -> String {
     printer.compare_exchange_of_bits(atomic, "atomicCAS", "")
 }
 
-fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
+fn intrinsic(printer: &mut Printer<'_>, intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::LaneNumber(axis) => Some(format!("threadIdx.{}", AXES[axis])),
         Intrinsic::LaneCount(axis) => Some(format!("blockDim.{}", AXES[axis])),
         Intrinsic::GroupNumber(axis) => Some(format!("blockIdx.{}", AXES[axis])),
         Intrinsic::Shuffle(shuffle) => Some(shuffle.name().into()),
-        Intrinsic::MatrixMultiplyAdd => Some("okl_matrix_multiply_add".into()),
+        Intrinsic::MatrixMultiplyAdd => {
+            printer.require(MATRIX_MULTIPLY_ADD);
+            Some("okl_matrix_multiply_add".into())
+        }
+        Intrinsic::Pinned => {
+            printer.require(PINNED);
+            Some("okl_pinned".into())
+        }
         Intrinsic::Unfused(op) => {
             let precision = if arguments[0].ty.scalar()? == Scalar::F32 { 'f' } else { 'd' };
             let operation = match op {
@@ -232,6 +222,7 @@ fn intrinsic(intrinsic: Intrinsic, arguments: &[Expr]) -> Option<String> {
             Some(format!("__{precision}{operation}_rn"))
         }
         Intrinsic::PendingSum => {
+            printer.require(ADD_ACROSS_WARP);
             // Sums of integers are unsigned, so that they wrap as atomic ones do.
             let sum = match arguments[1].ty.scalar()? {
                 real if real.is_float() => real.name(),

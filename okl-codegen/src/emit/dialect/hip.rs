@@ -3,7 +3,7 @@
 use okl_ir::tree::{Space, SubKernel};
 
 use super::Dialect;
-use super::cuda::{CUDA, entry_with_attributes, launch_bounds, library_function};
+use super::cuda::{CUDA, entry_with_attributes, launch_bounds};
 use crate::emit::Printer;
 use crate::emit::atomics::Atomic;
 
@@ -13,7 +13,6 @@ pub const HIP: Dialect = Dialect {
     builtin_vector: |_| None,
     // A wavefront need not have the 32 lanes of a warp, so a warp's barrier is the whole group's.
     barrier: |_| "__syncthreads();",
-    math: library_function,
     atomic_update,
     file,
     ..CUDA

@@ -41,7 +41,7 @@ pub struct Dialect {
 
     /// The whole expression for an intrinsic that takes nothing, and the function to call for any other. It is `None` if
     /// the language has no such operation.
-    pub intrinsic: fn(Intrinsic, arguments: &[Expr]) -> Option<String>,
+    pub intrinsic: fn(&mut Printer<'_>, Intrinsic, arguments: &[Expr]) -> Option<String>,
     /// The statement that makes a barrier.
     pub barrier: fn(Barrier) -> &'static str,
     /// Whether `#pragma unroll` is passed on.

@@ -270,11 +270,15 @@ fn atomic_function(printer: &mut Printer<'_>, atomic: Atomic, operation: &str) -
     format!("atom_{operation}")
 }
 
-fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+fn intrinsic(_: &mut Printer<'_>, intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::LaneNumber(axis) => Some(format!("get_local_id({axis})")),
         Intrinsic::LaneCount(axis) => Some(format!("get_local_size({axis})")),
         Intrinsic::GroupNumber(axis) => Some(format!("get_group_id({axis})")),
-        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) | Intrinsic::MatrixMultiplyAdd => None,
+        Intrinsic::Shuffle(_)
+        | Intrinsic::PendingSum
+        | Intrinsic::Unfused(_)
+        | Intrinsic::Pinned
+        | Intrinsic::MatrixMultiplyAdd => None,
     }
 }

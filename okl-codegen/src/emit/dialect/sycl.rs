@@ -114,11 +114,15 @@ fn atomic_reference(ty: Scalar) -> String {
 }
 
 /// SYCL numbers its dimensions from the slowest.
-fn intrinsic(intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
+fn intrinsic(_: &mut Printer<'_>, intrinsic: Intrinsic, _arguments: &[Expr]) -> Option<String> {
     match intrinsic {
         Intrinsic::LaneNumber(axis) => Some(format!("item_.get_local_id({})", 2 - axis)),
         Intrinsic::LaneCount(axis) => Some(format!("item_.get_local_range({})", 2 - axis)),
         Intrinsic::GroupNumber(axis) => Some(format!("item_.get_group({})", 2 - axis)),
-        Intrinsic::Shuffle(_) | Intrinsic::PendingSum | Intrinsic::Unfused(_) | Intrinsic::MatrixMultiplyAdd => None,
+        Intrinsic::Shuffle(_)
+        | Intrinsic::PendingSum
+        | Intrinsic::Unfused(_)
+        | Intrinsic::Pinned
+        | Intrinsic::MatrixMultiplyAdd => None,
     }
 }

@@ -1,5 +1,6 @@
 //! The passes for targets on which each lane is a thread. Those that lay iterations on threads are in `schedule/gpu`.
 
+mod pin;
 mod sums;
 mod tables;
 mod trees;
@@ -7,6 +8,7 @@ mod trees;
 use okl_ir::analysis::Pointers;
 use okl_ir::tree::{Program, Space, SubKernel};
 
+pub use self::pin::pin_sums;
 pub use self::sums::combine_within_warps;
 pub use self::tables::sum_in_tables;
 pub use self::trees::shuffle_trees;

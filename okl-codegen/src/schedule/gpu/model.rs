@@ -19,7 +19,7 @@ const LARGE_CODE: u64 = 3000;
 /// Code with fewer only streams through memory.
 const STREAMING_CODE: u64 = 60;
 /// The bytes that a thread must move for memory to be kept busy.
-const BYTES_FOR_EACH_THREAD: u64 = 16;
+const BYTES_FOR_EACH_THREAD: u64 = 24;
 /// Rows that are a multiple of this long start in at most two of the places that the banks offer.
 const CONFLICTING_ROW_BYTES: u64 = 64;
 
