@@ -97,6 +97,11 @@ impl<'a> Argument<'a> {
         }
     }
 
+    #[inline]
+    pub fn is_memory(&self) -> bool {
+        matches!(self.kind, Kind::Memory | Kind::ForeignMemory)
+    }
+
     /// Whether it is the integer zero, which is what `NULL` is in C++.
     pub fn is_zero(&self) -> bool {
         self.kind == Kind::Number && self.bits == 0 && !self.number_type.scalar().is_some_and(Scalar::is_float)

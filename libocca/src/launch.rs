@@ -1,6 +1,6 @@
 //! A launch, with OCCA's rules for its arguments.
 
-use std::slice;
+use std::{mem, slice};
 
 use occa_runtime::{Arg, Error, Kernel, Memory, Mode, Parameter, Result, Scalar, Untyped};
 use smallvec::SmallVec;
@@ -32,49 +32,45 @@ impl Launch<'_> {
     /// As [`Kernel::launch`].
     unsafe fn run(&self, kernel: &Kernel) -> Result<()> {
         let parameters = kernel.signature().map(|signature| signature.parameters());
-        let parameter = |index: usize| parameters.and_then(|parameters| parameters.get(index));
         let arguments = self.arguments(parameters);
-
-        let mut memories = SmallVec::<[Memory<Untyped>; USUAL_ARGUMENTS]>::new();
-        let mut misaligned = Vec::new();
         let is_on_host = matches!(kernel.device().mode(), Mode::Serial | Mode::OpenMp | Mode::Check);
-        for (index, argument) in arguments.iter().enumerate() {
-            let memory = match argument.kind {
-                Kind::Memory => argument.range.slice()?,
-                // SAFETY: C++ has checked that this device can reach it.
-                Kind::ForeignMemory => unsafe { kernel.device().wrap_memory(argument.address, argument.range.bytes) }?,
-                Kind::Null | Kind::Number | Kind::Bytes => continue,
-            };
-            if let Some(parameter) = parameter(index).filter(|parameter| parameter.is_pointer()) {
-                if self.checks_types {
-                    check_dtype(kernel, parameter, argument)?;
-                }
-                if is_on_host && !is_aligned(&memory, parameter) {
-                    misaligned.push((memories.len(), parameter));
-                }
-            }
-            memories.push(memory);
-        }
 
-        let mut staged = Vec::new();
-        for (position, parameter) in misaligned {
-            let stand_in = realign(kernel, parameter, &memories, position)?;
-            let original = std::mem::replace(&mut memories[position], stand_in);
-            if parameter.is_writable() && !parameter.is_scalar() {
-                staged.push((position, original));
-            }
-        }
-
-        let mut remaining_memories = memories.iter();
+        // Whole allocations are passed as they are. Any other memory needs a handle for the length of the launch.
+        let mut handles = SmallVec::<[(usize, Memory<Untyped>); USUAL_ARGUMENTS]>::new();
         let mut converted = SmallVec::<[Arg<'_>; USUAL_ARGUMENTS]>::new();
+        let mut staged = Vec::new();
         for (index, argument) in arguments.iter().enumerate() {
-            let is_for_pointer = parameter(index).is_some_and(Parameter::is_pointer);
-            converted.push(match argument.kind {
-                Kind::Null => Arg::NULL,
-                Kind::Number if is_for_pointer && !self.checks_types && argument.is_zero() => Arg::NULL,
-                Kind::Number | Kind::Bytes => argument.by_value(parameter(index)),
-                Kind::Memory | Kind::ForeignMemory => remaining_memories.next().into(),
-            });
+            let parameter = parameters.and_then(|parameters| parameters.get(index));
+            let pointer = parameter.filter(|parameter| parameter.is_pointer());
+            if !argument.is_memory() {
+                let stands_for_null = pointer.is_some() && !self.checks_types && argument.is_zero();
+                let is_null = argument.kind == Kind::Null || stands_for_null;
+                converted.push(if is_null { Arg::NULL } else { argument.by_value(parameter) });
+                continue;
+            }
+
+            if let Some(pointer) = pointer.filter(|_| self.checks_types) {
+                check_dtype(kernel, pointer, argument)?;
+            }
+            let misfit =
+                |memory: &Memory<Untyped>| pointer.filter(|pointer| is_on_host && !is_aligned(memory, pointer));
+            if let Some(whole) = argument.range.whole().filter(|whole| misfit(whole).is_none()) {
+                converted.push(whole.into());
+                continue;
+            }
+            let mut memory = memory_of(kernel, argument)?;
+            if let Some(pointer) = misfit(&memory) {
+                let stand_in = realign(kernel, pointer, &memory, arguments)?;
+                let original = mem::replace(&mut memory, stand_in);
+                if pointer.is_writable() && !pointer.is_scalar() {
+                    staged.push((original, memory.clone()));
+                }
+            }
+            handles.push((index, memory));
+            converted.push(Arg::NULL);
+        }
+        for (index, memory) in &handles {
+            converted[*index] = memory.into();
         }
 
         // SAFETY: the caller's promise.
@@ -84,8 +80,8 @@ impl Launch<'_> {
                 None => kernel.with_size(self.grid, self.block)?.launch(converted.as_slice())?,
             }
         }
-        for (position, original) in staged {
-            original.copy_from(&memories[position])?;
+        for (original, stand_in) in staged {
+            original.copy_from(&stand_in)?;
         }
         Ok(())
     }
@@ -101,6 +97,15 @@ impl Launch<'_> {
         }
         // SAFETY: C++ passes a vector of at least that length.
         unsafe { slice::from_raw_parts(self.arguments, count) }
+    }
+}
+
+/// A handle to the memory that `argument` names.
+fn memory_of(kernel: &Kernel, argument: &Argument<'_>) -> Result<Memory<Untyped>> {
+    match argument.kind {
+        // SAFETY: C++ has checked that this device can reach it.
+        Kind::ForeignMemory => unsafe { kernel.device().wrap_memory(argument.address, argument.range.bytes) },
+        _ => argument.range.slice(),
     }
 }
 
@@ -131,10 +136,9 @@ fn is_aligned(memory: &Memory<Untyped>, parameter: &Parameter) -> bool {
 fn realign(
     kernel: &Kernel,
     parameter: &Parameter,
-    memories: &[Memory<Untyped>],
-    position: usize,
+    memory: &Memory<Untyped>,
+    arguments: &[Argument<'_>],
 ) -> Result<Memory<Untyped>> {
-    let memory = &memories[position];
     if parameter.is_scalar() {
         // SAFETY: C++ keeps the allocation alive during the launch, which has finished when it returns.
         return unsafe { kernel.device().wrap_memory(memory.as_raw(), memory.len()) };
@@ -145,6 +149,8 @@ fn realign(
         let other_start = other.as_raw().addr();
         start < other_start + other.len() && other_start < start + memory.len()
     };
+    let memories = arguments.iter().filter(|argument| argument.is_memory()).map(|argument| memory_of(kernel, argument));
+    let memories = memories.collect::<Result<Vec<_>>>()?;
     let overlaps_another = memories.iter().filter(overlaps).count() > 1;
     if overlaps_another && parameter.is_writable() {
         let alignment = parameter.element_alignment();

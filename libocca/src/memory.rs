@@ -18,7 +18,13 @@ pub struct Range<'a> {
     pub bytes: usize,
 }
 
-impl Range<'_> {
+impl<'a> Range<'a> {
+    /// The allocation, if the range is all of it.
+    #[inline]
+    pub fn whole(&self) -> Option<&'a Memory<Untyped>> {
+        self.memory.filter(|memory| self.offset == 0 && self.bytes == memory.len())
+    }
+
     #[inline]
     pub fn slice(&self) -> Result<Memory<Untyped>> {
         let memory = self.memory.ok_or_else(|| Error::Invalid("the memory has been freed".into()))?;

@@ -19,7 +19,8 @@ fn every_example_on_every_target() {
         let stem = file.strip_prefix("examples").unwrap().with_extension("").to_str().unwrap().replace('/', "-");
         let targets = Mode::ALL.iter().map(|mode| (mode.name(), vec!["translate", "-m", mode.name()]));
         for (name, words) in targets.chain([("plan", vec!["translate", "-m", "CUDA", "-l"])]) {
-            let text = Outcome::of(&mut command(&words, &file)).success();
+            // The size of a vector would otherwise be that of this machine.
+            let text = Outcome::of(command(&words, &file).env("OCCA_CXXFLAGS", "-DOKL_VECTOR_BYTES=32")).success();
             insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
                 insta::assert_snapshot!(format!("{stem}.{name}"), text);
             });

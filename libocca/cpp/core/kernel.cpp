@@ -1,4 +1,4 @@
-// Launching a kernel, and what can be asked of it.
+// What can be asked of a kernel.
 
 #include <algorithm>
 
@@ -12,41 +12,11 @@ namespace {
 
 const context *placeOf(const kernel &of) { return of.isInitialized() ? stateOf(of).kernel.place.get() : nullptr; }
 
-const kernelArg &dereference(const kernelArg &argument) { return argument; }
-const kernelArg &dereference(const kernelArg *argument) { return *argument; }
-
-template <class Argument>
-void launchWith(modeKernel_t &state, std::initializer_list<Argument> arguments) {
-  if (state.outer.isZero() || state.inner.isZero()) {
-    return;
-  }
-  const deviceLock lock(*state.kernel.place);
-  state.described.clear();
-  for (const Argument &each : arguments) {
-    const kernelArg &argument = dereference(each);
-    for (int index = 0; index < argument.size(); ++index) {
-      state.described.push_back(detail::access::describe(argument[index], state));
-    }
-  }
-  const okl_launch launch = {
-      state.described.data(),
-      state.described.size(),
-      {state.outer.x, state.outer.y, state.outer.z},
-      {state.inner.x, state.inner.y, state.inner.z},
-      state.checksTypes,
-  };
-  check(okl_kernel_launch(state.kernel.get(), &launch));
-}
-
 }  // namespace
 
 void modeKernel_t::release() {
   kernel.reset();
   pushed = kernelArg();
-}
-
-void detail::launch(const handle &kernel, std::initializer_list<const kernelArg *> arguments) {
-  launchWith(stateOf<modeKernel_t>(kernel, "kernel"), arguments);
 }
 
 kernel::kernel(modeKernel_t *state) { shared = fromPublished(state); }
@@ -94,9 +64,5 @@ void kernel::clearArgs() {
     detail::access::clear(state->pushed);
   }
 }
-
-void kernel::run() const { detail::launch(*this, {&stateOf(*this).pushed}); }
-
-void kernel::run(std::initializer_list<kernelArg> arguments) const { launchWith(stateOf(*this), arguments); }
 
 }  // namespace occa
