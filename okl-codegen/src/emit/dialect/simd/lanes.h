@@ -99,6 +99,11 @@ template <class Mask, class Vector> OKL_INLINE Vector select(Mask mask, decltype
 #endif
 }
 
+// Adds one to the integers of the active lanes, whose mask is -1. A loop waits far less for this than for a `select`.
+template <class Mask, class Vector> OKL_INLINE Vector count(Mask mask, Vector counters) {
+  return counters - (Vector)convert<mask_for<Vector>>(mask);
+}
+
 // One bit for each lane of a mask.
 template <int lanes> OKL_INLINE unsigned bits(first<lanes>) { return (1u << lanes) - 1; }
 template <class Mask> OKL_INLINE unsigned bits(Mask mask) {

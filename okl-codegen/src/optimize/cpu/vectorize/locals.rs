@@ -13,7 +13,8 @@ use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind, Name, Type, TypeKind};
 use rustc_hash::FxHashMap;
 
-use super::gang::{Gang, vector_select};
+use super::gang::{Gang, library_call, vector_select};
+use super::memory::splatted;
 use super::value::{Attempt, Linear, Local, Memory, Number, Place, Spread, Value, Vectors, spelled_cast};
 
 /// The most that the private arrays of a gang may take of the stack.
@@ -299,9 +300,15 @@ impl Gang<'_> {
         if !is_by_all {
             self.cost.charge(0.0, 1.0);
         }
-        for (part, mut value) in self.vectors(new).parts.into_iter().enumerate() {
+        let new = self.vectors(new);
+        for (part, mut value) in new.parts.into_iter().enumerate() {
             if let Some(mask) = self.region_mask(part).filter(|_| !is_by_all) {
-                value = vector_select(mask, value, places[part].clone());
+                let old = places[part].clone();
+                value = if !new.scalar.is_float() && is_one_more(&value, &old) {
+                    library_call("count", old.ty.unqualified(), vec![mask, old])
+                } else {
+                    vector_select(mask, value, old)
+                };
             }
             self.emit(places[part].clone().assign(value));
         }
@@ -318,4 +325,10 @@ impl Gang<'_> {
             self.objects[local.object].leaves.insert(local.fields.clone(), leaf);
         }
     }
+}
+
+/// Whether `new` is the vector `old`, with one added to each lane.
+fn is_one_more(new: &Expr, old: &Expr) -> bool {
+    let ExprKind::Binary(Add, left, right) = &new.kind else { return false };
+    **left == *old && splatted(right).is_some_and(|step| step.unconverted().integer() == Some(1))
 }

@@ -316,7 +316,7 @@ fn without_uniform_terms(mut offsets: Vectors) -> (Expr, Vectors) {
 }
 
 /// The number that `vector` has in every lane.
-fn splatted(vector: &Expr) -> Option<&Expr> {
+pub fn splatted(vector: &Expr) -> Option<&Expr> {
     let ExprKind::Call(Callee::Foreign(name), arguments) = &vector.kind else { return None };
     name.strip_prefix(SIMD_NAMESPACE)?.starts_with("splat<").then(|| &arguments[0])
 }
