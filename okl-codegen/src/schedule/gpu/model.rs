@@ -1,7 +1,7 @@
 //! The cost model, which chooses a schedule where nobody has timed any.
 //!
 //! A quarter of all schedules are slower than the plain one, so it acts only on three plain faults, whose cures cost a
-//! build next to nothing. The figures are those of an H100. On other GPUs only the worst cases are cured, and where the
+//! build next to nothing. The figures are those of an H100 and an H200. On other GPUs only the worst cases are cured, and where the
 //! architecture is unknown, as on OpenCL and SYCL, none is.
 
 use okl_ir::analysis::Polynomial;
