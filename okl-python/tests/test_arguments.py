@@ -254,3 +254,5 @@ def test_short_floats_and_complex_numbers():
     for wrong in (z.view(np.float32), z.astype(np.complex128)):
         with pytest.raises(okl.ArgumentError, match=r"expected an array of `std::complex<float>` \(complex64\)"):
             turn(2, 2.0, 1j, h, wrong)
+    with pytest.raises(okl.ArgumentError, match="`by`"):
+        turn(2, 2.0, np.ones((), np.float32), h, z)

@@ -97,10 +97,10 @@ impl<'a> Finder<'a> {
                     return Some(());
                 }
             }
-            StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. }) => {
-                if self.evaluator.assign(self.program, &mut state.values, target, value) {
-                    return Some(());
-                }
+            StmtKind::Expr(Expr { kind: ExprKind::Assign(None, target, value), .. })
+                if self.evaluator.assign(self.program, &mut state.values, target, value) =>
+            {
+                return Some(());
             }
             StmtKind::If(condition, then, _) if !state.is_repeated => {
                 if let Some(mut inner) = self.guarded(state, condition) {
