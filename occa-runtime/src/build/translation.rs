@@ -26,7 +26,7 @@ use crate::{Diagnostic, Error, Mode, Result, Severity, Signature};
 /// ```
 pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
     let settings = Settings::resolve(mode, &[&job.options])?;
-    let mut request = request(job, mode, &settings)?;
+    let mut request = request_without_compiler(job, mode, &settings)?;
     request.line_directives = false;
     request.check_portability = true;
     let files = Files::new(&job.source);
@@ -40,7 +40,7 @@ pub fn translate(job: &Job, mode: Mode) -> Result<Translation> {
 /// The translator's intermediate representation after the pass named `pass`, for `okl translate --print-after`.
 #[doc(hidden)]
 pub fn translate_until(job: &Job, mode: Mode, pass: &str) -> Result<String> {
-    let request = request(job, mode, &Settings::resolve(mode, &[&job.options])?)?;
+    let request = request_without_compiler(job, mode, &Settings::resolve(mode, &[&job.options])?)?;
     okl_codegen::intermediate(&request, &Files::new(&job.source), pass).map_err(Error::refused)
 }
 
@@ -122,6 +122,15 @@ pub(super) struct Generated {
     pub debug_info: Option<Arc<DebugInfo>>,
 }
 
+/// With no compiler to give an architecture, only the property `arch` names one.
+fn request_without_compiler(job: &Job, mode: Mode, settings: &Settings) -> Result<Request> {
+    let mut request = request(job, mode, settings)?;
+    if let Some(architecture) = settings.architecture.in_place_of(mode, "") {
+        request.target = request.target.with_architecture(&architecture);
+    }
+    Ok(request)
+}
+
 /// Reads the main file.
 pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Request> {
     let (path, text) = job.source.read()?;
@@ -135,9 +144,6 @@ pub(super) fn request(job: &Job, mode: Mode, settings: &Settings) -> Result<Requ
     input.include_paths.clone_from(&settings.include_paths);
     input.defers_missing_includes = settings.defers_missing_includes;
     let mut request = Request::new(input, mode.target());
-    if let Some(architecture) = settings.architecture.in_place_of(mode, "") {
-        request.target = request.target.with_architecture(&architecture);
-    }
     request.kernel = job.kernel.clone().filter(|_| !settings.native);
     request.add_barriers = settings.add_barriers;
     request.optimize = settings.optimize;
