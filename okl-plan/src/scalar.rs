@@ -67,6 +67,7 @@ impl Scalar {
     }
 
     /// Its name as a part of an identifier, such as `ulong`.
+    #[doc(hidden)]
     pub fn one_word(self) -> String {
         self.name().replace("unsigned ", "u")
     }
