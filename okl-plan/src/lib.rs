@@ -26,6 +26,6 @@ pub use fusion::{Fusable, MemoryUse};
 pub use layout::{Field, Layout};
 pub use plan::{Block, Element, GridLimits, LAUNCH_SIZES, Launch, Parameter, ParameterKind, Plan, Slot, Value};
 pub use scalar::Scalar;
-pub use schedule::{Products, Schedule, ScheduleSpace, SharedUse};
+pub use schedule::{Products, Schedule, ScheduleSpace, SharedUse, WARP};
 #[doc(hidden)]
 pub use short_float::ShortFloat;

@@ -24,7 +24,7 @@ use crate::target::{AXES, MAX_LANES};
 
 /// The size of a group that nothing else decides.
 const DEFAULT_GROUP: i128 = 128;
-const WARP: i128 = 32;
+const WARP: i128 = okl_plan::WARP as i128;
 
 pub fn choose_lanes(
     program: &mut Program,

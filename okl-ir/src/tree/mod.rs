@@ -85,6 +85,13 @@ pub enum Storage {
     Label,
 }
 
+impl Storage {
+    /// Whether each lane on a GPU has such a variable to itself.
+    pub fn is_of_one_lane(self) -> bool {
+        matches!(self, Self::Private | Self::Exclusive)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: Name,

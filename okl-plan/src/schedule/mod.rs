@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::space::{Products, ScheduleSpace, SharedUse};
+pub use self::space::{Products, ScheduleSpace, SharedUse, WARP};
 
 /// The largest number that any part of a schedule may have.
 const MAX_NUMBER: u64 = 1024;

@@ -9,7 +9,8 @@ const MAX_DEPTH: u64 = 64;
 /// The most threads that one multiprocessor holds, and the most thread blocks.
 const RESIDENT_THREADS: u64 = 2048;
 const RESIDENT_BLOCKS: u64 = 32;
-const WARP: u64 = 32;
+/// The threads of one of NVIDIA's warps.
+pub const WARP: u64 = 32;
 const MAX_PAD: u64 = 4;
 
 /// What a sub-kernel and its target allow. The translator works it out, and the tuner searches within it.

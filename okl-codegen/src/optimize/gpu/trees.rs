@@ -24,7 +24,7 @@ use okl_ir::tree::{
     SubKernel, TypeKind, VarId,
 };
 
-const WARP: i128 = 32;
+const WARP: i128 = okl_plan::WARP as i128;
 /// A tree over the largest group has ten steps.
 const MOST_STEPS: usize = 12;
 

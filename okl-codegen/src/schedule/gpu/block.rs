@@ -11,6 +11,8 @@
 //!
 //! Nearly all thread blocks are *whole*, and take the first branch. The second is right for any.
 
+use std::mem;
+
 use okl_ir::Scalar;
 use okl_ir::library::Math;
 use okl_ir::operator::BinaryOp::{Add, Div, Eq, Ge, Lt, Mul, Rem, Sub};
@@ -48,14 +50,13 @@ pub fn reshape(program: &mut Program, target: Target, sub_kernel: &mut SubKernel
     }
     block.widen_shared_variables(sub_kernel);
 
-    let written = sub_kernel.body.clone();
     let code = match all_of(conditions) {
-        _ if schedule.matrix > 0 => block.general_form(written, sub_kernel),
+        _ if schedule.matrix > 0 => block.general_form(whole, sub_kernel),
         None => block.whole_form(whole, sub_kernel),
         // With no condition of its own, the second form also does without the guards that always hold.
         Some(_) if !has_whole_form => block.general_form(whole, sub_kernel),
         Some(is_whole) => {
-            let general = block.general_form(written, sub_kernel);
+            let general = block.general_form(mem::take(&mut sub_kernel.body), sub_kernel);
             let whole = block.whole_form(whole, sub_kernel);
             vec![Stmt::new(StmtKind::If(is_whole, whole, general), sub_kernel.span)]
         }

@@ -1,8 +1,8 @@
 //! The cost model, which chooses a schedule where nobody has timed any.
 //!
 //! A quarter of all schedules are slower than the plain one, so it acts only on three plain faults, whose cures cost a
-//! build next to nothing. The figures are those of an H100 and an H200. On other GPUs only the worst cases are cured, and where the
-//! architecture is unknown, as on OpenCL and SYCL, none is.
+//! build next to nothing. The figures are those of an H100 and an H200. On other GPUs only the worst cases are
+//! cured, and where the architecture is unknown, as on OpenCL and SYCL, none is.
 
 use okl_ir::analysis::Polynomial;
 use okl_ir::query::byte_size;

@@ -12,7 +12,7 @@
 
 use okl_ir::analysis::LoopHeader;
 use okl_ir::query::node_count;
-use okl_ir::tree::{Body, ExprKind, Loop, Program, Stmt, StmtKind, Storage, SubKernel, Unroll, VarId};
+use okl_ir::tree::{Body, ExprKind, Loop, Program, Stmt, StmtKind, SubKernel, Unroll, VarId};
 
 /// The most operations that one loop is written out to.
 const MAX_SIZE: u64 = 40_000;
@@ -60,7 +60,7 @@ fn unrollable<'a>(program: &Program, serial: &'a Loop) -> Option<LoopHeader<'a>>
 fn indexes_private_array(program: &Program, body: &[Stmt], iterator: VarId) -> bool {
     body.any_expr(&mut |expr| {
         let ExprKind::Index(_, index) = &expr.kind else { return false };
-        let is_private = |array: VarId| matches!(program[array].storage, Storage::Private | Storage::Exclusive);
+        let is_private = |array: VarId| program[array].storage.is_of_one_lane();
         expr.whole_variable().is_some_and(is_private) && index.mentions(iterator)
     })
 }

@@ -8,12 +8,11 @@ use okl_ir::operator::UnaryOp::Minus;
 use okl_ir::query::all_of;
 use okl_ir::source::Span;
 use okl_ir::tree::{Expr, ExprKind, Intrinsic, Program, Stmt, StmtKind, Type, Unroll, VarId};
-use okl_plan::Schedule;
+use okl_plan::{Schedule, WARP};
 
 use super::{Product, Sum, Symbols, substituted};
 use crate::schedule::gpu::{as_int, constant, int, pack};
 
-const WARP: u64 = 32;
 const TILE_ROWS: u64 = 16;
 const TILE_COLUMNS: u64 = 8;
 /// The trips of the loop that one instruction stands for.

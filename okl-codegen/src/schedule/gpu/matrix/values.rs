@@ -2,7 +2,7 @@
 
 use okl_ir::operator::UnaryOp;
 use okl_ir::query::{addressed_arrays, node_count};
-use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, Storage, SubKernel, TypeKind, VarId};
+use okl_ir::tree::{Body, Expr, ExprKind, Program, Stmt, SubKernel, TypeKind, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Symbols;
@@ -54,7 +54,7 @@ impl Evaluator {
             return None;
         }
         if let Some(variable) = expr.whole_variable()
-            && is_private(program, variable)
+            && program[variable].storage.is_of_one_lane()
             && !self.inputs.contains(&variable)
         {
             return self.value_of_private(program, values, expr, variable);
@@ -104,7 +104,7 @@ impl Evaluator {
         }
         let variable = expr.variable()?;
         let is_reachable = program[variable].address_taken || self.addressed.contains(&variable);
-        (is_private(program, variable) && !is_reachable).then_some((variable, Vec::new()))
+        (program[variable].storage.is_of_one_lane() && !is_reachable).then_some((variable, Vec::new()))
     }
 
     /// Takes note that `target` now holds `value`, and says whether both were understood.
@@ -131,16 +131,12 @@ impl Evaluator {
     }
 }
 
-fn is_private(program: &Program, variable: VarId) -> bool {
-    matches!(program[variable].storage, Storage::Private | Storage::Exclusive)
-}
-
 /// The variables that `stmt` declares or writes. It is `None` if it may jump, or do what another lane could see.
 pub fn private_writes(program: &Program, stmt: &Stmt) -> Option<Vec<VarId>> {
     let mut written = stmt.as_body().declarations();
     let has_other_effect = stmt.as_body().any_expr(&mut |expr| match expr.written_place() {
         Some(place) => {
-            let variable = place.whole_variable().filter(|&variable| is_private(program, variable));
+            let variable = place.whole_variable().filter(|&variable| program[variable].storage.is_of_one_lane());
             written.extend(variable);
             variable.is_none()
         }
